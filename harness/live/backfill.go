@@ -1,0 +1,162 @@
+// Package live runs the indexer against real endpoints, recording if asked.
+package live
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/harness/build"
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+// Options describes one live run.
+type Options struct {
+	Nest *nest.Nest
+	Data string
+	// From defaults to the dataset's first block, or the nest's. Settings.Resume is ignored.
+	From     *uint64
+	Settings ingest.Settings
+
+	// The rest are optional.
+	Recorder  *tapes.Recorder
+	Transport http.RoundTripper
+	FS        vfs.FS
+	Log       *slog.Logger
+	Progress  func(ingest.Progress)
+}
+
+// Network returns a transport that keeps a connection for each request under way.
+func Network() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, rpc.MaxConcurrency
+	transport.ReadBufferSize = 64 << 10
+	return transport
+}
+
+func (o Options) world() indexer.World {
+	world := indexer.NewWorld(o.Transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
+	if world.FS = cmp.Or(o.FS, world.FS); o.Transport == nil {
+		world.Transport = Network()
+	}
+	if o.Recorder != nil {
+		world.Transport, world.Journal = o.Recorder.Transport(world.Transport), o.Recorder
+	}
+	return world
+}
+
+// Backfill indexes a range of final blocks.
+func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) {
+	world := o.world()
+	dataset, err := ingest.Open(world.FS, o.Data, segment.Spec{Nest: o.Nest, Origin: "live", From: o.From, DefaultFrom: o.Nest.FirstBlock()})
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, dataset.Close()) }()
+	job := ingest.Job{Settings: o.Settings, Progress: o.Progress}
+	if job.Resume = dataset.Resume(); job.Resume.Next > job.Resume.First {
+		world.Log.Info("continuing the dataset", "first_block", job.Resume.First, "next_block", job.Resume.Next)
+	}
+	if o.Recorder == nil {
+		return dataset.Backfill(ctx, world, job)
+	}
+
+	covered, err := o.beginBackfill(&job, dataset.Sealed.SealedThrough, world.Log)
+	if err != nil {
+		return result, err
+	}
+	job.Planned = func(to uint64) {
+		// A run that ends below what the tape already covers takes nothing away from it.
+		if covered.To = max(covered.To, to); covered.To >= covered.From {
+			o.Recorder.SetRange(covered.From, covered.To)
+		}
+	}
+	result, err = dataset.Backfill(ctx, world, job)
+	var end tapes.End
+	if err == nil && covered.To < covered.From {
+		err = nothingToRecord(o.Data, result.SealedThrough)
+	} else if err == nil {
+		end.Rows, end.Digest, err = dataset.Sealed.Summarize(covered.From, covered.To)
+	}
+	return result, finish(o.Recorder, end, err)
+}
+
+func nothingToRecord(data string, through uint64) error {
+	return fmt.Errorf("%w: %s already holds the blocks up to %d, so there is nothing to record; use a new --data folder", segment.ErrMismatch, data, through)
+}
+
+// beginBackfill starts the session, and returns what the tape is known to cover so far.
+// A tape must be enough by itself, so the run relies only on work that is on it.
+func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.Logger) (covered tapes.Range, err error) {
+	if err := job.Check(); err != nil {
+		return covered, err
+	}
+	runs, err := replay.Runs(o.Recorder.Tape())
+	if err != nil {
+		return covered, err
+	}
+	resume, recorded := &job.Resume, replay.Recorded{}
+	covered.From = resume.Next
+	discovered := uint64(0)
+	for _, run := range runs {
+		if run.Nest != o.Nest.Identity() || run.Resume.First != resume.First || run.Range == nil || run.Checkpoint == nil {
+			continue
+		}
+		discovered = max(discovered, run.Range.To+1)
+		if run.Range.From <= resume.Next && resume.Next <= *run.Checkpoint {
+			recorded.Continues, covered.From = true, run.Range.From
+		}
+	}
+	switch {
+	case recorded.Continues:
+		resume.Discovered, covered.To = min(resume.Discovered, discovered), sealedThrough
+	case job.To != nil && *job.To < resume.Next:
+		return covered, nothingToRecord(o.Data, resume.Next-1)
+	default:
+		if resume.Discovered = 0; resume.Next > resume.First {
+			log.Warn("the tape will start where the dataset left off; use a new --data folder to record it all", "first_block", resume.Next)
+		}
+	}
+	recorded.Settings = job.Settings
+	return covered, o.begin(replay.BackfillCommand, recorded)
+}
+
+func (o Options) begin(command string, recorded replay.Recorded) error {
+	for _, endpoint := range recorded.Endpoints {
+		o.Recorder.Secrets.LearnURL(endpoint)
+	}
+	files, err := o.Nest.Bundle()
+	if err != nil {
+		return err
+	}
+	if recorded.Endpoints, err = rpc.Origins(recorded.Endpoints); err != nil {
+		return err
+	}
+	settings, err := json.Marshal(recorded)
+	if err != nil {
+		return err
+	}
+	return o.Recorder.Begin(tapes.Begin{
+		Command: command, Build: build.Version(), ChainID: o.Nest.ChainID, Nest: o.Nest.Identity(), Decoding: nest.DecodingVersion, Settings: settings,
+	}, files)
+}
+
+// finish closes the session with the run's outcome, and returns the first error.
+func finish(recorder *tapes.Recorder, end tapes.End, err error) error {
+	if err != nil {
+		end = tapes.End{Error: err.Error()}
+	}
+	return cmp.Or(err, recorder.End(end))
+}

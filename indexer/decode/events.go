@@ -1,0 +1,189 @@
+package decode
+
+import (
+	"cmp"
+
+	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rows"
+)
+
+// Events decodes logs into a nest's event tables. It is safe for concurrent use.
+type Events struct {
+	nest   *nest.Nest
+	routes map[evm.Hash]*routes
+}
+
+// routes are the tables that share a first topic or a selector.
+type routes struct {
+	byAddress map[evm.Address][]route
+	open      []route // templates and any-emitter contracts
+}
+
+type route struct {
+	member
+	params *Params
+	table  int
+	first  int
+}
+
+func (r *routes) add(n *nest.Nest, family Family, s *nest.Source, d *nest.Decoded) {
+	entry := route{member{s, family[s]}, Compile(d.Entry), n.TableIndex(d.Table), d.First}
+	if s.Address == nil {
+		r.open = append(r.open, entry)
+		return
+	}
+	if r.byAddress == nil {
+		r.byAddress = map[evm.Address][]route{}
+	}
+	r.byAddress[*s.Address] = append(r.byAddress[*s.Address], entry)
+}
+
+// matching appends the routes that take an address at a block.
+func (r *routes) matching(dst []*route, address *evm.Address, block uint64) []*route {
+	if r == nil {
+		return dst
+	}
+	for _, list := range [2][]route{r.byAddress[*address], r.open} {
+		for i := range list {
+			if list[i].has(address, block) {
+				dst = append(dst, &list[i])
+			}
+		}
+	}
+	return dst
+}
+
+// NewEvents compiles the decoders of a nest's events.
+func NewEvents(n *nest.Nest, family Family) *Events {
+	e := &Events{nest: n, routes: map[evm.Hash]*routes{}}
+	for _, s := range n.Sources {
+		for _, event := range s.Events {
+			if e.routes[event.ID] == nil {
+				e.routes[event.ID] = &routes{}
+			}
+			e.routes[event.ID].add(n, family, s, event)
+		}
+	}
+	return e
+}
+
+// Wanted reports whether a log belongs in some table, be it only logs_raw.
+func (e *Events) Wanted(log *evm.Log) bool {
+	var room [4]*route
+	return len(e.routes[log.Topics[0]].matching(room[:0], &log.Address, log.Block)) > 0
+}
+
+// Tally counts what was irregular in the decoded data.
+type Tally struct {
+	Raw            int
+	DirtyAddresses int
+}
+
+// Decode appends the rows of logs, which are in chain order, to a batch.
+func (e *Events) Decode(logs []evm.Log, batch *rows.Batch) (tally Tally) {
+	var matches []*route
+	for i := range logs {
+		log := &logs[i]
+		matches = e.routes[log.Topics[0]].matching(matches[:0], &log.Address, log.Block)
+		var outcome outcome
+		for _, r := range matches {
+			table := batch.Tables[r.table]
+			if outcome.try(r, table, log.Topics[:log.NumTopics], log.Data) {
+				e.position(table, log)
+			}
+		}
+		if reason := outcome.finish(&tally); reason != nil {
+			e.raw(batch.Tables[e.nest.TableIndex(e.nest.LogsRaw)], log, reason)
+		}
+	}
+	return tally
+}
+
+// outcome gathers how one log or call fared with each table that matched it.
+type outcome struct {
+	Flaws
+	decoded bool
+	failure error
+}
+
+func (o *outcome) try(r *route, table *rows.Table, topics []evm.Hash, data []byte) bool {
+	flaws, err := r.params.Decode(topics, data, table.Columns[r.first:])
+	if err != nil {
+		table.Truncate(table.Len())
+		// The reason must not depend on the order of the nest's contracts.
+		if o.failure == nil || err.Error() < o.failure.Error() {
+			o.failure = err
+		}
+		return false
+	}
+	o.decoded = true
+	o.DirtyAddress = o.DirtyAddress || flaws.DirtyAddress
+	o.InvalidUTF8 = o.InvalidUTF8 || flaws.InvalidUTF8
+	return true
+}
+
+// finish returns why the input must be kept raw, if it must.
+func (o *outcome) finish(tally *Tally) (reason error) {
+	if o.DirtyAddress {
+		tally.DirtyAddresses++
+	}
+	if o.InvalidUTF8 {
+		reason = errUTF8
+	}
+	if !o.decoded {
+		reason = cmp.Or(reason, o.failure)
+	}
+	if reason != nil {
+		tally.Raw++
+	}
+	return reason
+}
+
+// position fills the columns that every log table starts with, and returns the rest.
+func (e *Events) position(table *rows.Table, log *evm.Log) []rows.Column {
+	c := blockPosition(table, e.nest.Timestamps, log.Block, &log.BlockHash, log.Time)
+	if log.TxHash == (evm.Hash{}) {
+		c[0].AddNull()
+	} else {
+		c[0].AddHex(log.TxHash[:])
+	}
+	if log.NoTxIndex {
+		c[1].AddNull()
+	} else {
+		c[1].AddWord(log.TxIndex)
+	}
+	c[2].AddWord(log.Index)
+	c[3].AddHex(log.Address[:])
+	return c[4:]
+}
+
+// blockPosition fills the columns that every table starts with, and returns the rest.
+func blockPosition(table *rows.Table, timestamps bool, number uint64, hash *evm.Hash, time uint64) []rows.Column {
+	c := table.Columns
+	if n := table.Len(); n > 0 && c[0].Words[n-1] == number {
+		c[1].AddText(c[1].Text(n - 1))
+	} else {
+		c[1].AddHex(hash[:])
+	}
+	c[0].AddWord(number)
+	if !timestamps {
+		return c[2:]
+	}
+	c[2].AddWord(time)
+	return c[3:]
+}
+
+func (e *Events) raw(table *rows.Table, log *evm.Log, reason error) {
+	c := e.position(table, log)
+	topics := []byte{'['}
+	for i, topic := range log.Topics[:log.NumTopics] {
+		if i > 0 {
+			topics = append(topics, ',')
+		}
+		topics = append(rows.AppendHex(append(topics, '"'), topic[:]), '"')
+	}
+	c[0].AddText(append(topics, ']'))
+	c[1].AddHex(log.Data)
+	c[2].AddString(reason.Error())
+}

@@ -1,0 +1,70 @@
+package hot
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// breaker turns Pebble's ways of failing into an ordinary error. On a full disk
+// Pebble exits, panics or retries for ever, depending on which write failed,
+// and cannot be closed afterwards. So its goroutines are parked, and the
+// database is abandoned as if by a crash.
+type breaker struct {
+	once    sync.Once
+	tripped chan struct{}
+	err     error
+}
+
+func (b *breaker) trip(err error) {
+	b.once.Do(func() {
+		b.err = fmt.Errorf("hot store: %w", err)
+		close(b.tripped)
+	})
+	select {}
+}
+
+func (*breaker) Infof(string, ...any)  {}
+func (*breaker) Errorf(string, ...any) {}
+
+func (b *breaker) Fatalf(format string, args ...any) {
+	if i := slices.IndexFunc(args, func(arg any) bool { _, ok := arg.(error); return ok }); i >= 0 {
+		b.trip(args[i].(error))
+	}
+	b.trip(fmt.Errorf(format, args...))
+}
+
+// guard calls into Pebble.
+func (b *breaker) guard(use func() error) error {
+	select {
+	case <-b.tripped:
+		return b.err
+	default:
+	}
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if r := recover(); r != nil {
+				b.Fatalf("%v", r)
+			}
+		}()
+		done <- use()
+	}()
+	select {
+	case <-b.tripped:
+		return b.err
+	case err := <-done:
+		if err != nil {
+			return fmt.Errorf("hot store: %w", err)
+		}
+		return nil
+	}
+}
+
+// unlocked leaves locking to the dataset's lock, which an abandoned database does not keep.
+type unlocked struct{ vfs.FS }
+
+func (unlocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }

@@ -1,0 +1,54 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+)
+
+// ErrNotFinal means that a range reaches blocks that can still change.
+var ErrNotFinal = errors.New("past finality")
+
+// lastBlock settles where the run ends.
+func (f *fetcher) lastBlock() (uint64, error) {
+	needed := f.settings.Resume.First
+	if f.settings.To != nil {
+		needed = *f.settings.To
+	}
+	var final uint64
+	// One lagging node must not turn away a range that is final.
+	for range 2 + len(f.settings.Endpoints) {
+		block, err := f.finalBlock()
+		if err != nil {
+			return 0, err
+		}
+		if final = max(final, block); final < needed {
+			continue
+		}
+		if f.settings.To != nil {
+			return needed, nil
+		}
+		return final, nil
+	}
+	return 0, fmt.Errorf("block %d is %w: the last final block is %d; end the range there with --to, or wait", needed, ErrNotFinal, final)
+}
+
+func (f *fetcher) finalBlock() (uint64, error) {
+	depth := f.nest.Finality
+	if depth == nil {
+		final, err := f.client.Finalized()
+		if !errors.Is(err, rpc.ErrNoFinalizedTag) {
+			return final, err
+		}
+		if depth = new(nest.ChainByID(f.nest.ChainID).Depth); *depth == 0 {
+			return 0, fmt.Errorf("%w: %w; set finality under [nest] to the depth in blocks at which chain %d is final", ErrSettings, err, f.nest.ChainID)
+		}
+	}
+	head, err := f.client.Head()
+	if err == nil && head < *depth {
+		return 0, fmt.Errorf("every block is %w: the head is %d and finality is %d blocks deep; wait, or lower finality under [nest]", ErrNotFinal, head, *depth)
+	}
+	return head - *depth, err
+}

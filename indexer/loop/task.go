@@ -1,0 +1,91 @@
+package loop
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+)
+
+// Go starts a task.
+func (l *Loop) Go(run func()) {
+	t := &task{}
+	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			if r := recover(); r != nil && r != (unwind{}) {
+				panic(r)
+			}
+		}()
+		t.yield = yield
+		run()
+	})
+	l.tasks = append(l.tasks, t)
+}
+
+// Until suspends the task until ready, which must only read, returns true.
+func (l *Loop) Until(ready func() bool) {
+	if ready() {
+		return
+	}
+	t := l.current
+	t.ready = ready
+	if !t.yield(struct{}{}) {
+		panic(unwind{})
+	}
+}
+
+// Offload runs fn on a goroutine of its own and suspends the task until it has
+// returned. fn must leave alone whatever other tasks may be touching.
+func (l *Loop) Offload(fn func(context.Context)) {
+	l.lastID++
+	w := &work{id: l.lastID}
+	l.pending[w.id] = w
+	l.running++
+	go func() {
+		fn(l.ctx)
+		l.finished <- w
+	}()
+	l.Until(func() bool { return w.taken })
+}
+
+// Do is Offload for work that can only succeed or fail.
+func (l *Loop) Do(fn func() error) (err error) {
+	l.Offload(func(context.Context) { err = fn() })
+	return err
+}
+
+// Now is the time from the start of the run to the latest input.
+func (l *Loop) Now() time.Duration { return l.now }
+
+// Alarm makes sure that waiting tasks are looked at again once Now reaches at.
+func (l *Loop) Alarm(at time.Duration) {
+	if i, found := slices.BinarySearch(l.alarms, at); !found && at > l.now {
+		l.alarms = slices.Insert(l.alarms, i, at)
+	}
+}
+
+// Sleep suspends the task for d.
+func (l *Loop) Sleep(d time.Duration) {
+	at := l.now + d
+	l.Alarm(at)
+	l.Until(func() bool { return l.now >= at })
+}
+
+// Each calls fn(0) to fn(n-1) from at most limit tasks. After an error it
+// starts no more, waits for those under way and returns the first error.
+func (l *Loop) Each(n, limit int, fn func(i int) error) (err error) {
+	next, workers := 0, min(n, limit)
+	for range workers {
+		l.Go(func() {
+			for next < n && err == nil {
+				next++
+				if failed := fn(next - 1); err == nil {
+					err = failed
+				}
+			}
+			workers--
+		})
+	}
+	l.Until(func() bool { return workers == 0 })
+	return err
+}

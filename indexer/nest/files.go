@@ -1,0 +1,141 @@
+package nest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/mynah-indexer/mynah/indexer/userfile"
+)
+
+// Files is where a nest's files are read from. Names use forward slashes.
+type Files interface {
+	Read(name string) ([]byte, error)
+	// List returns the names, in order, of a folder's files with the given extension.
+	List(folder, extension string) ([]string, error)
+	// Path names a file in messages.
+	Path(name string) string
+}
+
+// Dir is a nest's folder on disk.
+type Dir string
+
+func (d Dir) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(string(d), filepath.FromSlash(name))
+}
+
+func (d Dir) Read(name string) ([]byte, error) { return userfile.Read(d.Path(name)) }
+
+func (d Dir) List(folder, extension string) ([]string, error) {
+	entries, err := os.ReadDir(d.Path(folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, e := range entries {
+		if name := path.Join(folder, e.Name()); !e.IsDir() && listed(name, folder, extension) {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// listed leaves out hidden files, which editors and archivers leave behind.
+func listed(name, folder, extension string) bool {
+	return path.Dir(name) == folder && strings.EqualFold(path.Ext(name), extension) && !strings.HasPrefix(path.Base(name), ".")
+}
+
+// Bundle is a nest held in memory, as a tape carries it.
+type Bundle map[string]string
+
+func (b Bundle) Path(name string) string { return "the tape's " + name }
+
+func (b Bundle) Read(name string) ([]byte, error) {
+	text, ok := b[name]
+	if !ok {
+		return nil, fmt.Errorf("%s: %w", b.Path(name), fs.ErrNotExist)
+	}
+	return []byte(text), nil
+}
+
+func (b Bundle) List(folder, extension string) ([]string, error) {
+	unlisted := func(name string) bool { return !listed(name, folder, extension) }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b)), unlisted), nil
+}
+
+// WriteTo saves the files under dir, overwriting none.
+func (b Bundle) WriteTo(dir string) error {
+	for name := range b {
+		if _, err := os.Stat(Dir(dir).Path(name)); err == nil {
+			return &userfile.Error{File: Dir(dir).Path(name), Err: errors.New("already exists; choose another --dir")}
+		}
+	}
+	for name, text := range b {
+		file := Dir(dir).Path(name)
+		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Files returns where the nest was read from.
+func (n *Nest) Files() Files { return n.files }
+
+// Bundle returns the nest's files without its endpoints. nest.toml is written
+// anew, because comments and webhooks hold keys as often as rpc_urls does.
+func (n *Nest) Bundle() (Bundle, error) {
+	c, header := *n.config, *n.config.Nest
+	c.Nest, header.RPCURLs = &header, nil
+	c.Flags, c.Alerts, c.Webhooks = nil, nil, nil
+	c.Contracts, c.Templates = slices.Clone(c.Contracts), slices.Clone(c.Templates)
+
+	bundle, packed := Bundle{}, map[string]string{}
+	for i, s := range n.Sources {
+		var file *string
+		if s.Template {
+			file = &c.Templates[i-len(c.Contracts)].ABI
+		} else {
+			file = &c.Contracts[i].ABI
+		}
+		if packed[*file] == "" {
+			packed[*file] = "abis/" + s.Name + ".json"
+			bundle[packed[*file]] = string(s.abi.JSON)
+		}
+		*file = packed[*file]
+	}
+	text, err := toml.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	bundle[configFiles[0]] = string(text)
+
+	for _, kind := range [][2]string{{"views", ".sql"}, {"checks", ".sql"}, {"checks/expected", ".json"}} {
+		names, err := n.files.List(kind[0], kind[1])
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			text, err := n.files.Read(name)
+			if err != nil {
+				return nil, err
+			}
+			bundle[name] = string(text)
+		}
+	}
+	return bundle, nil
+}

@@ -1,0 +1,56 @@
+// Package rows holds table rows in column batches, and defines their one
+// canonical encoding, on which sizes, digests and the hot store all rest.
+package rows
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
+
+// Type is what a column holds. The names appear in manifests.
+type Type string
+
+const (
+	Uint    Type = "uint64"
+	Int     Type = "int64"
+	Bool    Type = "bool"
+	Address Type = "address" // lower-case 0x hex
+	Hex     Type = "hex"     // lower-case 0x hex
+	Wide    Type = "wide"    // an integer of over 64 bits, as decimal text
+	Decimal Type = "decimal" // a number with a fraction, as exact text
+	String  Type = "string"
+	JSON    Type = "json"
+)
+
+// IsText reports whether values are stored as text rather than 64-bit words.
+func (t Type) IsText() bool { return t != Uint && t != Int && t != Bool }
+
+// Field describes a column.
+type Field struct {
+	Name     string `json:"name"`
+	Type     Type   `json:"type"`
+	Nullable bool   `json:"nullable,omitempty"`
+}
+
+// Schema describes a table. Its first column is always block_number.
+type Schema struct {
+	Name   string
+	Fields []Field
+	id     [16]byte
+}
+
+// NewSchema returns the schema of a table.
+func NewSchema(name string, fields []Field) *Schema {
+	text := fmt.Appendf(nil, "%s\n", name)
+	for _, f := range fields {
+		text = fmt.Appendf(text, "%s %s %t\n", f.Name, f.Type, f.Nullable)
+	}
+	sum := sha256.Sum256(text)
+	return &Schema{Name: name, Fields: fields, id: [16]byte(sum[:16])}
+}
+
+// Index returns the position of the named column, or -1.
+func (s *Schema) Index(name string) int {
+	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name })
+}

@@ -1,0 +1,116 @@
+// Package rpc asks a pool of JSON-RPC endpoints for chain data, and believes
+// an answer only after checking it. It learns each endpoint's limits, retries,
+// fails over, and in the end gives up with the providers' own words.
+//
+// A Client belongs to the tasks of one loop.Loop, so it needs no locks and
+// decides the same way every time it meets the same answers.
+package rpc
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/loop"
+)
+
+const (
+	// MaxAnswer is the largest answer that is ever read, one at a time.
+	MaxAnswer = 64 << 20
+	// answerBudget is shared by the ordinary answers under way.
+	answerBudget = 64 << 20
+	// MaxConcurrency keeps each answer's share of the budget useful.
+	MaxConcurrency = 256
+)
+
+// Options configures a Client.
+type Options struct {
+	Endpoints   []string
+	ChainID     uint64
+	Concurrency int
+	Timeout     time.Duration
+}
+
+// Stats counts a client's work.
+type Stats struct {
+	Requests uint64 `json:"requests"`
+	Failures uint64 `json:"failures"`
+	Bytes    uint64 `json:"bytes"`
+}
+
+// Client is a pool of endpoints.
+type Client struct {
+	Stats Stats
+
+	loop      *loop.Loop
+	world     indexer.World
+	options   Options
+	http      *http.Client
+	endpoints []*endpoint
+	lastID    uint64
+	inFlight  int
+	largeBusy bool
+}
+
+// New returns a client for the tasks of l.
+func New(l *loop.Loop, world indexer.World, options Options) (*Client, error) {
+	origins, err := Origins(options.Endpoints)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{loop: l, world: world, options: options}
+	c.http = &http.Client{
+		Transport:     world.Transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	for i, name := range origins {
+		if slices.Index(origins, name) < i {
+			name += fmt.Sprintf(" (endpoint %d)", i+1)
+		}
+		c.endpoints = append(c.endpoints, newEndpoint(strings.TrimSpace(options.Endpoints[i]), name, options.Concurrency))
+	}
+	return c, nil
+}
+
+// hostKey finds the keys that some providers put in the host name.
+var hostKey = regexp.MustCompile(`[0-9A-Za-z]{20,}`)
+
+// Origins checks endpoints and returns each without the parts that can hold a key.
+func Origins(endpoints []string) ([]string, error) {
+	if len(endpoints) == 0 {
+		return nil, fmt.Errorf("%w: none is set; give --rpc URL, set MYNAH_RPC, or add rpc_urls to the nest", ErrEndpoint)
+	}
+	origins := make([]string, len(endpoints))
+	for i, endpoint := range endpoints {
+		u, err := url.Parse(strings.TrimSpace(endpoint))
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, fmt.Errorf("%w: endpoint %d is not a URL that starts with http:// or https://", ErrEndpoint, i+1)
+		}
+		origins[i] = u.Scheme + "://" + hostKey.ReplaceAllString(u.Host, "***")
+	}
+	return origins, nil
+}
+
+// softLimit is the size at which an answer is dropped and asked for in parts.
+func (c *Client) softLimit() int { return min(max(answerBudget/c.options.Concurrency, 1<<20), 8<<20) }
+
+// TargetSize is the size of answer to aim for, leaving room for surprises.
+func (c *Client) TargetSize() int { return c.softLimit() / 4 }
+
+// Distrust withdraws answers that turned out to contradict each other.
+func (c *Client) Distrust(sources []Source, reason string) {
+	var blamed []*trouble
+	for _, s := range sources {
+		c.world.Journal.Reject(s.response, reason)
+		if t := s.endpoint.health(s.method); !slices.Contains(blamed, t) {
+			t.strikes++
+			blamed = append(blamed, t)
+		}
+	}
+	c.Stats.Failures++
+}

@@ -1,0 +1,182 @@
+package rpc
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+
+	"github.com/go-faster/jx"
+)
+
+// scanner reads the JSON of an answer. Nearly all of it is hex text, which it
+// decodes in place; whatever else occurs is handed to jx.
+//
+// The first error sticks and ends every loop, so callers check once at the end.
+type scanner struct {
+	data []byte
+	pos  int
+	err  error
+	// arena backs the byte strings, to spare an allocation for each.
+	arena []byte
+	// removed counts the logs that were left out for being marked so.
+	removed int
+}
+
+func (s *scanner) fail(format string, args ...any) {
+	if s.err == nil {
+		s.err = fmt.Errorf("at byte %d: %s", s.pos, fmt.Sprintf(format, args...))
+	}
+	s.pos = len(s.data)
+}
+
+// peek returns the next byte that is not white space, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.pos < len(s.data); s.pos++ {
+		if c := s.data[s.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) accept(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.pos++
+	return true
+}
+
+func (s *scanner) expect(c byte) {
+	if s.accept(c) {
+		return
+	}
+	if s.pos == len(s.data) {
+		s.fail("the JSON stops short")
+	} else {
+		s.fail("expected %q", c)
+	}
+}
+
+// open starts an object or an array and reports whether it has a member.
+func (s *scanner) open(opening, closing byte) bool {
+	s.expect(opening)
+	return s.err == nil && !s.accept(closing)
+}
+
+// more ends a member and reports whether another follows.
+func (s *scanner) more(closing byte) bool {
+	if s.accept(',') {
+		return true
+	}
+	s.expect(closing)
+	return false
+}
+
+func (s *scanner) null() bool {
+	if s.peek() != 'n' || !bytes.HasPrefix(s.data[s.pos:], []byte("null")) {
+		return false
+	}
+	s.pos += len("null")
+	return true
+}
+
+// raw returns the next value, whatever it is.
+func (s *scanner) raw() []byte {
+	s.peek()
+	value, err := jx.DecodeBytes(s.data[s.pos:]).Raw()
+	if err != nil {
+		s.fail("%v", err)
+		return nil
+	}
+	s.pos += len(value)
+	return value
+}
+
+func (s *scanner) bool() bool {
+	if s.peek() == 'f' && bytes.HasPrefix(s.data[s.pos:], []byte("false")) {
+		s.pos += len("false")
+		return false
+	}
+	return string(s.raw()) == "true"
+}
+
+// plain returns a string's content as it is written. A string with escapes
+// ends early here, and then fails as hex, as a number or as JSON.
+func (s *scanner) plain() []byte {
+	s.expect('"')
+	n := bytes.IndexByte(s.data[s.pos:], '"')
+	if n < 0 {
+		s.fail("the JSON stops short")
+		return nil
+	}
+	s.pos += n + 1
+	return s.data[s.pos-n-1 : s.pos-1]
+}
+
+func (s *scanner) key() []byte {
+	key := s.plain()
+	s.expect(':')
+	return key
+}
+
+func cutHexPrefix(text []byte) (digits []byte, ok bool) {
+	if len(text) >= 2 && text[0] == '0' && text[1]|0x20 == 'x' {
+		return text[2:], true
+	}
+	return nil, false
+}
+
+// fixed reads hex text of exactly the length of dst.
+func (s *scanner) fixed(dst []byte) {
+	digits, ok := cutHexPrefix(s.plain())
+	if !ok || len(digits) != 2*len(dst) {
+		s.fail("expected 0x and %d hex digits", 2*len(dst))
+	} else if _, err := hex.Decode(dst, digits); err != nil {
+		s.fail("%v", err)
+	}
+}
+
+// bytes reads hex text of any length. The result is never nil.
+func (s *scanner) bytes() []byte {
+	text := s.plain()
+	digits, ok := cutHexPrefix(text)
+	if n := len(digits) / 2; s.arena == nil || cap(s.arena)-len(s.arena) < n {
+		s.arena = make([]byte, 0, max(n, min(len(s.data)/16, 64<<10)))
+	}
+	start := len(s.arena)
+	var err error
+	if s.arena, err = hex.AppendDecode(s.arena, digits); err != nil || !ok && len(text) > 0 {
+		s.fail("expected 0x and pairs of hex digits")
+	}
+	return s.arena[start:len(s.arena):len(s.arena)]
+}
+
+// quantity reads a number: hex text, padded or not, or a JSON number.
+func (s *scanner) quantity() uint64 {
+	n, ok := s.tryQuantity()
+	if !ok {
+		s.fail("expected a number of at most 64 bits")
+	}
+	return n
+}
+
+func (s *scanner) tryQuantity() (n uint64, ok bool) {
+	if s.peek() != '"' {
+		n, err := strconv.ParseUint(string(s.raw()), 10, 64)
+		return n, err == nil
+	}
+	digits, ok := cutHexPrefix(s.plain())
+	for _, c := range digits {
+		digit := uint64(c - '0')
+		if digit > 9 {
+			digit = uint64(c|0x20-'a') + 10
+		}
+		if digit > 15 || n>>60 != 0 {
+			return 0, false
+		}
+		n = n<<4 | digit
+	}
+	return n, ok
+}

@@ -1,0 +1,89 @@
+package segment
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/disk"
+)
+
+// add takes a staged cut into the manifest. Writing the manifest costs more the
+// longer it is, so a long one is written less often, to keep the total linear.
+func (s *Store) add(cut sealed, journal indexer.Journal) error {
+	s.replaced = append(s.replaced, s.put(cut.Cut, cut.segments)...)
+	for _, table := range slices.Sorted(maps.Keys(cut.segments)) {
+		s.staged = append(s.staged, cut.segments[table])
+	}
+	if s.uncommitted++; s.uncommitted <= len(s.Cuts)/128 {
+		return nil
+	}
+	return s.commit(journal)
+}
+
+// commit makes the added cuts part of the dataset: the answers behind them
+// first, then their files, and last the manifest, whose replacement decides.
+func (s *Store) commit(journal indexer.Journal) (err error) {
+	if s.uncommitted == 0 {
+		return nil
+	}
+	if err := journal.Sync(s.Next()); err != nil {
+		return err
+	}
+	s.Rows, s.Digest = s.Totals()
+	if err = s.placeFiles(); err == nil {
+		err = s.replaceJSON(s.files.PathJoin(s.dir, Folder, ManifestName), s.Manifest)
+	}
+	if err != nil {
+		return fmt.Errorf("committing blocks up to %d: %w", s.SealedThrough, err)
+	}
+	for _, old := range s.replaced {
+		if !slices.ContainsFunc(s.staged, func(now Segment) bool { return now.File == old.File }) {
+			_ = s.files.Remove(s.Path(old)) // the next open sweeps up what is left
+		}
+	}
+	s.uncommitted, s.staged, s.replaced = 0, nil, nil
+	return nil
+}
+
+func (s *Store) placeFiles() error {
+	if !s.stateWritten {
+		if err := s.replaceJSON(s.files.PathJoin(s.dir, stateName), state{Format, s.origin}); err != nil {
+			return err
+		}
+		s.stateWritten = true
+	}
+	if err := disk.MakeDir(s.files, s.files.PathJoin(s.dir, Folder)); err != nil {
+		return err
+	}
+	var folders []string
+	for _, segment := range s.staged {
+		folder := s.files.PathDir(s.Path(segment))
+		if !slices.Contains(folders, folder) {
+			folders = append(folders, folder)
+			if err := disk.MakeDir(s.files, folder); err != nil {
+				return err
+			}
+		}
+		if err := s.files.Rename(s.stagingPath(path.Dir(segment.File), segment.From), s.Path(segment)); err != nil {
+			return err
+		}
+	}
+	for _, folder := range folders {
+		if err := disk.SyncDir(s.files, folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) replaceJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", " ")
+	if err != nil {
+		return err
+	}
+	return disk.Replace(s.files, path, append(data, '\n'))
+}

@@ -1,0 +1,51 @@
+// Package userfile reads the files that people write by hand, and reports
+// their mistakes by file and line, with the name that they probably meant.
+package userfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the largest file that Read accepts. Build artifacts reach some megabytes.
+const MaxSize = 64 << 20
+
+// Error is a mistake in a file.
+type Error struct {
+	File string
+	Line int
+	Err  error
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return fmt.Sprintf("%s: %v", e.File, e.Err)
+	}
+	return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Text turns a file's bytes into UTF-8, as its byte-order mark directs.
+func Text(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+}
+
+// Read returns a file as UTF-8 text.
+func Read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(Text(f), MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
+	}
+	return data, err
+}

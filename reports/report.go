@@ -1,0 +1,92 @@
+// Package reports is the one model of a result that every check and benchmark
+// fills in, and its renderings.
+package reports
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Status is the verdict of a check.
+type Status string
+
+const (
+	Pass Status = "pass"
+	// Unclear means that the check could not finish, or could not tell. It is no pass.
+	Unclear Status = "unclear"
+	Fail    Status = "fail"
+)
+
+// Report is the result of one command.
+type Report struct {
+	Title  string `json:"title"`
+	Status Status `json:"status"`
+	// Synthetic says that the data came from the generated chain.
+	Synthetic bool `json:"synthetic,omitempty"`
+	// Facts says what was examined: the tape's hash, the digest, the build.
+	Facts  []Fact  `json:"facts,omitempty"`
+	Checks []Check `json:"checks"`
+	Tables []Table `json:"tables,omitempty"`
+}
+
+// Fact is a named value.
+type Fact struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Check is one verdict with its grounds.
+type Check struct {
+	Name    string   `json:"name"`
+	Status  Status   `json:"status"`
+	Summary string   `json:"summary"`
+	Details []string `json:"details,omitempty"`
+	// Data is the same finding, for programs.
+	Data any `json:"data,omitempty"`
+}
+
+// Table is figures to show in rows.
+type Table struct {
+	Title   string     `json:"title"`
+	Columns []string   `json:"columns"`
+	Rows    [][]string `json:"rows"`
+}
+
+// New starts a report. Until it has a check, it is no pass.
+func New(title string) *Report { return &Report{Title: title, Status: Unclear} }
+
+// Note adds a fact, unless the report has it already.
+func (r *Report) Note(name, format string, args ...any) {
+	if fact := (Fact{name, fmt.Sprintf(format, args...)}); !slices.Contains(r.Facts, fact) {
+		r.Facts = append(r.Facts, fact)
+	}
+}
+
+// Add adds checks. The report's status is the worst of all.
+func (r *Report) Add(checks ...Check) {
+	order := []Status{Pass, Unclear, Fail}
+	for _, c := range checks {
+		if len(r.Checks) == 0 || slices.Index(order, c.Status) > slices.Index(order, r.Status) {
+			r.Status = c.Status
+		}
+		r.Checks = append(r.Checks, c)
+	}
+}
+
+// Include adds all of another report.
+func (r *Report) Include(other *Report) {
+	r.Synthetic = r.Synthetic || other.Synthetic
+	for _, f := range other.Facts {
+		r.Note(f.Name, "%s", f.Value)
+	}
+	r.Add(other.Checks...)
+	r.Tables = append(r.Tables, other.Tables...)
+}
+
+// Judge returns a check that passes with the summary, or fails with the problems.
+func Judge(name, summary string, problems []string) Check {
+	if len(problems) == 0 {
+		return Check{Name: name, Status: Pass, Summary: summary}
+	}
+	return Check{Name: name, Status: Fail, Summary: problems[0], Details: problems[1:]}
+}

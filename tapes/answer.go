@@ -1,0 +1,176 @@
+package tapes
+
+import (
+	"bytes"
+	"net/http"
+	"regexp"
+
+	"github.com/go-faster/jx"
+)
+
+// AnswerKind is what an answer establishes.
+type AnswerKind string
+
+const (
+	// Logs is the logs that match the call's filter in the blocks First to Last.
+	Logs AnswerKind = "logs"
+	// Block is block First, and Receipts its receipts.
+	Block    AnswerKind = "block"
+	Receipts AnswerKind = "receipts"
+	// Head says that the chain had reached block First.
+	Head AnswerKind = "head"
+	// Value is any other result, and Revert a call's failure that is the contract's own.
+	Value  AnswerKind = "value"
+	Revert AnswerKind = "revert"
+	// Failed is any other error, or a null. It is no fact.
+	Failed AnswerKind = "failed"
+)
+
+// Answer locates the answer to one call in an exchange's body.
+type Answer struct {
+	// Call is the call's position in the request.
+	Call int        `json:"call"`
+	Kind AnswerKind `json:"kind"`
+	// Start and End are the offsets of the result or, if IsError, of the error.
+	Start   int  `json:"start"`
+	End     int  `json:"end"`
+	IsError bool `json:"is_error,omitempty"`
+
+	// Key identifies the question. Pinned says that it is about blocks First to Last.
+	Key    string `json:"key"`
+	Pinned bool   `json:"pinned,omitempty"`
+	First  uint64 `json:"first,omitempty"`
+	Last   uint64 `json:"last,omitempty"`
+	// Alias is the key of the call itself, where that named the block by tag or hash.
+	Alias string `json:"alias,omitempty"`
+	// Hash and Parent place a block on its fork.
+	Hash   string `json:"hash,omitempty"`
+	Parent string `json:"parent,omitempty"`
+}
+
+// indexAnswers finds the answers in a whole and well-formed JSON-RPC exchange.
+func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
+	calls, _, err := ParseCalls(request)
+	if x.Method != http.MethodPost || x.Error != "" || err != nil || !jx.Valid(body) {
+		return nil
+	}
+	byID := map[string]int{}
+	for i, c := range calls {
+		id := string(bytes.Trim(c.ID, `"`))
+		if _, repeated := byID[id]; repeated {
+			return nil
+		}
+		byID[id] = i
+	}
+	add := func(offset int, reply []byte) {
+		id, result, failure := splitReply(reply)
+		i, asked := byID[string(bytes.Trim(id.text, `"`))]
+		if delete(byID, string(bytes.Trim(id.text, `"`))); !asked {
+			return
+		}
+		a := Answer{Call: i, Kind: Failed, Key: calls[i].key()}
+		a.First, a.Pinned = calls[i].block()
+		a.Last = a.First
+		switch {
+		case failure.text != nil && string(failure.text) != "null":
+			if result, a.IsError = failure, true; calls[i].Method == "eth_call" && isRevert(failure.text) {
+				a.Kind = Revert
+			}
+		case result.text == nil || x.Status != http.StatusOK:
+			return
+		case string(result.text) != "null" && !a.describe(calls[i], result.text):
+			return
+		}
+		a.Start, a.End = offset+result.offset, offset+result.offset+len(result.text)
+		answers = append(answers, a)
+	}
+	if start := skipSeparators(body, 0); body[start] == '[' {
+		for offset, reply := range elements(body[start:]) {
+			add(start+offset, reply)
+		}
+	} else {
+		add(start, body[start:])
+	}
+	return answers
+}
+
+// span is a part of some JSON and where it starts.
+type span struct {
+	offset int
+	text   []byte
+}
+
+func splitReply(reply []byte) (id, result, failure span) {
+	if reply[0] != '{' {
+		return id, result, failure
+	}
+	var key []byte
+	for offset, text := range elements(reply) {
+		switch string(key) {
+		case "":
+			key = text
+			continue
+		case `"id"`:
+			id = span{offset, text}
+		case `"result"`:
+			result = span{offset, text}
+		case `"error"`:
+			failure = span{offset, text}
+		}
+		key = nil
+	}
+	return id, result, failure
+}
+
+var revertWording = regexp.MustCompile(`(?i)revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|vm execution error`)
+
+func isRevert(failure []byte) bool {
+	_, code := member(failure, "code")
+	_, message := member(failure, "message")
+	return string(code) == "3" || revertWording.Match(message)
+}
+
+// describe fills in what a result establishes, unless it is not what was asked for.
+func (a *Answer) describe(c Call, result []byte) bool {
+	a.Kind = Value
+	pin := func(kind AnswerKind, number uint64, key string) bool {
+		if a.Pinned && a.First != number {
+			return false
+		}
+		if !a.Pinned {
+			a.Alias = a.Key
+		}
+		a.Kind, a.Pinned, a.First, a.Last, a.Key = kind, true, number, number, key
+		return true
+	}
+	switch c.Method {
+	case "eth_blockNumber":
+		number, ok := parseQuantity(result)
+		a.Kind, a.First, a.Last = Head, number, number
+		return ok
+	case "eth_getLogs":
+		if f, ok := c.logFilter(); ok {
+			a.Kind, a.Pinned, a.First, a.Last = Logs, true, f.from, f.to
+		}
+		return result[0] == '['
+	case "eth_getBlockByNumber", "eth_getBlockByHash":
+		number, ok := numberAt(result, "number")
+		if hash := hexAt(result, "hash"); ok && hash != "" { // a pending block has neither
+			a.Hash, a.Parent = hash, hexAt(result, "parentHash")
+			return pin(Block, number, blockKey(number, c.wantsFullBlock()))
+		}
+	case "eth_getBlockReceipts":
+		for _, receipt := range elements(result) {
+			if receipt[0] != '{' {
+				return false
+			}
+		}
+		a.Hash = hexAt(firstElement(result), "blockHash")
+		if number, ok := numberAt(firstElement(result), "blockNumber"); ok {
+			return pin(Receipts, number, receiptsKey(number))
+		} else if a.Pinned {
+			return result[0] == '[' && pin(Receipts, a.First, receiptsKey(a.First))
+		}
+	}
+	return true
+}

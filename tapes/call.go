@@ -1,0 +1,127 @@
+package tapes
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Call is one JSON-RPC call.
+type Call struct {
+	ID     json.RawMessage `json:"id,omitempty"`
+	Method string          `json:"method"`
+	Params json.RawMessage `json:"params"`
+}
+
+// ParseCalls reads a request's body: one call, or a batch.
+func ParseCalls(body []byte) (calls []Call, isBatch bool, err error) {
+	if isBatch = bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")); isBatch {
+		err = json.Unmarshal(body, &calls)
+	} else {
+		calls = make([]Call, 1)
+		err = json.Unmarshal(body, &calls[0])
+	}
+	return calls, isBatch, err
+}
+
+// String describes the call in a few words.
+func (c Call) String() string {
+	if f, ok := c.logFilter(); ok {
+		return c.Method + " " + f.String()
+	}
+	if block, ok := c.block(); ok {
+		return fmt.Sprintf("%s for block %d", c.Method, block)
+	}
+	if params := string(c.Params); len(params) > 2 && params != "null" {
+		return fmt.Sprintf("%s %.200s", c.Method, params)
+	}
+	return c.Method
+}
+
+func (c Call) args() (args []json.RawMessage) {
+	_ = json.Unmarshal(c.Params, &args) // named or absent parameters are simply no arguments
+	return args
+}
+
+// key is the same for calls that differ only in id, spacing, key order or the case of hex.
+func (c Call) key() string {
+	var params any
+	decoder := json.NewDecoder(bytes.NewReader(c.Params))
+	decoder.UseNumber()
+	if decoder.Decode(&params) != nil || params == nil {
+		params = []any{}
+	}
+	return hashKey(c.Method, string(must(json.Marshal(lowerHex(params)))))
+}
+
+func hashKey(method, params string) string {
+	sum := sha256.Sum256([]byte(method + params))
+	return hex.EncodeToString(sum[:16])
+}
+
+// blockKey is the key of the plainest request for a block.
+func blockKey(number uint64, full bool) string {
+	return hashKey("eth_getBlockByNumber", fmt.Sprintf(`["%#x",%t]`, number, full))
+}
+
+func receiptsKey(number uint64) string {
+	return hashKey("eth_getBlockReceipts", fmt.Sprintf(`["%#x"]`, number))
+}
+
+func lowerHex(value any) any {
+	switch v := value.(type) {
+	case string:
+		if lower := strings.ToLower(v); strings.HasPrefix(lower, "0x") {
+			return lower
+		}
+	case []any:
+		for i := range v {
+			v[i] = lowerHex(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = lowerHex(v[key])
+		}
+	}
+	return value
+}
+
+// blockArgument says which argument of a method names the block.
+var blockArgument = map[string]int{
+	"eth_getBlockByNumber": 0, "eth_getBlockReceipts": 0,
+	"eth_call": 1, "eth_getCode": 1, "eth_getBalance": 1, "eth_getTransactionCount": 1, "eth_getStorageAt": 2,
+}
+
+// block returns the number of the block that the call is pinned to, if it is.
+func (c Call) block() (uint64, bool) {
+	i, pinnable := blockArgument[c.Method]
+	if !pinnable {
+		return 0, false
+	}
+	args := c.args()
+	if i >= len(args) || len(args[i]) == len(`"0x"`)+64 {
+		return 0, false
+	}
+	return parseQuantity(args[i])
+}
+
+func (c Call) wantsFullBlock() bool {
+	args := c.args()
+	return len(args) > 1 && string(args[1]) == "true"
+}
+
+// parseQuantity reads a JSON value that is hex text, padded or not, or a number.
+func parseQuantity(raw []byte) (uint64, bool) {
+	base := 10
+	if len(raw) >= 4 && raw[0] == '"' && raw[1] == '0' && raw[2]|0x20 == 'x' {
+		if raw, base = raw[3:len(raw)-1], 16; len(raw) == 0 {
+			return 0, true
+		}
+	}
+	n, err := strconv.ParseUint(string(raw), base, 63)
+	return n, err == nil
+}

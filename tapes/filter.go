@@ -1,0 +1,140 @@
+package tapes
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// selection is the logs that a filter matches, blocks aside: for the address
+// and each topic, a sorted set of lower-case values, or nil for any.
+type selection struct {
+	sets [5][]string
+	// topics is the fewest topics that a log must have.
+	topics int
+}
+
+// logFilter is the argument of an eth_getLogs call over numbered blocks.
+type logFilter struct {
+	selection
+	from, to uint64
+}
+
+func (c Call) logFilter() (f logFilter, ok bool) {
+	var params []struct {
+		FromBlock, ToBlock, Address json.RawMessage
+		BlockHash                   *string
+		Topics                      []json.RawMessage
+	}
+	if c.Method != "eth_getLogs" || json.Unmarshal(c.Params, &params) != nil || len(params) != 1 {
+		return f, false
+	}
+	p := params[0]
+	from, fromOK := parseQuantity(p.FromBlock)
+	to, toOK := parseQuantity(p.ToBlock)
+	if !fromOK || !toOK || from > to || p.BlockHash != nil || len(p.Topics) > 4 {
+		return f, false
+	}
+	f.from, f.to, f.topics = from, to, len(p.Topics)
+	for i, raw := range append([]json.RawMessage{p.Address}, p.Topics...) {
+		if f.sets[i], ok = parseSet(raw); !ok {
+			return f, false
+		}
+	}
+	return f, true
+}
+
+// parseSet reads one value or a list. A null, in a list too, and an empty list mean any.
+func parseSet(raw []byte) (set []string, ok bool) {
+	if len(raw) == 0 {
+		return nil, true
+	}
+	if raw[0] != '[' {
+		raw = fmt.Appendf(nil, "[%s]", raw)
+	}
+	for _, value := range elements(raw) {
+		if string(value) == "null" {
+			return nil, true
+		}
+		if set = append(set, unquoteHex(value)); set[len(set)-1] == "" {
+			return nil, false
+		}
+	}
+	slices.Sort(set)
+	return slices.Compact(set), true
+}
+
+func (f logFilter) call() Call {
+	params := map[string]any{"fromBlock": fmt.Sprintf("%#x", f.from), "toBlock": fmt.Sprintf("%#x", f.to), "topics": f.sets[1 : 1+f.topics]}
+	if f.sets[0] != nil {
+		params["address"] = f.sets[0]
+	}
+	return Call{Method: "eth_getLogs", Params: must(json.Marshal([]any{params}))}
+}
+
+func (f logFilter) String() string {
+	describe := func(set []string, what string) string {
+		switch {
+		case set == nil:
+			return "any " + what
+		case len(set) > 2:
+			return fmt.Sprintf("%s %s and %d more", what, set[0], len(set)-1)
+		}
+		return what + " " + strings.Join(set, " or ")
+	}
+	return fmt.Sprintf("for blocks %d to %d (%s, %s)", f.from, f.to, describe(f.sets[0], "address"), describe(f.sets[1], "topic"))
+}
+
+func holds(set []string, value string) bool {
+	_, found := slices.BinarySearch(set, value)
+	return found || set == nil
+}
+
+// subtract returns what is left of s without other, as disjoint selections.
+// It fails if the two share nothing, or if what is left cannot be listed.
+func (s selection) subtract(other selection) (left []selection, ok bool) {
+	if other.topics > s.topics {
+		return nil, false
+	}
+	for i, set := range other.sets {
+		if set == nil {
+			continue
+		}
+		var inside, outside []string
+		for _, value := range s.sets[i] {
+			if holds(set, value) {
+				inside = append(inside, value)
+			} else {
+				outside = append(outside, value)
+			}
+		}
+		if inside == nil {
+			return nil, false
+		}
+		if s.sets[i] = outside; outside != nil {
+			left = append(left, s)
+		}
+		s.sets[i] = inside
+	}
+	return left, true
+}
+
+func (s selection) contains(other selection) bool {
+	left, ok := other.subtract(s)
+	return ok && len(left) == 0
+}
+
+func (s selection) matches(log []byte) bool {
+	if !holds(s.sets[0], hexAt(log, "address")) {
+		return false
+	}
+	_, topics := member(log, "topics")
+	n := 0
+	for _, topic := range elements(topics) {
+		if n++; n < len(s.sets) && s.sets[n] != nil && !holds(s.sets[n], unquoteHex(topic)) {
+			return false
+		}
+	}
+	return n >= s.topics
+}

@@ -1,0 +1,113 @@
+package tapes
+
+import (
+	"bytes"
+	"iter"
+)
+
+// These helpers take apart JSON that was found valid when it was recorded. They
+// never read out of bounds, and are several times faster than a validating parser.
+
+// valueEnd returns the offset just past the value that starts at offset i.
+func valueEnd(data []byte, i int) int {
+	for depth := 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			if i = stringEnd(data, i) - 1; depth == 0 {
+				return i + 1
+			}
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth <= 0 {
+				return i + 1 + depth
+			}
+		case ',', ' ', '\n', '\r', '\t':
+			if depth == 0 {
+				return i
+			}
+		}
+	}
+	return len(data)
+}
+
+func stringEnd(data []byte, i int) int {
+	for {
+		n := bytes.IndexByte(data[i+1:], '"')
+		if n < 0 {
+			return len(data)
+		}
+		i += 1 + n
+		escapes := 0
+		for data[i-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return i + 1
+		}
+	}
+}
+
+func skipSeparators(data []byte, i int) int {
+	for i < len(data) && (data[i] <= ' ' || data[i] == ',' || data[i] == ':') {
+		i++
+	}
+	return i
+}
+
+// elements yields the offset and text of each element of an array, or of each
+// key and each value of an object.
+func elements(container []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		if len(container) == 0 || container[0] != '[' && container[0] != '{' {
+			return
+		}
+		for i := skipSeparators(container, 1); i < len(container); {
+			end := valueEnd(container, i)
+			if end <= i || !yield(i, container[i:end]) {
+				return
+			}
+			i = skipSeparators(container, end)
+		}
+	}
+}
+
+// member returns the offset and text of an object's value under a key, or nil.
+func member(object []byte, key string) (offset int, value []byte) {
+	if len(object) == 0 || object[0] != '{' {
+		return 0, nil
+	}
+	isKey, found := true, false
+	for offset, text := range elements(object) {
+		if found {
+			return offset, text
+		}
+		found, isKey = isKey && len(text) == len(key)+2 && string(text[1:len(text)-1]) == key, !isKey
+	}
+	return 0, nil
+}
+
+func numberAt(object []byte, key string) (uint64, bool) {
+	_, value := member(object, key)
+	return parseQuantity(value)
+}
+
+// hexAt returns a member's text in lower case, without its quotes.
+func hexAt(object []byte, key string) string {
+	_, value := member(object, key)
+	return unquoteHex(value)
+}
+
+func unquoteHex(value []byte) string {
+	if len(value) < 2 || value[0] != '"' {
+		return ""
+	}
+	return string(bytes.ToLower(value[1 : len(value)-1]))
+}
+
+func firstElement(array []byte) []byte {
+	for _, element := range elements(array) {
+		return element
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package tapes
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// logSource is a fact that can serve logs, with the logs that it is complete for.
+type logSource struct {
+	fact
+	selection
+}
+
+// stretch is a run of blocks served by the same facts, the latest first.
+type stretch struct {
+	from, to uint64
+	sources  []logSource
+}
+
+// logPlan is how far the facts cover a filter.
+type logPlan struct {
+	stretches []stretch
+	// lacking is what no fact covers in the first blocks past the stretches.
+	lacking []logFilter
+	// boundary, if set, ends a shorter range that may be covered.
+	boundary *uint64
+}
+
+func (t *Tape) logSources(f logFilter) (sources []logSource, err error) {
+	for _, record := range t.overlapping(&t.index.logs, f.from, f.to) {
+		e, err := t.cachedEntry(record)
+		if err != nil {
+			return nil, err
+		}
+		for i := range e.Exchange.Answers {
+			a := &e.Exchange.Answers[i]
+			recorded, isLogs := e.filters[a.Call]
+			if _, useful := f.subtract(recorded.selection); useful && (isLogs || a.Kind == Receipts) && a.First <= f.to && a.Last >= f.from {
+				sources = append(sources, logSource{fact{a, e}, recorded.selection})
+			}
+		}
+	}
+	slices.SortStableFunc(sources, func(a, b logSource) int { return cmp.Compare(a.First, b.First) })
+	return sources, nil
+}
+
+func (t *Tape) planLogs(f logFilter) (plan logPlan, err error) {
+	ahead, err := t.logSources(f)
+	var active []logSource
+	for block := f.from; block <= f.to && err == nil; {
+		for ; len(ahead) > 0 && ahead[0].First <= block; ahead = ahead[1:] {
+			active = append(active, ahead[0])
+		}
+		active = slices.DeleteFunc(active, func(s logSource) bool { return s.Last < block })
+		slices.SortStableFunc(active, func(a, b logSource) int { return b.entry.Number - a.entry.Number })
+		s := stretch{from: block, to: f.to}
+		if len(ahead) > 0 {
+			s.to = ahead[0].First - 1
+		}
+		if lacking := s.choose(f.selection, active); len(lacking) > 0 {
+			for _, part := range lacking {
+				plan.lacking = append(plan.lacking, logFilter{part, s.from, s.to})
+			}
+			// Where the first block lacks only some addresses, they may be children
+			// that a request ending with the recorded one would not list yet.
+			if block > f.from {
+				plan.boundary = new(block - 1)
+			} else if s.to < f.to && len(s.sources) > 0 {
+				plan.boundary = &s.to
+			}
+			break
+		}
+		plan.stretches, block = append(plan.stretches, s), s.to+1
+	}
+	return plan, err
+}
+
+// choose takes facts until they cover what is wanted, and returns what they do not.
+func (s *stretch) choose(wanted selection, active []logSource) (lacking []selection) {
+	lacking = []selection{wanted}
+	for _, source := range active {
+		var rest []selection
+		used := false
+		for _, part := range lacking {
+			if left, ok := part.subtract(source.selection); ok {
+				rest, used = append(rest, left...), true
+			} else {
+				rest = append(rest, part)
+			}
+		}
+		if lacking = rest; used {
+			s.sources, s.to = append(s.sources, source), min(s.to, source.Last)
+		}
+	}
+	return lacking
+}
+
+// storedLog is where a log lies in a body.
+type storedLog struct {
+	block      uint64
+	start, end int32
+}
+
+// split finds the logs of an answer, in the order of their blocks.
+func (b *cachedBody) split(a *Answer) []storedLog {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	logs, done := b.logs[a.Call]
+	if done {
+		return logs
+	}
+	add := func(start int, array []byte) {
+		for offset, log := range elements(array) {
+			// A log without a number stays in, for the client to find fault with.
+			block, _ := numberAt(log, "blockNumber")
+			logs = append(logs, storedLog{min(max(block, a.First), a.Last), int32(start + offset), int32(start + offset + len(log))})
+		}
+	}
+	if result := b.data[a.Start:a.End]; a.Kind == Logs {
+		add(a.Start, result)
+	} else {
+		for offset, receipt := range elements(result) {
+			inner, array := member(receipt, "logs")
+			add(a.Start+offset+inner, array)
+		}
+	}
+	slices.SortStableFunc(logs, func(x, y storedLog) int { return cmp.Compare(x.block, y.block) })
+	b.logs[a.Call] = logs
+	return logs
+}
+
+// serve returns the wanted logs of a stretch, as runs of JSON to be joined by commas.
+func (t *Tape) serve(s stretch, wanted selection) (runs [][]byte, err error) {
+	for i, source := range s.sources {
+		body, err := t.cachedBody(source.entry)
+		if err != nil {
+			return nil, err
+		}
+		takeAll := len(s.sources) == 1 && wanted.contains(source.selection)
+		if takeAll && source.Kind == Logs && s.from <= source.First && source.Last <= s.to {
+			if all := bytes.TrimSpace(body.data[source.Start+1 : max(source.Start+1, source.End-1)]); len(all) > 0 {
+				runs = append(runs, all)
+			}
+			continue
+		}
+		logs := body.split(source.Answer)
+		logs = logs[sort.Search(len(logs), func(i int) bool { return logs[i].block >= s.from }):]
+		logs = logs[:sort.Search(len(logs), func(i int) bool { return logs[i].block > s.to })]
+		for n, log := range logs {
+			text := body.data[log.start:log.end]
+			switch {
+			case takeAll && n > 0 && logs[n-1].end+1 == log.start:
+				runs[len(runs)-1] = runs[len(runs)-1][:len(runs[len(runs)-1])+1+len(text)]
+			case takeAll, wanted.matches(text) && source.matches(text) &&
+				!slices.ContainsFunc(s.sources[:i], func(later logSource) bool { return later.matches(text) }):
+				runs = append(runs, text)
+			}
+		}
+	}
+	if len(s.sources) > 1 {
+		sortLogs(runs)
+	}
+	return runs, nil
+}
+
+// sortLogs restores a node's order to logs gathered from several answers.
+func sortLogs(logs [][]byte) {
+	type keyed struct {
+		key  [3]uint64
+		text []byte
+	}
+	list := make([]keyed, len(logs))
+	for i, text := range logs {
+		list[i].text = text
+		for n, name := range []string{"blockNumber", "transactionIndex", "logIndex"} {
+			list[i].key[n], _ = numberAt(text, name)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b keyed) int { return slices.Compare(a.key[:], b.key[:]) })
+	for i := range list {
+		logs[i] = list[i].text
+	}
+}

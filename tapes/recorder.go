@@ -1,0 +1,188 @@
+package tapes
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// File is where a Recorder writes. *os.File is one.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Truncate(size int64) error
+	Sync() error
+}
+
+// ErrLocked means that another process is recording to the tape.
+var ErrLocked = errors.New("is being recorded by another process")
+
+// Recorder appends one session to a tape. It is safe for concurrent use.
+type Recorder struct {
+	// Secrets is masked in all that is written. It learns from every request.
+	Secrets *Secrets
+
+	file    File
+	tape    *Tape
+	started time.Time
+	lastID  atomic.Uint64
+
+	mu     sync.Mutex
+	end    int64
+	chain  [sha256.Size]byte
+	inputs [][2]uint64
+	err    error
+}
+
+// Append opens the tape at path for recording, creating it if need be.
+func Append(path string) (*Recorder, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	r, err := appendLocked(path, file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return r, nil
+}
+
+func appendLocked(path string, file *os.File) (*Recorder, error) {
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return nil, fmt.Errorf("%s %w; wait for it to end, or name another tape", path, ErrLocked)
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err = errors.Join(err, folder.Sync(), folder.Close()); err != nil {
+		return nil, err
+	}
+	return AppendTo(path, file, info.Size())
+}
+
+// AppendTo is Append for a file of the given size that is already open.
+func AppendTo(name string, file File, size int64) (*Recorder, error) {
+	tape, err := Read(name, file, size)
+	if err != nil {
+		return nil, err
+	}
+	return &Recorder{Secrets: &Secrets{}, file: file, tape: tape, end: tape.end, chain: tape.chainBefore(tape.Len() + 1)}, nil
+}
+
+// Tape is what the tape held when it was opened, or at the last Refresh.
+func (r *Recorder) Tape() *Tape { return r.tape }
+
+// Refresh makes all that has been recorded readable through Tape.
+func (r *Recorder) Refresh() error {
+	r.mu.Lock()
+	end := r.end
+	r.mu.Unlock()
+	return r.tape.Refresh(end)
+}
+
+// Begin starts the session, after dropping a record that a crash cut off.
+func (r *Recorder) Begin(begin Begin, files map[string]string) error {
+	for _, s := range r.tape.sessions {
+		if s.ChainID != 0 && begin.ChainID != 0 && s.ChainID != begin.ChainID && s.Range != nil {
+			return fmt.Errorf("%s is %w here: it holds chain %d, not chain %d; name another tape", r.tape.name, ErrForeign, s.ChainID, begin.ChainID)
+		}
+	}
+	if r.tape.torn > 0 {
+		if err := r.file.Truncate(r.end); err != nil {
+			return err
+		}
+	}
+	r.started = time.Now()
+	begin.Time, begin.Settings = r.started.UTC(), r.Secrets.mask(begin.Settings, minCertain)
+	var body []byte
+	if files != nil {
+		body = r.Secrets.mask(must(json.Marshal(files)), minCertain)
+	}
+	return r.write(Record{Begin: &begin}, nil, body)
+}
+
+// SetRange notes the blocks that the tape will cover if the session succeeds.
+// An error is kept, and returned by whatever is written next.
+func (r *Recorder) SetRange(from, to uint64) { _ = r.write(Record{Range: &Range{from, to}}, nil, nil) }
+
+// Input notes the next input that the client took, for exact replay.
+func (r *Recorder) Input(id uint64, at time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.inputs = append(r.inputs, [2]uint64{id, uint64(at)})
+}
+
+// Sync makes all that is recorded durable, and notes that the client may now
+// commit the blocks below next.
+func (r *Recorder) Sync(next uint64) error {
+	return cmp.Or(r.write(Record{Checkpoint: &next}, nil, nil), r.failure(r.file.Sync()))
+}
+
+// End closes the session.
+func (r *Recorder) End(end End) error {
+	end.Error = string(r.Secrets.Mask([]byte(end.Error)))
+	return cmp.Or(r.write(Record{End: &end}, nil, nil), r.failure(r.file.Sync()))
+}
+
+// Close closes the file. Without End, the tape stays unfinished.
+func (r *Recorder) Close() error { return r.file.Close() }
+
+func (r *Recorder) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanent{fmt.Errorf("writing the tape %s: %w", r.tape.name, err)}
+}
+
+// write appends a record. After a failure it writes nothing more, so that the
+// tape has no hole and stays valid up to its last whole record.
+func (r *Recorder) write(record Record, request, body []byte) error {
+	buffer := frames.Get().(*[]byte)
+	defer frames.Put(buffer)
+	h := frameHeader{Magic: magic, Format: Format}
+	*buffer, h.BodyLen = compress((*buffer)[:0], body)
+	h.BodySize, h.BodyHash = uint32(len(*buffer)), sha256.Sum256(*buffer)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err != nil {
+		return r.err
+	}
+	record.Inputs, r.inputs = r.inputs, nil
+	text := must(json.Marshal(record))
+	if len(request) > 0 {
+		text = append(append(text, '\n'), request...)
+	}
+	if len(text) > MaxHead || len(body) > MaxBody {
+		r.err = r.failure(fmt.Errorf("a record is larger than the limit of %d MiB", MaxBody>>20))
+		return r.err
+	}
+	var head []byte
+	head, h.HeadLen = compress(nil, text)
+	h.HeadSize = uint32(len(head))
+	h.Chain = h.link(r.chain, head)
+	h.CRC = h.checksum()
+	_, err := r.file.WriteAt(append(h.bytes(), head...), r.end)
+	if err == nil && len(*buffer) > 0 {
+		_, err = r.file.WriteAt(*buffer, r.end+headerSize+int64(len(head)))
+	}
+	if r.err = r.failure(err); err == nil {
+		r.end, r.chain = r.end+h.size(), h.Chain
+	}
+	return r.err
+}

@@ -1,0 +1,183 @@
+package tapes
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+)
+
+// Replayer is an http.RoundTripper that answers from a tape's facts, whatever
+// the URL, the ids, the batching or the way a range of logs is divided.
+type Replayer struct {
+	tape *Tape
+	// Lacking makes a recorded error about particular blocks count as a miss,
+	// for a caller that can go and ask again.
+	Lacking bool
+}
+
+// Replayer returns a transport that replays the tape by content.
+func (t *Tape) Replayer() *Replayer { return &Replayer{tape: t} }
+
+// Miss is the error for a request that the tape cannot answer.
+type Miss struct {
+	// Calls would fetch exactly what is lacking.
+	Calls    []Call
+	Coverage string
+}
+
+func (m *Miss) Error() string {
+	more := ""
+	if len(m.Calls) > 1 {
+		more = fmt.Sprintf(" and %d more calls", len(m.Calls)-1)
+	}
+	return fmt.Sprintf("the tape has no answer to %s%s: %s", m.Calls[0], more, m.Coverage)
+}
+
+// Permanent says that asking again cannot help.
+func (*Miss) Permanent() bool { return true }
+
+func readRequest(request *http.Request) ([]byte, error) {
+	if request.Body == nil {
+		return nil, nil
+	}
+	defer request.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(request.Body, MaxHead/2+1))
+	if len(body) > MaxHead/2 {
+		return nil, permanent{fmt.Errorf("the request is larger than the limit of %d MiB", MaxHead/2>>20)}
+	}
+	return body, err
+}
+
+func respond(request *http.Request, status int, header http.Header, body io.Reader) *http.Response {
+	return &http.Response{
+		Status: fmt.Sprintf("%d %s", status, http.StatusText(status)), StatusCode: status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: header, Body: io.NopCloser(body), ContentLength: -1, Request: request,
+	}
+}
+
+// RoundTrip answers the request, or fails with a *Miss.
+func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
+	body, err := readRequest(request)
+	if err != nil {
+		return nil, err
+	}
+	calls, isBatch, err := ParseCalls(body)
+	if err != nil || len(calls) == 0 {
+		return nil, permanent{fmt.Errorf("the request is not JSON-RPC: %.80q", body)}
+	}
+	out, miss := &stream{}, &Miss{}
+	for i, c := range calls {
+		opening := map[bool]string{true: "["}[isBatch]
+		if i > 0 {
+			opening = ","
+		}
+		if len(c.ID) == 0 {
+			c.ID = []byte("null")
+		}
+		out.add(fmt.Sprintf(`%s{"jsonrpc":"2.0","id":%s,`, opening, c.ID))
+		lacking, err := r.answer(c, out)
+		if err != nil {
+			return nil, err
+		}
+		miss.Calls = append(miss.Calls, lacking...)
+		out.add("}")
+	}
+	if len(miss.Calls) > 0 {
+		r.tape.mu.RLock()
+		defer r.tape.mu.RUnlock()
+		miss.Coverage = r.tape.Coverage()
+		return nil, miss
+	}
+	if isBatch {
+		out.add("]")
+	}
+	return respond(request, http.StatusOK, http.Header{"Content-Type": {"application/json"}}, out), nil
+}
+
+// answer adds a call's result or error to out, or returns the calls that the tape lacks.
+func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
+	lacking = []Call{c}
+	f, isLogs := c.logFilter()
+	if isLogs {
+		if lacking, err = r.answerLogs(f, out); err != nil || lacking == nil {
+			return nil, err
+		}
+	}
+	block, pinned := c.block()
+	keys := []string{c.key()}
+	wantsHeader := c.Method == "eth_getBlockByNumber" && pinned && !c.wantsFullBlock()
+	if wantsHeader {
+		keys = append(keys, blockKey(block, false), blockKey(block, true))
+	}
+	found, err := r.tape.lookUp(block, pinned, keys...)
+	switch {
+	case err != nil || found == nil || found.Kind == Failed && r.Lacking && (pinned || isLogs):
+		return lacking, err
+	case found.Kind == Head: // spares reading the logs that came with it
+		out.add(fmt.Sprintf(`"result":"%#x"`, found.First))
+		return nil, nil
+	case found.IsError:
+		out.add(`"error":`)
+	default:
+		out.add(`"result":`)
+	}
+	out.addLater(func() ([][]byte, error) {
+		text, err := r.tape.text(found)
+		if wantsHeader && found.Key == keys[2] {
+			text = withoutBodies(text)
+		}
+		return [][]byte{text}, err
+	})
+	return nil, nil
+}
+
+var comma = []byte(",")
+
+func (r *Replayer) answerLogs(f logFilter, out *stream) (lacking []Call, err error) {
+	plan, err := r.tape.planLogs(f)
+	switch {
+	case err != nil:
+		return nil, err
+	case plan.boundary != nil:
+		out.add(fmt.Sprintf(`"error":{"code":-32005,"message":"block range is too large for this tape. Try with this block range [%#x, %#x]."}`, f.from, *plan.boundary))
+		return nil, nil
+	case plan.lacking != nil:
+		for _, part := range plan.lacking {
+			lacking = append(lacking, part.call())
+		}
+		return lacking, nil
+	}
+	out.add(`"result":[`)
+	started := false
+	for _, s := range plan.stretches {
+		out.addLater(func() (chunks [][]byte, err error) {
+			runs, err := r.tape.serve(s, f.selection)
+			for _, run := range runs {
+				if started {
+					chunks = append(chunks, comma)
+				}
+				chunks, started = append(chunks, run), true
+			}
+			return chunks, err
+		})
+	}
+	out.add("]")
+	return nil, nil
+}
+
+// withoutBodies turns a block with transactions into one with their hashes.
+func withoutBodies(block []byte) []byte {
+	offset, transactions := member(block, "transactions")
+	var hashes [][]byte
+	for _, tx := range elements(transactions) {
+		if _, hash := member(tx, "hash"); hash != nil {
+			hashes = append(hashes, hash)
+		}
+	}
+	if hashes == nil {
+		return block
+	}
+	return slices.Concat(block[:offset+1], bytes.Join(hashes, comma), block[offset+len(transactions)-1:])
+}

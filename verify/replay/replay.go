@@ -1,0 +1,154 @@
+// Package replay builds datasets from tapes: it puts a tape behind the
+// indexer's transport and a virtual clock behind its waits.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/tapes"
+)
+
+const origin = "replay"
+
+var (
+	// ErrNotCovered means that a replay needs more than the tape holds.
+	ErrNotCovered = errors.New("the tape does not cover the replay")
+	// ErrDigest means that a replay gave other rows than the recording did.
+	ErrDigest = errors.New("the digest differs from the tape's")
+)
+
+// Options describes one replay.
+type Options struct {
+	Tape *tapes.Tape
+	Nest *nest.Nest
+	Data string
+	// From and Settings.To default to the tape's range. Endpoints and Resume are ignored.
+	From     *uint64
+	Settings ingest.Settings
+
+	// The rest are optional.
+	FS       vfs.FS
+	Log      *slog.Logger
+	Progress func(ingest.Progress)
+	// Wrap puts something between the indexer and the tape.
+	Wrap func(http.RoundTripper) http.RoundTripper
+}
+
+// Nest loads the nest that a tape carries.
+func Nest(tape *tapes.Tape) (*nest.Nest, error) {
+	sessions := tape.Sessions()
+	if len(sessions) == 0 {
+		return nil, fmt.Errorf("%w: %s is unfinished, and stops before its first whole record", ErrNotCovered, tape.Name())
+	}
+	files, err := cmp.Or(tape.Latest(), sessions[len(sessions)-1]).Files()
+	if err != nil {
+		return nil, err
+	}
+	return nest.Load(nest.Bundle(files))
+}
+
+// Range returns the blocks that a replay covers, given the ends that were asked for.
+func Range(tape *tapes.Tape, n *nest.Nest, from, to *uint64) (first uint64, last *uint64) {
+	first = n.FirstBlock()
+	if s := tape.Latest(); s != nil {
+		first, last = s.Range.From, &s.Range.To
+	}
+	return *cmp.Or(from, &first), cmp.Or(to, last)
+}
+
+func (o Options) world(transport http.RoundTripper) indexer.World {
+	if o.Wrap != nil {
+		transport = o.Wrap(transport)
+	}
+	world := indexer.NewWorld(transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
+	world.Clock, world.FS = &SkippingClock{}, cmp.Or(o.FS, world.FS)
+	return world
+}
+
+// Backfill replays the tape by content into the dataset.
+func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) {
+	world := o.world(o.Tape.Replayer())
+	job := ingest.Job{Settings: o.Settings, Progress: o.Progress}
+	spec := segment.Spec{Nest: o.Nest, Origin: origin, From: o.From}
+	spec.DefaultFrom, job.To = Range(o.Tape, o.Nest, nil, job.To)
+	latest := o.Tape.Latest()
+	if job.Salvage = !o.Tape.Finished() || latest != nil && !latest.Succeeded(); job.Salvage {
+		world.Log.Warn("the tape is unfinished; replaying as far as its last whole record", "tape", o.Tape.Name())
+	}
+	dataset, err := ingest.Open(world.FS, o.Data, spec)
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, dataset.Close()) }()
+	job.Endpoints, job.Resume = []string{"http://tape"}, dataset.Resume()
+	if o.Settings.To == nil && job.To != nil && *job.To < job.Resume.First {
+		return result, fmt.Errorf("%w: it starts at block %d, and %s", ErrNotCovered, job.Resume.First, o.Tape.Coverage())
+	}
+	if result, err = dataset.Backfill(ctx, world, job); err != nil {
+		return result, explain(err, o.Tape, job)
+	}
+	return result, checkClaim(latest, &dataset.Sealed.Dataset)
+}
+
+// explain turns what would be advice about endpoints into facts about the tape.
+func explain(err error, tape *tapes.Tape, job ingest.Job) error {
+	const remedy = "narrow --from and --to, or add what is missing with `mynah tape extend`"
+	_, exhausted := errors.AsType[*rpc.ExhaustedError](err)
+	_, missed := errors.AsType[*tapes.Miss](err)
+	switch {
+	case errors.Is(err, rpc.ErrWrongChain):
+		return fmt.Errorf("%w: %s is of another chain than the nest; replay it with its own nest", rpc.ErrWrongChain, tape.Name())
+	case errors.Is(err, ingest.ErrNotFinal) && job.To != nil:
+		return fmt.Errorf("%w: it has nothing final as late as block %d, and %s; %s", ErrNotCovered, *job.To, tape.Coverage(), remedy)
+	case exhausted:
+		return fmt.Errorf("%w: %s, and it recorded only a failure where %w", ErrNotCovered, tape.Coverage(), err)
+	case missed:
+		return fmt.Errorf("%w; %s", err, remedy)
+	}
+	return err
+}
+
+// checkClaim holds a dataset against the digest on the tape, where the two are comparable.
+func checkClaim(s *tapes.Session, d *segment.Dataset) error {
+	if !Comparable(s, d.Manifest) {
+		return nil
+	}
+	rows, digest, err := d.Summarize(s.Range.From, s.Range.To)
+	if err == nil && digest != s.End.Digest {
+		return fmt.Errorf("%w: blocks %d to %d gave %d rows with digest %s, but the recording gave %d rows with digest %s",
+			ErrDigest, s.Range.From, s.Range.To, rows, digest, s.End.Rows, s.End.Digest)
+	}
+	return err
+}
+
+// Comparable reports whether a session's digest is of rows that the dataset holds too.
+func Comparable(s *tapes.Session, m *segment.Manifest) bool {
+	return s != nil && s.Succeeded() && s.Range != nil && s.End.Digest != "" && s.Nest == m.Nest && s.Decoding == m.Decoding &&
+		m.FromBlock <= s.Range.From && s.Range.To <= m.SealedThrough
+}
+
+// SkippingClock jumps ahead instead of waiting.
+type SkippingClock struct{ skipped atomic.Int64 }
+
+func (c *SkippingClock) Now() time.Time { return time.Now().Add(time.Duration(c.skipped.Load())) }
+
+func (c *SkippingClock) After(d time.Duration) <-chan time.Time {
+	c.skipped.Add(int64(max(d, 0)))
+	fired := make(chan time.Time, 1)
+	fired <- c.Now()
+	return fired
+}
