@@ -38,10 +38,10 @@ type located struct {
 type Session struct {
 	Begin
 	// Range is nil if the run never settled on one, and End if it was cut off.
-	Range *Range
-	End   *End
+	Range *Range `json:"range"`
+	End   *End   `json:"end"`
 	// Checkpoint is the first block that the run may not have committed.
-	Checkpoint *uint64
+	Checkpoint *uint64 `json:"checkpoint,omitempty"`
 
 	tape        *Tape
 	first, last int // record numbers

@@ -33,6 +33,7 @@ type Options struct {
 	// The rest are optional.
 	Recorder  *tapes.Recorder
 	Transport http.RoundTripper
+	Clock     indexer.Clock
 	FS        vfs.FS
 	Log       *slog.Logger
 	Progress  func(ingest.Progress)
@@ -48,7 +49,8 @@ func Network() *http.Transport {
 
 func (o Options) world() indexer.World {
 	world := indexer.NewWorld(o.Transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
-	if world.FS = cmp.Or(o.FS, world.FS); o.Transport == nil {
+	world.Clock, world.FS = cmp.Or(o.Clock, world.Clock), cmp.Or(o.FS, world.FS)
+	if o.Transport == nil {
 		world.Transport = Network()
 	}
 	if o.Recorder != nil {
@@ -115,7 +117,7 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 			continue
 		}
 		discovered = max(discovered, run.Range.To+1)
-		if run.Range.From <= resume.Next && resume.Next <= *run.Checkpoint {
+		if begun := resume.Next > run.Range.From || resume.Discovered > 0; begun && run.Range.From <= resume.Next && resume.Next <= *run.Checkpoint {
 			recorded.Continues, covered.From = true, run.Range.From
 		}
 	}

@@ -17,6 +17,7 @@ type Scaffold struct {
 	Address    evm.Address
 	StartBlock uint64
 	ABI        *abi.ABI
+	RPCURLs    []string
 }
 
 const scaffoldTemplate = `[nest]
@@ -24,7 +25,7 @@ name = %[1]q
 chain = %[2]q
 chain_id = %[3]d
 # Endpoints without a key can go here. Give those with a key by --rpc or MYNAH_RPC.
-# rpc_urls = ["http://127.0.0.1:8545"]
+rpc_urls = %[7]s
 
 [[contracts]]
 alias = %[1]q
@@ -48,8 +49,12 @@ func (s Scaffold) Files() (Bundle, error) {
 	if err := json.Indent(&indented, s.ABI.JSON, "", "  "); err != nil {
 		return nil, err
 	}
+	urls, err := json.Marshal(append([]string{}, s.RPCURLs...))
+	if err != nil {
+		return nil, err
+	}
 	return Bundle{
-		configFiles[0]:              fmt.Sprintf(scaffoldTemplate, s.Alias, s.Chain.Name, s.Chain.ID, s.Address.Hex(), s.StartBlock, events[0].Name),
+		configFiles[0]:              fmt.Sprintf(scaffoldTemplate, s.Alias, s.Chain.Name, s.Chain.ID, s.Address.Hex(), s.StartBlock, events[0].Name, urls),
 		"abis/" + s.Alias + ".json": indented.String() + "\n",
 	}, nil
 }

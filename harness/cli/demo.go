@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/spf13/cobra"
+
+	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/harness/sim/faulty"
+	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/verify"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+// demoMarker shows that a folder is an earlier demo's, and so may be replaced.
+const demoMarker = ".mynah-demo"
+
+func (a *app) demoCommand() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Show the whole story offline, on a synthetic chain",
+		Example: "  mynah demo",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := prepareDemoFolder(out); err != nil {
+				return err
+			}
+			d := demo{options: a.options(), result: reports.New("mynah demo")}
+			d.dir, d.data, d.record = out, filepath.Join(out, "data"), filepath.Join(out, "demo.tape")
+			err := withScratch(func(scratch string) error { return d.run(cmd.Context(), scratch) })
+			d.result.Note("files", "the nest, the tape and the dataset are in %s", out)
+			return a.report(d.result, err)
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "mynah-demo", "the `folder` for the demo's files")
+	return cmd
+}
+
+func prepareDemoFolder(dir string) error {
+	entries, _ := os.ReadDir(dir) // if it cannot be read, creating it fails below
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == demoMarker }) {
+		return usagef("%s holds other files; name another folder with --out", dir)
+	}
+	for _, e := range entries {
+		if err := os.RemoveAll(filepath.Join(dir, e.Name())); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, demoMarker), nil, 0o644)
+}
+
+type demo struct {
+	*options
+	scratch string
+	tape    replay.Options
+	result  *reports.Report
+}
+
+func (d *demo) run(ctx context.Context, scratch string) error {
+	d.scratch = scratch
+	steps := []struct {
+		title string
+		run   func(context.Context) error
+	}{
+		{"Record a backfill from a provider that throttles, lags and lies", d.recordTape},
+		{"Check the tape and the dataset", d.checkFiles},
+		{"Repeat the run exactly, faults and all, with no provider", d.repeat},
+		{"Replay the tape through the hot, direct and pipelined paths", d.comparePaths},
+		{"Time the replay", d.measure},
+	}
+	for i, step := range steps {
+		fmt.Fprintf(d.console, "%d/%d %s\n", i+1, len(steps), step.title)
+		if err := step.run(ctx); err != nil {
+			return err
+		}
+	}
+	return d.tape.Tape.Close()
+}
+
+func (d *demo) include(r *reports.Report, err error) error {
+	if err == nil {
+		d.result.Include(r)
+	}
+	return err
+}
+
+func (d *demo) recordTape(ctx context.Context) error {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.Mixed, Blocks: 4000, Events: 40_000, Pairs: 60})
+	if err := chain.Nest("").WriteTo(d.dir); err != nil {
+		return err
+	}
+	faults := slices.DeleteFunc(faulty.All(), func(f faulty.Fault) bool { return f == "stall" }) // it only costs time
+	provider := &faulty.Provider{Next: sim.Node{Chain: chain}, Limits: faulty.Limits{MaxBlocks: 200}, Seed: 2, Faults: faults, Rate: 0.15}
+	result, err := d.recordSim(ctx, chain, provider)
+	if err != nil {
+		return err
+	}
+	fired := 0
+	for _, n := range provider.Fired() {
+		fired += n
+	}
+	d.result.Add(reports.Judge("record", fmt.Sprintf("%d rows equal the generator's, despite %d faults in %d requests", result.Rows, fired, result.RPC.Requests), nil))
+	d.tape, err = d.openReplay([]string{d.record})
+	d.tape.Log = nil
+	return err
+}
+
+func (d *demo) checkFiles(context.Context) error {
+	if err := d.include(verify.Tape(d.record)); err != nil {
+		return err
+	}
+	return d.include(verify.Dataset(vfs.Default, d.data))
+}
+
+func (d *demo) repeat(ctx context.Context) error {
+	exact := d.tape
+	exact.Data = filepath.Join(d.scratch, "exact")
+	result, err := replay.Exact(ctx, exact)
+	if err == nil {
+		d.result.Add(reports.Judge("exact replay", fmt.Sprintf("the same %d requests and %d failures, and the same digest", result.RPC.Requests, result.RPC.Failures), nil))
+	}
+	return err
+}
+
+func (d *demo) comparePaths(ctx context.Context) error {
+	paths := verify.PathsOptions{Options: d.tape}
+	paths.Data = filepath.Join(d.scratch, "paths")
+	return d.include(verify.Paths(ctx, paths))
+}
+
+func (d *demo) measure(ctx context.Context) error {
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return d.include(bench.Backfill{Binary: binary, Args: []string{"--dir", d.dir, "--replay", d.record}, Scratch: d.scratch, Runs: 3, MaxRSS: 256e6}.Run(ctx))
+}

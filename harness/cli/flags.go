@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+// number is a flag that takes 19000000, 19_000_000, 19,000,000 or 0x121eac0.
+type number struct {
+	value *uint64
+	set   func(uint64)
+}
+
+var decimal = regexp.MustCompile(`^(\d+(_\d+)*|\d{1,3}(,\d{3})+)$`)
+
+func (n *number) Set(text string) error {
+	digits, base := strings.NewReplacer("_", "", ",", "").Replace(text), 10
+	if rest, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
+		digits, base = rest, 16
+	} else if !decimal.MatchString(text) {
+		digits = ""
+	}
+	value, err := strconv.ParseUint(digits, base, 64)
+	if err != nil || value > ingest.MaxBlock {
+		return errors.New("expected a whole number such as 19000000, 19_000_000 or 0x121eac0")
+	}
+	n.value = &value
+	n.set(value)
+	return nil
+}
+
+func (n *number) Type() string { return "number" }
+
+func (n *number) String() string {
+	if n.value == nil {
+		return ""
+	}
+	return strconv.FormatUint(*n.value, 10)
+}
+
+func numberFlag(cmd *cobra.Command, into *uint64, name, usage string) {
+	cmd.Flags().Var(&number{into, func(v uint64) { *into = v }}, name, usage)
+}
+
+func blockFlag(cmd *cobra.Command, into **uint64, name, usage string) {
+	cmd.Flags().Var(&number{nil, func(v uint64) { *into = &v }}, name, usage)
+}
+
+// size is a flag that takes 256MB or 2GiB.
+type size uint64
+
+func (s *size) Set(text string) error {
+	value, err := humanize.ParseBytes(text)
+	if err != nil || value == 0 {
+		return errors.New("expected a size such as 256MB or 2GiB")
+	}
+	*s = size(value)
+	return nil
+}
+
+func (s *size) Type() string { return "size" }
+
+func (s *size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(*s))
+}
+
+// options holds the flags that mean the same in every command that has them.
+type options struct {
+	*app
+	dir, data      string
+	record, replay string
+	from           *uint64
+	settings       ingest.Settings
+}
+
+func (a *app) options() *options { return &options{app: a, settings: ingest.DefaultSettings()} }
+
+func (o *options) dirFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.dir, "dir", ".", "the nest's `folder`")
+}
+
+func (o *options) dataFlags(cmd *cobra.Command) {
+	o.dirFlag(cmd)
+	cmd.Flags().StringVar(&o.data, "data", "", "the dataset's `folder` (default <dir>/data)")
+}
+
+func (o *options) dataDir() string { return cmp.Or(o.data, filepath.Join(o.dir, "data")) }
+
+func (o *options) rangeFlags(cmd *cobra.Command) {
+	blockFlag(cmd, &o.from, "from", "the first block (default: the nest's first, or the tape's)")
+	blockFlag(cmd, &o.settings.To, "to", "the last block (default: the finalized one, or the tape's last)")
+}
+
+func (o *options) pathFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&o.settings.Path), "path", string(o.settings.Path), "the schedule: hot, direct or pipelined")
+}
+
+func (o *options) fetchFlags(cmd *cobra.Command) {
+	numberFlag(cmd, &o.settings.Window, "window", "the most blocks in one request")
+	cmd.Flags().IntVar(&o.settings.Concurrency, "concurrency", o.settings.Concurrency, "the most requests at once")
+}
+
+func (o *options) rpcFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&o.settings.Endpoints, "rpc", nil, "an endpoint's `URL`; repeatable (default: $MYNAH_RPC, else the nest's rpc_urls)")
+	cmd.Flags().DurationVar(&o.settings.Timeout, "timeout", o.settings.Timeout, "how long one request may take")
+}
+
+func (o *options) replayFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.replay, "replay", "", "answer from this `tape`, with no network")
+}
+
+var urlPattern = regexp.MustCompile(`\w+://\S+`)
+
+func (a *app) learnURLs(text string) {
+	for _, url := range urlPattern.FindAllString(text, -1) {
+		a.secrets.LearnURL(url)
+	}
+}
+
+// endpoints settles a list of URLs: the flags, else the environment, else the nest.
+func (a *app) endpoints(flags []string, variable string, fromNest []string) []string {
+	urls := flags
+	if len(urls) == 0 {
+		urls = strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " "))
+	}
+	if len(urls) == 0 {
+		urls = fromNest
+	}
+	for _, url := range urls {
+		a.secrets.LearnURL(url)
+	}
+	return urls
+}
+
+func (o *options) loadNest() (*nest.Nest, error) {
+	n, err := nest.Load(nest.Dir(o.dir))
+	if err == nil && len(n.Ignored) > 0 {
+		fmt.Fprintf(o.console, "note: %s in the nest change no row, and are ignored\n", strings.Join(n.Ignored, ", "))
+	}
+	return n, err
+}
+
+// openReplay opens the tape that --replay or the one argument names, with the
+// nest in --dir if there is one and else the tape's. The caller closes the tape.
+func (o *options) openReplay(args []string) (r replay.Options, err error) {
+	if len(args) > 0 && o.replay == "" {
+		o.replay = args[0]
+	} else if len(args) > 0 || o.replay == "" {
+		return r, usagef("name one tape, with --replay")
+	}
+	r = replay.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log}
+	if r.Tape, err = tapes.Open(o.replay); err != nil {
+		return r, err
+	}
+	if r.Nest, err = o.nestOrTapes(r.Tape); err != nil {
+		return r, errors.Join(err, r.Tape.Close())
+	}
+	return r, nil
+}
+
+func (o *options) nestOrTapes(tape *tapes.Tape) (*nest.Nest, error) {
+	n, err := o.loadNest()
+	if errors.Is(err, nest.ErrNotFound) {
+		return replay.Nest(tape)
+	}
+	return n, err
+}
+
+// withScratch gives work an empty folder and removes it afterwards.
+func withScratch(work func(dir string) error) error {
+	dir, err := os.MkdirTemp("", "mynah-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	return work(dir)
+}

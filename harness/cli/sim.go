@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/spf13/cobra"
+
+	"github.com/mynah-indexer/mynah/harness/live"
+	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/harness/sim/faulty"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/userfile"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+// troubleFlags configures a faulty provider.
+type troubleFlags struct {
+	limits faulty.Limits
+	faults []string
+	rate   float64
+}
+
+func (t *troubleFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&t.faults, "faults", nil, fmt.Sprintf("faults to show: all, or some of %v", faulty.All()))
+	flags.Float64Var(&t.rate, "fault-rate", 0.1, "the share of requests that meet a fault")
+	flags.DurationVar(&t.limits.Latency, "latency", 0, "a delay before every answer")
+	flags.IntVar(&t.limits.MaxBlocks, "max-blocks", 0, "refuse wider ranges of logs")
+	flags.IntVar(&t.limits.MaxLogs, "max-logs", 0, "refuse to answer with more logs")
+	flags.IntVar(&t.limits.SilentCap, "silent-cap", 0, "cut lists of logs to this length, with no error")
+	flags.IntVar(&t.limits.MaxBatch, "max-batch", 0, "refuse larger batches")
+	flags.BoolVar(&t.limits.NoTimestamps, "no-timestamps", false, "leave blockTimestamp out of logs")
+}
+
+func (t *troubleFlags) wrap(honest http.RoundTripper, seed uint64) (*faulty.Provider, error) {
+	p := &faulty.Provider{Next: honest, Limits: t.limits, Seed: seed, Rate: t.rate}
+	if t.rate < 0 || t.rate > 1 {
+		return nil, usagef("--fault-rate must be from 0 to 1")
+	}
+	var known []string
+	for _, fault := range faulty.All() {
+		if known = append(known, string(fault)); slices.Contains(t.faults, "all") || slices.Contains(t.faults, string(fault)) {
+			p.Faults = append(p.Faults, fault)
+		}
+	}
+	for _, name := range t.faults {
+		if name != "all" && !slices.Contains(known, name) {
+			return nil, usagef("unknown fault %q%s", name, userfile.Suggest(name, known))
+		}
+	}
+	return p, nil
+}
+
+// simFlags configures a generated chain and its provider.
+type simFlags struct {
+	sim.Config
+	troubleFlags
+	dir string
+}
+
+func (s *simFlags) add(cmd *cobra.Command) {
+	s.Config = sim.Config{Seed: 1, Blocks: 10_000, Events: 100_000, Pairs: 100}
+	numberFlag(cmd, &s.Seed, "seed", "decides every byte of the chain")
+	numberFlag(cmd, &s.Blocks, "blocks", "the number of the last final block")
+	numberFlag(cmd, &s.Events, "events", "how many transfers or swaps the final blocks hold")
+	numberFlag(cmd, &s.Pairs, "pairs", "how many children the factory creates")
+	cmd.Flags().StringVar((*string)(&s.Workload), "workload", string(sim.ERC20), fmt.Sprintf("what happens on the chain: one of %v", sim.Workloads))
+	cmd.Flags().BoolVar(&s.Quirks, "quirks", false, "add repeated and huge log indexes, logs with no transaction, and zero blooms")
+	cmd.Flags().StringVar(&s.dir, "dir", "", "also write the workload's nest into this `folder`")
+	s.troubleFlags.add(cmd)
+}
+
+// build generates the chain as far as its head, so that no request has to wait for that.
+func (s *simFlags) build(ctx context.Context, nestSettings string) (*sim.Chain, *faulty.Provider, error) {
+	if err := s.Check(); err != nil {
+		return nil, nil, err
+	}
+	chain := sim.New(s.Config)
+	provider, err := s.wrap(sim.Node{Chain: chain}, s.Seed)
+	if err == nil && s.dir != "" {
+		err = chain.Nest(nestSettings).WriteTo(s.dir)
+	}
+	for block := uint64(0); err == nil && block < chain.Head(); block += 1024 {
+		chain.Hash(block)
+		err = context.Cause(ctx)
+	}
+	return chain, provider, err
+}
+
+func (a *app) simServeCommand() *cobra.Command {
+	var s simFlags
+	var address string
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Serve a synthetic chain as a JSON-RPC node",
+		Example: "  mynah sim serve --workload uniswap --dir uniswap --faults all",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			listener, url, err := listen(cmd.Context(), address)
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+			chain, provider, err := s.build(cmd.Context(), fmt.Sprintf("rpc_urls = [%q]", url))
+			if err != nil {
+				return err
+			}
+			if err := a.print(map[string]any{"url": url, "synthetic": true, "chain_id": sim.ChainID, "finalized": chain.Blocks},
+				"serving a synthetic chain (id %d, final to block %d) at %s\n", sim.ChainID, chain.Blocks, url); err != nil {
+				return err
+			}
+			return serveUntilDone(cmd.Context(), listener, tapes.Handler(provider))
+		},
+	}
+	s.add(cmd)
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:8545", "the `address` to serve on")
+	return cmd
+}
+
+func (a *app) simTapeCommand() *cobra.Command {
+	o := a.options()
+	var s simFlags
+	cmd := &cobra.Command{
+		Use:     "tape TAPE",
+		Short:   "Record a backfill of a synthetic chain",
+		Long:    "Record a backfill of a synthetic chain to a new tape, and check its rows against those that the generator meant.",
+		Example: "  mynah sim tape transfers.tape --events 1_000_000",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := os.Stat(args[0]); !errors.Is(err, fs.ErrNotExist) {
+				return usagef("%s already exists; name a new tape", args[0])
+			}
+			chain, provider, err := s.build(cmd.Context(), "")
+			if err != nil {
+				return err
+			}
+			return withScratch(func(dir string) error {
+				o.data, o.record = dir, args[0]
+				result, err := o.recordSim(cmd.Context(), chain, provider)
+				if err != nil {
+					return err
+				}
+				return a.print(result, "recorded blocks %d to %d of the synthetic chain to %s: %d rows, as expected\ndigest %s\n",
+					result.FromBlock, result.SealedThrough, args[0], result.Rows, result.Digest)
+			})
+		},
+	}
+	s.add(cmd)
+	o.fetchFlags(cmd)
+	return cmd
+}
+
+// recordSim records a backfill of the chain, in this process, and checks its rows.
+func (o *options) recordSim(ctx context.Context, chain *sim.Chain, provider http.RoundTripper) (result ingest.Result, err error) {
+	run := live.Options{Data: o.data, Settings: o.settings, Transport: provider, Clock: &replay.SkippingClock{}}
+	run.Settings.Endpoints, run.Settings.Timeout = []string{"http://synthetic"}, 5*time.Second
+	if run.Nest, err = nest.Load(chain.Nest("")); err != nil {
+		return result, err
+	}
+	if run.Recorder, err = tapes.Append(o.record); err != nil {
+		return result, err
+	}
+	var stop func()
+	run.Progress, stop = o.console.progress()
+	result, err = live.Backfill(ctx, run)
+	stop()
+	if err = errors.Join(err, run.Recorder.Close()); err != nil {
+		return result, err
+	}
+	dataset, err := segment.Open(vfs.Default, o.data)
+	if err != nil {
+		return result, err
+	}
+	if err := chain.CheckDataset(dataset); err != nil {
+		return result, failedCheck{fmt.Errorf("the rows are not the expected ones: %w", err)}
+	}
+	return result, nil
+}

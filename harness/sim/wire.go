@@ -1,0 +1,151 @@
+package sim
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
+)
+
+// oneOrMany is a filter's address or topic: null, a value or a list.
+type oneOrMany[T comparable] []T
+
+func (o *oneOrMany[T]) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]T)(o))
+}
+
+func (o oneOrMany[T]) admits(value T) bool { return len(o) == 0 || slices.Contains(o, value) }
+
+type filter struct {
+	FromBlock, ToBlock, BlockHash string
+	Address                       oneOrMany[common.Address]
+	Topics                        []oneOrMany[common.Hash]
+}
+
+func (f *filter) matches(log *types.Log) bool {
+	for i, set := range f.Topics {
+		if i >= len(log.Topics) || !set.admits(log.Topics[i]) {
+			return false
+		}
+	}
+	return f.Address.admits(log.Address)
+}
+
+func (n Node) logs(out, params []byte) ([]byte, error) {
+	var f filter
+	if err := json.Unmarshal(params, &[]any{&f}); err != nil {
+		return nil, err
+	}
+	if f.BlockHash != "" {
+		f.FromBlock, f.ToBlock = f.BlockHash, f.BlockHash
+	}
+	from, _, err := n.resolve(f.FromBlock)
+	to, exists, toErr := n.resolve(f.ToBlock)
+	switch {
+	case err != nil || toErr != nil || from > to:
+		return nil, &rpcError{-32602, "invalid block range params"}
+	case !exists && f.BlockHash != "":
+		return nil, &rpcError{-32000, "unknown block"}
+	case !exists:
+		return nil, &rpcError{-32602, "block range extends beyond current head block"}
+	}
+	out = append(out, '[')
+	for number := from; number <= to; number++ {
+		// Signing and hashing are most of the cost, so look before making the body.
+		if !slices.ContainsFunc(n.actions(number), func(a action) bool {
+			return slices.ContainsFunc(a.events, func(e event) bool { return f.matches(e.log()) })
+		}) {
+			continue
+		}
+		hash := n.Hash(number)
+		for _, receipt := range n.body(number).receipts {
+			for _, log := range receipt.Logs {
+				if f.matches(log) {
+					out = append(appendLog(out, log, hash), ',')
+				}
+			}
+		}
+		if len(out) > maxAnswer {
+			return nil, &rpcError{-32008, "Response is too big"}
+		}
+	}
+	if out[len(out)-1] == ',' {
+		out = out[:len(out)-1]
+	}
+	return append(out, ']'), nil
+}
+
+// appendLog writes a log as go-ethereum does, only faster.
+func appendLog(out []byte, log *types.Log, block common.Hash) []byte {
+	bytes := func(key string, value []byte) { out = append(hex.AppendEncode(append(out, key...), value), '"') }
+	number := func(key string, value uint64) { out = append(strconv.AppendUint(append(out, key...), value, 16), '"') }
+	bytes(`{"address":"0x`, log.Address[:])
+	for i, topic := range log.Topics {
+		bytes([]string{`,"topics":["0x`, `,"0x`}[min(i, 1)], topic[:])
+	}
+	bytes(`],"data":"0x`, log.Data)
+	number(`,"blockNumber":"0x`, log.BlockNumber)
+	bytes(`,"transactionHash":"0x`, log.TxHash[:])
+	number(`,"transactionIndex":"0x`, uint64(log.TxIndex))
+	bytes(`,"blockHash":"0x`, block[:])
+	number(`,"blockTimestamp":"0x`, log.BlockTimestamp)
+	number(`,"logIndex":"0x`, uint64(log.Index))
+	return append(out, `,"removed":false}`...)
+}
+
+// fields turns a value's JSON into a map, leaving out its nulls.
+func fields(value any) map[string]any {
+	var object map[string]any
+	if err := json.Unmarshal(appendJSON(nil, value), &object); err != nil {
+		panic(err)
+	}
+	for key, v := range object {
+		if v == nil {
+			delete(object, key)
+		}
+	}
+	return object
+}
+
+const effectiveGasPrice = hexutil.Uint64(baseFee + 1_000_000_000)
+
+func (n Node) blockJSON(b *body, full bool) map[string]any {
+	header := n.linkedHeader(b)
+	block, transactions := fields(header), make([]any, len(b.txs))
+	for i, tx := range b.txs {
+		if transactions[i] = tx.Hash(); full {
+			object := fields(tx)
+			object["blockHash"], object["blockNumber"], object["transactionIndex"] = block["hash"], block["number"], hexutil.Uint(i)
+			object["from"], object["gasPrice"] = senders()[b.actions[i].sender], effectiveGasPrice
+			transactions[i] = object
+		}
+	}
+	n.Hash(b.number) // so that it can be found by hash from now on
+	size := types.NewBlockWithHeader(header).WithBody(types.Body{Transactions: b.txs}).Size()
+	block["transactions"], block["uncles"], block["size"] = transactions, []any{}, hexutil.Uint64(size)
+	return block
+}
+
+func (n Node) receiptsJSON(b *body) []any {
+	receipts, hash := []any{}, n.Hash(b.number)
+	for i, r := range b.receipts {
+		logs := []json.RawMessage{}
+		for _, log := range r.Logs {
+			logs = append(logs, appendLog(nil, log, hash))
+		}
+		receipts = append(receipts, map[string]any{
+			"blockHash": hash, "blockNumber": hexutil.Uint64(b.number), "transactionHash": r.TxHash, "transactionIndex": hexutil.Uint(i),
+			"from": senders()[b.actions[i].sender], "to": b.actions[i].to, "contractAddress": nil, "type": hexutil.Uint(r.Type),
+			"status": hexutil.Uint64(r.Status), "gasUsed": hexutil.Uint64(r.GasUsed), "cumulativeGasUsed": hexutil.Uint64(r.CumulativeGasUsed),
+			"effectiveGasPrice": effectiveGasPrice, "logs": logs, "logsBloom": types.CreateBloom(r),
+		})
+	}
+	return receipts
+}
