@@ -5,63 +5,61 @@ import (
 	"sync"
 )
 
-// cacheBytes is enough for the records that neighbouring requests share.
-const cacheBytes = 16 << 20
-
-// cache keeps the most recently used of what is costly to read, up to a size.
-type cache struct {
+// cache keeps what is costly to read: all that is in use, and up to a size the
+// most recently used of the rest.
+type cache[T any] struct {
 	mu    sync.Mutex
-	slots map[int]*list.Element
-	order list.List
-	bytes int
+	slots map[int]*slot[T]
+	idle  list.List
+	bytes int // of the idle slots
 }
 
-type slot struct {
-	key   int
-	bytes int
-	once  sync.Once
-	value any
-	err   error
+// cacheBytes is enough for the records that neighbouring requests share.
+const cacheBytes = 8 << 20
+
+type slot[T any] struct {
+	record, bytes, users int
+	idle                 *list.Element
+	once                 sync.Once
+	value                T
+	err                  error
 }
 
-// cached loads a value once, however many ask for it at the same time.
-func cached[T any](c *cache, key int, load func() (T, int, error)) (T, error) {
-	s := c.slot(key)
-	s.once.Do(func() {
-		var bytes int
-		s.value, bytes, s.err = load()
-		c.charge(s, bytes)
-	})
-	return s.value.(T), s.err
+// acquire loads a record's value once, however many ask for it at the same time.
+func (c *cache[T]) acquire(record int, load func() (T, int, error)) *slot[T] {
+	c.mu.Lock()
+	s := c.slots[record]
+	if s == nil {
+		if s = (&slot[T]{record: record}); c.slots == nil {
+			c.slots = map[int]*slot[T]{}
+		}
+		c.slots[record] = s
+	} else if s.users == 0 {
+		c.idle.Remove(s.idle)
+		c.bytes -= s.bytes
+	}
+	s.users++
+	c.mu.Unlock()
+	s.once.Do(func() { s.value, s.bytes, s.err = load() })
+	return s
 }
 
-func (c *cache) slot(key int) *slot {
+// release ends a use, and returns the values that nobody can reach any more.
+func (c *cache[T]) release(s *slot[T]) (evicted []T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.slots == nil {
-		c.slots = map[int]*list.Element{}
+	if s.users--; s.users > 0 {
+		return nil
 	}
-	if c.slots[key] == nil {
-		c.slots[key] = c.order.PushFront(&slot{key: key})
-	}
-	c.order.MoveToFront(c.slots[key])
-	return c.slots[key].Value.(*slot)
-}
-
-func (c *cache) charge(s *slot, bytes int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if at := c.slots[s.key]; at == nil || at.Value != s {
-		return // evicted while it loaded
-	}
-	s.bytes = bytes
-	c.order.MoveToFront(c.slots[s.key])
+	s.idle = c.idle.PushFront(s)
 	// The newest always stays: many small requests may share one huge record.
-	for c.bytes += bytes; c.bytes > cacheBytes && c.order.Len() > 1; {
-		oldest := c.order.Remove(c.order.Back()).(*slot)
-		delete(c.slots, oldest.key)
+	for c.bytes += s.bytes; c.bytes > cacheBytes && c.idle.Len() > 1; {
+		oldest := c.idle.Remove(c.idle.Back()).(*slot[T])
+		delete(c.slots, oldest.record)
 		c.bytes -= oldest.bytes
+		evicted = append(evicted, oldest.value)
 	}
+	return evicted
 }
 
 // cachedEntry is an exchange with the filters of its answers of logs.
@@ -71,7 +69,7 @@ type cachedEntry struct {
 }
 
 func (t *Tape) cachedEntry(record int) (*cachedEntry, error) {
-	return cached(&t.heads, record, func() (*cachedEntry, int, error) {
+	s := t.heads.acquire(record, func() (*cachedEntry, int, error) {
 		entry, err := t.Entry(record)
 		if err != nil {
 			return nil, 0, err
@@ -88,8 +86,10 @@ func (t *Tape) cachedEntry(record int) (*cachedEntry, error) {
 				}
 			}
 		}
-		return e, 1024 + 4*int(e.header.HeadLen), nil
+		return e, 8192 + 4*int(e.header.HeadLen), nil
 	})
+	t.heads.release(s)
+	return s.value, s.err
 }
 
 // cachedBody is an answer's body with the logs in it, found when first needed.
@@ -99,18 +99,36 @@ type cachedBody struct {
 	logs map[int][]storedLog // by call
 }
 
-func (t *Tape) cachedBody(e *cachedEntry) (*cachedBody, error) {
-	return cached(&t.bodies, e.Number, func() (*cachedBody, int, error) {
-		data, err := t.Body(e.Entry)
-		return &cachedBody{data: data, logs: map[int][]storedLog{}}, 1024 + len(data) + len(data)/16, err
+// lease keeps bodies in memory while parts of them are in use.
+type lease struct {
+	tape  *Tape
+	slots []*slot[*cachedBody]
+}
+
+func (l *lease) body(e *cachedEntry) (*cachedBody, error) {
+	s := l.tape.bodies.acquire(e.Number, func() (body *cachedBody, bytes int, err error) {
+		body = &cachedBody{logs: map[int][]storedLog{}}
+		body.data, err = l.tape.body(spareBodies.get(int(e.header.BodyLen)+expandSlack), e.Entry)
+		return body, 1024 + cap(body.data), err
 	})
+	l.slots = append(l.slots, s)
+	return s.value, s.err
 }
 
 // text returns the result or the error that a fact points at.
-func (t *Tape) text(f *fact) ([]byte, error) {
-	body, err := t.cachedBody(f.entry)
+func (l *lease) text(f *fact) ([]byte, error) {
+	body, err := l.body(f.entry)
 	if err != nil {
 		return nil, err
 	}
 	return body.data[f.Start:f.End], nil
+}
+
+func (l *lease) release() {
+	for _, s := range l.slots {
+		for _, body := range l.tape.bodies.release(s) {
+			spareBodies.put(body.data)
+		}
+	}
+	l.slots = l.slots[:0]
 }

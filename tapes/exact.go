@@ -94,7 +94,7 @@ func (x *Exact) RoundTrip(request *http.Request) (*http.Response, error) {
 	if failure.text != "" {
 		answer = io.MultiReader(answer, failingReader{failure})
 	}
-	return respond(request, e.Exchange.Status, e.Exchange.httpHeader(), answer), nil
+	return respond(request, e.Exchange.Status, e.Exchange.httpHeader(), io.NopCloser(answer)), nil
 }
 
 func (x *Exact) claim(path string, body []byte) (record int, err error) {

@@ -111,13 +111,15 @@ func compress(dst, text []byte) (frame []byte, length uint32) {
 	return encoder().EncodeAll(append(text, '\n'), dst), uint32(len(text) + 1)
 }
 
+// expandSlack is the spare room that lets the decoder take its fast path.
+const expandSlack = 64
+
 // expand undoes compress, into dst if that has room.
 func expand(dst, frame []byte, length uint32) ([]byte, error) {
 	if length == 0 && len(frame) == 0 {
 		return nil, nil
 	}
-	// The slack lets the decoder take its fast path; the capacity bounds a forged frame.
-	room := int(length) + 64
+	room := int(length) + expandSlack // the capacity bounds a forged frame
 	dst = slices.Grow(dst[:0], room)
 	text, err := decoder().DecodeAll(frame, dst[:0:room])
 	if err != nil || len(text) != int(length) || !bytes.HasSuffix(text, []byte("\n")) {

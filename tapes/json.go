@@ -16,7 +16,13 @@ func valueEnd(data []byte, i int) int {
 			if i = stringEnd(data, i) - 1; depth == 0 {
 				return i + 1
 			}
-		case '{', '[':
+		case '{':
+			if n := flatLength(data[i:]); n == 0 {
+				depth++
+			} else if i += n - 1; depth == 0 {
+				return i + 1
+			}
+		case '[':
 			depth++
 		case '}', ']':
 			if depth--; depth <= 0 {
@@ -29,6 +35,21 @@ func valueEnd(data []byte, i int) int {
 		}
 	}
 	return len(data)
+}
+
+// flatLength returns the length of the object that data starts with if it holds
+// no other object and no escape, as a log does not, and else zero. Searching for
+// single bytes is much faster than walking over them.
+func flatLength(data []byte) int {
+	end := bytes.IndexByte(data[:min(len(data), 4096)], '}')
+	if end < 0 || data[0] != '{' {
+		return 0
+	}
+	inside := data[1:end]
+	if bytes.IndexByte(inside, '{') >= 0 || bytes.IndexByte(inside, '\\') >= 0 || bytes.Count(inside, []byte(`"`))%2 != 0 {
+		return 0
+	}
+	return end + 1
 }
 
 func stringEnd(data []byte, i int) int {
@@ -85,6 +106,26 @@ func member(object []byte, key string) (offset int, value []byte) {
 		found, isKey = isKey && len(text) == len(key)+2 && string(text[1:len(text)-1]) == key, !isKey
 	}
 	return 0, nil
+}
+
+// numberedLogs yields the offset and text of each log in an array, with its block's
+// number or zero. It is elements and numberAt, with a shortcut for the usual log.
+func numberedLogs(array []byte, yield func(offset int, log []byte, block uint64)) {
+	const key = `"blockNumber":"`
+	for i := skipSeparators(array, 1); i < len(array)-1; {
+		log := array[i : i+flatLength(array[i:])]
+		var block uint64
+		// Its capital is the rarest letter, as hex has none.
+		if at := bytes.IndexByte(log, 'N') - len(`"block`); at > 0 && bytes.HasPrefix(log[at:], []byte(key)) {
+			at += len(key) - 1
+			block, _ = parseQuantity(log[at:stringEnd(log, at)])
+		} else {
+			log = array[i:max(i+1, valueEnd(array, i))]
+			block, _ = numberAt(log, "blockNumber")
+		}
+		yield(i, log, block)
+		i = skipSeparators(array, i+len(log))
+	}
 }
 
 func numberAt(object []byte, key string) (uint64, bool) {

@@ -111,12 +111,12 @@ func (b *cachedBody) split(a *Answer) []storedLog {
 	if done {
 		return logs
 	}
+	logs = make([]storedLog, 0, (a.End-a.Start)/512)
 	add := func(start int, array []byte) {
-		for offset, log := range elements(array) {
+		numberedLogs(array, func(offset int, log []byte, block uint64) {
 			// A log without a number stays in, for the client to find fault with.
-			block, _ := numberAt(log, "blockNumber")
 			logs = append(logs, storedLog{min(max(block, a.First), a.Last), int32(start + offset), int32(start + offset + len(log))})
-		}
+		})
 	}
 	if result := b.data[a.Start:a.End]; a.Kind == Logs {
 		add(a.Start, result)
@@ -132,9 +132,9 @@ func (b *cachedBody) split(a *Answer) []storedLog {
 }
 
 // serve returns the wanted logs of a stretch, as runs of JSON to be joined by commas.
-func (t *Tape) serve(s stretch, wanted selection) (runs [][]byte, err error) {
+func (l *lease) serve(s stretch, wanted selection) (runs [][]byte, err error) {
 	for i, source := range s.sources {
-		body, err := t.cachedBody(source.entry)
+		body, err := l.body(source.entry)
 		if err != nil {
 			return nil, err
 		}

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"sync"
 )
 
 // reader reads the records of one file.
@@ -102,22 +100,19 @@ func (e *Entry) checkAnswers() error {
 	return nil
 }
 
-var frames = sync.Pool{New: func() any { return new([]byte) }}
-
 // body reads and checks a record's body, into dst if that has room.
 func (r *reader) body(dst []byte, e *Entry) ([]byte, error) {
-	frame := frames.Get().(*[]byte)
-	defer frames.Put(frame)
-	*frame = slices.Grow((*frame)[:0], int(e.header.BodySize))[:e.header.BodySize]
-	if _, err := r.readAt(*frame, e.offset+headerSize+int64(e.header.HeadSize)); errors.Is(err, errTorn) {
+	frame := spareFrames.get(int(e.header.BodySize))[:e.header.BodySize]
+	defer spareFrames.put(frame)
+	if _, err := r.readAt(frame, e.offset+headerSize+int64(e.header.HeadSize)); errors.Is(err, errTorn) {
 		return nil, r.damaged(e.Number, e.offset, err)
 	} else if err != nil {
 		return nil, err
 	}
-	if sha256.Sum256(*frame) != e.header.BodyHash {
+	if sha256.Sum256(frame) != e.header.BodyHash {
 		return nil, r.damaged(e.Number, e.offset, errors.New("its body does not match its hash"))
 	}
-	body, err := expand(dst, *frame, e.header.BodyLen)
+	body, err := expand(dst, frame, e.header.BodyLen)
 	if err != nil {
 		return nil, r.damaged(e.Number, e.offset, err)
 	}

@@ -152,11 +152,11 @@ func (r *Recorder) failure(err error) error {
 // write appends a record. After a failure it writes nothing more, so that the
 // tape has no hole and stays valid up to its last whole record.
 func (r *Recorder) write(record Record, request, body []byte) error {
-	buffer := frames.Get().(*[]byte)
-	defer frames.Put(buffer)
 	h := frameHeader{Magic: magic, Format: Format}
-	*buffer, h.BodyLen = compress((*buffer)[:0], body)
-	h.BodySize, h.BodyHash = uint32(len(*buffer)), sha256.Sum256(*buffer)
+	var buffer []byte
+	buffer, h.BodyLen = compress(spareFrames.get(len(body)/6), body)
+	defer spareFrames.put(buffer)
+	h.BodySize, h.BodyHash = uint32(len(buffer)), sha256.Sum256(buffer)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -178,8 +178,8 @@ func (r *Recorder) write(record Record, request, body []byte) error {
 	h.Chain = h.link(r.chain, head)
 	h.CRC = h.checksum()
 	_, err := r.file.WriteAt(append(h.bytes(), head...), r.end)
-	if err == nil && len(*buffer) > 0 {
-		_, err = r.file.WriteAt(*buffer, r.end+headerSize+int64(len(head)))
+	if err == nil && len(buffer) > 0 {
+		_, err = r.file.WriteAt(buffer, r.end+headerSize+int64(len(head)))
 	}
 	if r.err = r.failure(err); err == nil {
 		r.end, r.chain = r.end+h.size(), h.Chain

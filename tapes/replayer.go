@@ -50,10 +50,10 @@ func readRequest(request *http.Request) ([]byte, error) {
 	return body, err
 }
 
-func respond(request *http.Request, status int, header http.Header, body io.Reader) *http.Response {
+func respond(request *http.Request, status int, header http.Header, body io.ReadCloser) *http.Response {
 	return &http.Response{
 		Status: fmt.Sprintf("%d %s", status, http.StatusText(status)), StatusCode: status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: header, Body: io.NopCloser(body), ContentLength: -1, Request: request,
+		Header: header, Body: body, ContentLength: -1, Request: request,
 	}
 }
 
@@ -67,7 +67,7 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil || len(calls) == 0 {
 		return nil, permanent{fmt.Errorf("the request is not JSON-RPC: %.80q", body)}
 	}
-	out, miss := &stream{}, &Miss{}
+	out, miss := &stream{lease: lease{tape: r.tape}}, &Miss{}
 	for i, c := range calls {
 		opening := map[bool]string{true: "["}[isBatch]
 		if i > 0 {
@@ -124,7 +124,7 @@ func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
 		out.add(`"result":`)
 	}
 	out.addLater(func() ([][]byte, error) {
-		text, err := r.tape.text(found)
+		text, err := out.text(found)
 		if wantsHeader && found.Key == keys[2] {
 			text = withoutBodies(text)
 		}
@@ -153,7 +153,7 @@ func (r *Replayer) answerLogs(f logFilter, out *stream) (lacking []Call, err err
 	started := false
 	for _, s := range plan.stretches {
 		out.addLater(func() (chunks [][]byte, err error) {
-			runs, err := r.tape.serve(s, f.selection)
+			runs, err := out.serve(s, f.selection)
 			for _, run := range runs {
 				if started {
 					chunks = append(chunks, comma)

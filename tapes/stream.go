@@ -5,6 +5,7 @@ import "io"
 // stream is an answer that is put together as it is read, so that one which
 // spans many records never has more than a few of them in memory.
 type stream struct {
+	lease
 	parts  []func() ([][]byte, error)
 	chunks [][]byte
 }
@@ -13,6 +14,7 @@ func (s *stream) add(text string) {
 	s.addLater(func() ([][]byte, error) { return [][]byte{[]byte(text)}, nil })
 }
 
+// addLater adds text that may lie in bodies of the stream's lease.
 func (s *stream) addLater(part func() ([][]byte, error)) { s.parts = append(s.parts, part) }
 
 func (s *stream) Read(p []byte) (n int, err error) {
@@ -24,7 +26,7 @@ func (s *stream) Read(p []byte) (n int, err error) {
 			}
 			continue
 		}
-		if len(s.parts) == 0 {
+		if s.release(); len(s.parts) == 0 {
 			return n, io.EOF
 		}
 		chunks, err := s.parts[0]()
@@ -34,4 +36,10 @@ func (s *stream) Read(p []byte) (n int, err error) {
 		s.parts, s.chunks = s.parts[1:], chunks
 	}
 	return n, nil
+}
+
+func (s *stream) Close() error {
+	s.parts, s.chunks = nil, nil
+	s.release()
+	return nil
 }

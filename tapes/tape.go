@@ -16,8 +16,9 @@ import (
 // memory, and reads bodies as they are needed.
 type Tape struct {
 	reader
-	closer        io.Closer
-	heads, bodies cache
+	closer io.Closer
+	heads  cache[*cachedEntry]
+	bodies cache[*cachedBody]
 
 	// mu guards what Refresh changes.
 	mu       sync.RWMutex

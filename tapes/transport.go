@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 )
 
@@ -37,7 +36,7 @@ func (r recording) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.ContentLength = int64(len(body)); len(body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	c := &capture{recorder: r.Recorder, request: body, body: captures.Get().(*bytes.Buffer), exchange: Exchange{
+	c := &capture{recorder: r.Recorder, request: body, body: bytes.NewBuffer(spareBodies.get(largeBody)), exchange: Exchange{
 		ID: r.lastID.Add(1), Method: request.Method, Origin: origin(request.URL), Path: gatewayPath(request.URL), At: time.Since(r.started),
 	}}
 	response, err := r.next.RoundTrip(request)
@@ -66,8 +65,6 @@ func (r *Recorder) Reject(response *http.Response, reason string) {
 		_ = r.write(Record{Reject: &Reject{id, string(r.Secrets.Mask([]byte(reason)))}}, nil, nil)
 	}
 }
-
-var captures = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // capture is a response body that keeps what is read from it.
 type capture struct {
@@ -119,8 +116,7 @@ func (c *capture) Close() error {
 
 func (c *capture) write() error {
 	defer func() {
-		c.body.Reset()
-		captures.Put(c.body)
+		spareBodies.put(c.body.Bytes())
 		c.body = nil
 	}()
 	secrets := c.recorder.Secrets

@@ -57,7 +57,7 @@ func Dataset(files vfs.FS, dir string) (*reports.Report, error) {
 				damaged = append(damaged, err.Error())
 			} else if err != nil {
 				return nil, err
-			} else if first, last := segment.Times(table); first != s.MinTimestamp || last != s.MaxTimestamp {
+			} else if first, last := segment.Times(table, 0, table.Len()); first != s.MinTimestamp || last != s.MaxTimestamp {
 				damaged = append(damaged, s.File+" does not span the times that the manifest lists")
 			}
 		}

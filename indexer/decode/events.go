@@ -84,6 +84,9 @@ type Tally struct {
 func (e *Events) Decode(logs []evm.Log, batch *rows.Batch) (tally Tally) {
 	var matches []*route
 	for i := range logs {
+		if i == len(logs)/8 && i > 64 {
+			batch.Reserve(9) // append grows large slices in many small steps
+		}
 		log := &logs[i]
 		matches = e.routes[log.Topics[0]].matching(matches[:0], &log.Address, log.Block)
 		var outcome outcome

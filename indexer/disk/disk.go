@@ -19,13 +19,13 @@ func ReadFile(files vfs.FS, path string) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-// Create writes a new file and syncs it.
-func Create(files vfs.FS, path string, write func(io.Writer) error) error {
+// WriteFile writes a new file and syncs it. The data may be overwritten.
+func WriteFile(files vfs.FS, path string, data []byte) error {
 	f, err := files.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	if err = write(f); err == nil {
+	if _, err = f.Write(data); err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
@@ -34,10 +34,7 @@ func Create(files vfs.FS, path string, write func(io.Writer) error) error {
 // Replace swaps a file's contents at one stroke: a crash leaves the old or the new.
 func Replace(files vfs.FS, path string, data []byte) error {
 	temporary := path + ".tmp"
-	err := Create(files, temporary, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
+	err := WriteFile(files, temporary, data)
 	if err == nil {
 		err = files.Rename(temporary, path)
 	}

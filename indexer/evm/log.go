@@ -61,6 +61,25 @@ func SortLogs(logs []Log) []Log {
 	return logs
 }
 
+// MergeLogs appends sorted lists to dst in chain order, dropping exact copies.
+func MergeLogs(dst []Log, lists [][]Log) []Log {
+	for {
+		first := -1
+		for i, list := range lists {
+			if len(list) > 0 && (first < 0 || compareLogs(&list[0], &lists[first][0]) < 0) {
+				first = i
+			}
+		}
+		if first < 0 {
+			return dst
+		}
+		if next := &lists[first][0]; len(dst) == 0 || compareLogs(&dst[len(dst)-1], next) != 0 {
+			dst = append(dst, *next)
+		}
+		lists[first] = lists[first][1:]
+	}
+}
+
 // KeepLogs filters logs in place.
 func KeepLogs(logs []Log, keep func(*Log) bool) []Log {
 	kept := 0

@@ -9,8 +9,10 @@ import (
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/loop"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 // Job is one backfill.
@@ -93,7 +95,7 @@ func (b *backfill) run(l *loop.Loop) error {
 	defer func() { b.result.RPC = client.Stats }()
 	f := &fetcher{
 		loop: l, client: client, nest: d.nest, settings: job.Settings, family: d.family, report: b.report,
-		interests: eventInterests(d.nest), events: decode.NewEvents(d.nest, d.family),
+		interests: eventInterests(d.nest), events: decode.NewEvents(d.nest, d.family), batches: make(spare.List[*rows.Batch], 12),
 	}
 	if b.result.To, err = f.lastBlock(); err != nil {
 		return err

@@ -70,6 +70,7 @@ func (f *fetcher) search(watch *nest.Source, from, to uint64) (announcements, er
 			for _, factory := range factories {
 				found[factory.Template] = append(found[factory.Template], f.family.Announced(factory, logs.Logs)...)
 			}
+			logs.Release()
 		})
 		return found, logs.Bytes, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/mynah-indexer/mynah/indexer/decode"
@@ -13,6 +12,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 // maxForkRetries bounds how often a window whose answers disagree is asked for again.
@@ -29,7 +29,7 @@ type fetcher struct {
 
 	interests []interest
 	events    *decode.Events
-	batches   sync.Pool
+	batches   spare.List[*rows.Batch]
 }
 
 // decoded is a window's rows, with what was irregular about them.
@@ -111,13 +111,17 @@ func (f *fetcher) tryWindow(from, to uint64) (decoded, int, error) {
 	f.loop.Offload(func(context.Context) {
 		tally := f.events.Decode(logs, result.batch)
 		result.Oddities = Oddities{tally.Raw, tally.DirtyAddresses, answer.Duplicates}
+		answer.Release()
+		if f.settings.Path == Pipelined {
+			result.batch.Leaves() // else the one writer would have to
+		}
 	})
 	return result, max(answer.Bytes, result.batch.Size()), nil
 }
 
 func (f *fetcher) newBatch(from, to uint64) *rows.Batch {
-	batch, ok := f.batches.Get().(*rows.Batch)
-	if ok {
+	batch := f.batches.Get()
+	if batch != nil {
 		batch.Reset()
 	} else {
 		batch = rows.NewBatch(f.nest.Tables)

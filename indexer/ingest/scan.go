@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	firstWindow = 128
+	firstWindow = 32
 	// maxHeld bounds the bytes of fetched windows that wait their turn.
-	maxHeld = 16 << 20
+	maxHeld = 12 << 20
 )
 
 // scan walks a range in windows: it fetches some ahead and delivers all in order.
@@ -32,6 +32,8 @@ type scan[T any] struct {
 	windows       []*window[T]
 	size          uint64
 	running, held int
+	// fetched lets more run at once only as the size that fits is learnt.
+	fetched int
 }
 
 type window[T any] struct {
@@ -69,7 +71,7 @@ func (s *scan[T]) run(from, to uint64) error {
 // startable returns the position of the window to start now, or -1.
 func (s *scan[T]) startable() int {
 	i := slices.IndexFunc(s.windows, func(w *window[T]) bool { return !w.started || w.err != nil })
-	if i < 0 || s.windows[i].started || s.running >= s.ahead {
+	if i < 0 || s.windows[i].started || s.running >= min(s.ahead, 1+2*s.fetched) {
 		return -1
 	}
 	// The front is always let through, since only its delivery frees anything.
@@ -118,7 +120,7 @@ func (s *scan[T]) work(w *window[T]) {
 		return
 	}
 	w.result, w.bytes = result, bytes
-	s.held += bytes
+	s.held, s.fetched = s.held+bytes, s.fetched+1
 	blocks := w.to - w.from + 1
 	fitting := float64(blocks) * float64(s.target) / float64(max(bytes, 1))
 	s.size = uint64(max(1, min(fitting, float64(max(s.size, 4*blocks)))))

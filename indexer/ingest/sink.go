@@ -7,9 +7,6 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
-// backgroundCuts is how many cuts the pipelined path encodes while it fetches.
-const backgroundCuts = 2
-
 // sink stores batches, straight into segments or by way of the hot store.
 type sink struct {
 	writer  *segment.Writer
@@ -22,17 +19,12 @@ type sink struct {
 }
 
 func (d *Dataset) newSink(journal indexer.Journal, path Path) (*sink, error) {
-	background := 0
-	switch path {
-	case Pipelined:
-		background = backgroundCuts
-	case Hot:
+	if path == Hot {
 		if err := d.openHot(); err != nil {
 			return nil, err
 		}
-	case Direct:
 	}
-	writer, err := segment.NewWriter(d.Sealed, journal, d.nest.Seal, background)
+	writer, err := segment.NewWriter(d.Sealed, journal, d.nest.Seal, path == Pipelined)
 	return &sink{writer: writer, journal: journal, hot: d.hot, viaHot: path == Hot}, err
 }
 

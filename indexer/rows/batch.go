@@ -27,6 +27,13 @@ func (t *Table) Len() int { return len(t.Columns[0].Words) }
 // Blocks is the block_number column.
 func (t *Table) Blocks() []uint64 { return t.Columns[0].Words }
 
+// Between returns the rows lo to hi-1 that lie in the blocks from to to.
+func (t *Table) Between(from, to uint64) (lo, hi int) {
+	lo, _ = slices.BinarySearch(t.Blocks(), from)
+	hi, _ = slices.BinarySearch(t.Blocks(), to+1)
+	return lo, hi
+}
+
 // Truncate keeps the first rows, discarding any half-written row too.
 func (t *Table) Truncate(rows int) {
 	for i := range t.Columns {
@@ -55,6 +62,7 @@ func (t *Table) Row(row int) map[string]string {
 type Batch struct {
 	From, To uint64
 	Tables   []*Table
+	leaves   Tree
 }
 
 // NewBatch returns an empty batch.
@@ -79,7 +87,7 @@ func (b *Batch) Len() int {
 func (b *Batch) Size() int {
 	n := 0
 	for _, t := range b.Tables {
-		n += t.size(0, t.Len())
+		n += t.Size(0, t.Len())
 	}
 	return n
 }
@@ -87,6 +95,7 @@ func (b *Batch) Size() int {
 // Reset empties the batch for reuse. A table gives up its memory if most of it
 // went unused, so that tables which are busy in turn do not all stay large.
 func (b *Batch) Reset() {
+	b.leaves = nil
 	for i, t := range b.Tables {
 		if cap(t.Blocks()) > 4*t.Len()+1024 {
 			b.Tables[i] = NewTable(t.Schema)
@@ -99,9 +108,7 @@ func (b *Batch) Reset() {
 // AddFrom appends the rows that src has in the blocks from to to.
 func (b *Batch) AddFrom(src *Batch, from, to uint64) {
 	for i, t := range src.Tables {
-		lo, _ := slices.BinarySearch(t.Blocks(), from)
-		hi, _ := slices.BinarySearch(t.Blocks(), to+1)
-		if lo < hi {
+		if lo, hi := t.Between(from, to); lo < hi {
 			b.Tables[i].AddFrom(t, lo, hi)
 		}
 	}
@@ -163,13 +170,13 @@ func (b *Block) Len() int {
 func (b *Block) Size() int {
 	n := 0
 	for _, r := range b.runs {
-		n += r.table.size(r.lo, r.hi)
+		n += r.table.Size(r.lo, r.hi)
 	}
 	return n
 }
 
-// size counts 8 bytes for a word, and 4 plus its length for a text.
-func (t *Table) size(lo, hi int) int {
+// Size is the logical size of rows lo to hi-1: 8 bytes for a word, and 4 plus its length for a text.
+func (t *Table) Size(lo, hi int) int {
 	n := 0
 	for i := range t.Columns {
 		if c := &t.Columns[i]; c.text {
@@ -190,3 +197,15 @@ func (b *Batch) Slice(from, to uint64) *Batch {
 	part.AddFrom(b, from, to)
 	return part
 }
+
+// Reserve makes room for the given multiple of the rows that the batch has now.
+func (b *Batch) Reserve(times int) {
+	for _, t := range b.Tables {
+		for i := range t.Columns {
+			c := &t.Columns[i]
+			c.Words, c.Bytes, c.ends = reserve(c.Words, times), reserve(c.Bytes, times), reserve(c.ends, times)
+		}
+	}
+}
+
+func reserve[T any](s []T, times int) []T { return slices.Grow(s, (times-1)*len(s)) }

@@ -2,9 +2,10 @@ package rows
 
 import (
 	"bytes"
-	"encoding/hex"
 	"slices"
 	"strconv"
+
+	"github.com/tmthrgd/go-hex"
 )
 
 // Column is the values of one field: words, or texts laid end to end.
@@ -55,7 +56,12 @@ func (c *Column) AddHex(v []byte) {
 }
 
 // AppendHex appends the form that bytes take in every table.
-func AppendHex(dst, v []byte) []byte { return hex.AppendEncode(append(dst, '0', 'x'), v) }
+func AppendHex(dst, v []byte) []byte {
+	start := len(dst) + len("0x")
+	dst = append(slices.Grow(dst, 2+2*len(v)), '0', 'x')[:start+2*len(v)]
+	hex.Encode(dst[start:], v)
+	return dst
+}
 
 // AddNull appends a NULL.
 func (c *Column) AddNull() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math/bits"
 	"sort"
+	"sync"
 )
 
 // Tree is what a range of blocks adds to a digest: the largest whole subtrees
@@ -25,15 +26,28 @@ const (
 	rootTag
 )
 
-// Tree hashes the batch's rows.
-func (b *Batch) Tree() Tree {
-	var leaves Tree
-	var encoded []byte
-	for block := range b.Blocks() {
-		encoded = block.Encode(append(encoded[:0], leafTag))
-		leaves = append(leaves, node{block.Number, sha256.Sum256(encoded)})
+// Leaves hashes each block's rows, once: no row may be added afterwards.
+func (b *Batch) Leaves() Tree {
+	if b.leaves == nil {
+		encoded := scratch.Get().(*[]byte)
+		defer scratch.Put(encoded)
+		for block := range b.Blocks() {
+			*encoded = block.Encode(append((*encoded)[:0], leafTag))
+			b.leaves = append(b.leaves, node{block.Number, sha256.Sum256(*encoded)})
+		}
 	}
-	return leaves.Compact(b.From, b.To)
+	return b.leaves
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// Tree is what the batch adds to a digest.
+func (b *Batch) Tree() Tree { return b.Leaves().Compact(b.From, b.To) }
+
+// Between returns the leaves of the blocks from to to.
+func (t Tree) Between(from, to uint64) Tree {
+	below := func(block uint64) int { return sort.Search(len(t), func(i int) bool { return t[i].block >= block }) }
+	return t[below(from):below(to+1)]
 }
 
 // Compact merges the subtrees that no block outside from to to could join.

@@ -9,86 +9,101 @@ import (
 var le = binary.LittleEndian
 
 // Encode appends the block's canonical encoding, which docs/dataset-format.md
-// specifies. Digests depend on it, so it can never change.
+// specifies. Digests depend on it, so it can never change. It is terse because
+// hashing it is a large part of a replay's time.
 func (b *Block) Encode(dst []byte) []byte {
 	for _, r := range b.runs {
-		dst = append(dst, r.table.id[:]...)
-		dst = le.AppendUint32(dst, uint32(r.hi-r.lo))
+		dst = binary.AppendUvarint(append(dst, r.table.id[:]...), uint64(r.hi-r.lo))
 		for i := range r.table.Columns {
-			c := &r.table.Columns[i]
-			if r.table.Fields[i].Nullable {
-				nulls := c.nullsIn(r.lo, r.hi)
-				dst = le.AppendUint32(dst, uint32(len(nulls)))
-				for _, row := range nulls {
-					dst = le.AppendUint32(dst, row-uint32(r.lo))
-				}
-			}
-			if !c.text {
-				for _, w := range c.Words[r.lo:r.hi] {
-					dst = le.AppendUint64(dst, w)
-				}
-				continue
-			}
-			start := c.offset(r.lo)
-			for _, end := range c.ends[r.lo:r.hi] {
-				dst = le.AppendUint32(dst, end-start)
-			}
-			dst = append(dst, c.Bytes[start:c.offset(r.hi)]...)
+			dst = r.table.Columns[i].encode(dst, r.lo, r.hi, r.table.Fields[i].Nullable)
 		}
+	}
+	return dst
+}
+
+func (c *Column) encode(dst []byte, lo, hi int, nullable bool) []byte {
+	if nullable {
+		nulls := c.nullsIn(lo, hi)
+		dst = binary.AppendUvarint(dst, uint64(len(nulls)))
+		for _, row := range nulls {
+			dst = binary.AppendUvarint(dst, uint64(row)-uint64(lo))
+		}
+	}
+	if !c.text {
+		previous := uint64(0)
+		for _, w := range c.Words[lo:hi] {
+			dst, previous = binary.AppendVarint(dst, int64(w-previous)), w
+		}
+		return dst
+	}
+	var previous []byte
+	start := c.offset(lo)
+	for _, end := range c.ends[lo:hi] {
+		text := c.Bytes[start:end]
+		if bytes.Equal(text, previous) {
+			dst = append(dst, 0)
+		} else {
+			dst = append(binary.AppendUvarint(dst, uint64(len(text))+1), text...)
+		}
+		previous, start = text, end
 	}
 	return dst
 }
 
 var errEncoding = errors.New("stored rows do not fit the nest's tables")
 
+// encoded is what is left to read of an encoding; nil once it has proved too short.
+type encoded []byte
+
+func (e *encoded) uvarint() uint64 {
+	v, n := binary.Uvarint(*e)
+	if n <= 0 {
+		*e = nil
+		return 0
+	}
+	*e = (*e)[n:]
+	return v
+}
+
 // AddEncoded appends the rows of a block that Encode wrote.
 func (b *Batch) AddEncoded(data []byte) error {
+	rest := encoded(data)
 	for _, t := range b.Tables {
-		if len(data) < len(t.id)+4 || !bytes.HasPrefix(data, t.id[:]) {
+		if !bytes.HasPrefix(rest, t.id[:]) {
 			continue
 		}
-		n := int(le.Uint32(data[len(t.id):]))
-		data = data[len(t.id)+4:]
+		rest = rest[len(t.id):]
+		n := min(rest.uvarint(), uint64(len(data)))
 		for i := range t.Columns {
-			var ok bool
-			if data, ok = t.Columns[i].addEncoded(data, n, t.Fields[i].Nullable); !ok {
-				return errEncoding
-			}
+			t.Columns[i].addEncoded(&rest, n, t.Fields[i].Nullable)
 		}
 	}
-	if len(data) > 0 {
+	if rest == nil || len(rest) > 0 {
 		return errEncoding
 	}
 	return nil
 }
 
-func (c *Column) addEncoded(data []byte, n int, nullable bool) (rest []byte, ok bool) {
+func (c *Column) addEncoded(rest *encoded, n uint64, nullable bool) {
 	if nullable {
-		if len(data) < 4 || len(data) < 4+4*int(le.Uint32(data)) {
-			return nil, false
+		for range min(rest.uvarint(), n) {
+			c.nulls = append(c.nulls, uint32(c.Len())+uint32(rest.uvarint()))
 		}
-		nulls := int(le.Uint32(data))
-		for i := range nulls {
-			c.nulls = append(c.nulls, uint32(c.Len())+le.Uint32(data[4+4*i:]))
+	}
+	var word uint64
+	var text []byte
+	for range n {
+		v := rest.uvarint()
+		switch {
+		case !c.text:
+			word += v>>1 ^ -(v & 1)
+			c.AddWord(word)
+			continue
+		case v > uint64(len(*rest))+1:
+			*rest = nil
+		case v > 0:
+			text, *rest = (*rest)[:v-1], (*rest)[v-1:]
 		}
-		data = data[4+4*nulls:]
+		c.AddText(text)
 	}
-	if !c.text {
-		if len(data) < 8*n {
-			return nil, false
-		}
-		for i := range n {
-			c.Words = append(c.Words, le.Uint64(data[8*i:]))
-		}
-		return data[8*n:], true
-	}
-	if n == 0 || len(data) < 4*n || len(data) < 4*n+int(le.Uint32(data[4*n-4:])) {
-		return nil, false
-	}
-	for i := range n {
-		c.ends = append(c.ends, uint32(len(c.Bytes))+le.Uint32(data[4*i:]))
-	}
-	end := 4*n + int(le.Uint32(data[4*n-4:]))
-	c.Bytes = append(c.Bytes, data[4*n:end]...)
-	return data[end:], true
 }

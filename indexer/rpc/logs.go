@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 // Logs is the checked answer to a filter.
@@ -17,19 +18,30 @@ type Logs struct {
 	Sources    []Source
 }
 
-// Merge joins answers whose filters may overlap.
-func Merge(parts []Logs) (all Logs) {
-	for _, p := range parts {
-		if len(all.Logs) == 0 {
-			all.Logs = p.Logs
-		} else {
-			all.Logs = append(all.Logs, p.Logs...)
-		}
+var spareLogs = make(spare.List[[]evm.Log], 8)
+
+// Release gives up the logs' memory for reuse.
+func (l Logs) Release() {
+	const largest = 12 << 10
+	if cap(l.Logs) > 0 && cap(l.Logs) <= largest {
+		spareLogs.Put(l.Logs[:0])
+	}
+}
+
+// merge joins answers whose filters may overlap.
+func merge(parts []Logs) (all Logs) {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	lists := make([][]evm.Log, len(parts))
+	for i, p := range parts {
+		defer p.Release()
+		lists[i] = p.Logs
 		all.Duplicates += p.Duplicates
 		all.Bytes += p.Bytes
 		all.Sources = append(all.Sources, p.Sources...)
 	}
-	all.Logs = evm.SortLogs(all.Logs)
+	all.Logs = evm.MergeLogs(spareLogs.Get(), lists)
 	return all
 }
 
@@ -58,7 +70,7 @@ func (c *Client) AllLogs(filters []Filter) (Logs, error) {
 	if err != nil {
 		return Logs{}, err
 	}
-	return Merge(parts), nil
+	return merge(parts), nil
 }
 
 // logsQuery gets the logs of one filter, or a *NarrowError if its range is too wide.

@@ -38,7 +38,8 @@ func (s *scanner) headOrLogs() headOrLogs {
 	if s.peek() != '[' {
 		return headOrLogs{head: s.quantity()}
 	}
-	logs := s.logs(make([]evm.Log, 0, (len(s.data)-s.pos)/typicalLogSize))
+	logs := s.logs(spareLogs.Get())
+	s.readRest()
 	return headOrLogs{logs: logs, count: len(logs) + s.removed, list: true}
 }
 
@@ -48,7 +49,7 @@ func (s *scanner) headOrLogs() headOrLogs {
 func (q *logsQuery) ask() (answer logsAnswer, failure *Failure) {
 	ep, f := q.endpoint, q.filter
 	head := call{"eth_blockNumber", noParams}
-	x := exchange[headOrLogs]{parse: (*scanner).headOrLogs}
+	x := exchange[headOrLogs]{parse: (*scanner).headOrLogs, streamed: true}
 	if answer.batched = ep.batchCap > 1; answer.batched {
 		x.calls = []call{head}
 	} else {
@@ -74,7 +75,10 @@ func (q *logsQuery) ask() (answer logsAnswer, failure *Failure) {
 		return q.examine(last.value, known, &answer)
 	}
 	x.send(q.attempt)
-	answer.Bytes, answer.Sources, answer.reached = x.size, []Source{x.source}, cmp.Or(answer.reached, x.reached)
+	answer.Bytes, answer.Sources = x.size, []Source{x.source}
+	if x.failure != nil && x.failure.Class == Oversized {
+		answer.reached = x.reached
+	}
 	if failure = x.failure; failure == nil {
 		if failure = x.replies[len(x.replies)-1].failure; failure == missing {
 			failure = cmp.Or(x.replies[0].failure, missing)

@@ -2,9 +2,12 @@ package rpc
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tmthrgd/go-hex"
 
 	"github.com/go-faster/jx"
 )
@@ -14,18 +17,23 @@ import (
 //
 // The first error sticks and ends every loop, so callers check once at the end.
 type scanner struct {
-	data []byte
-	pos  int
-	err  error
+	*body
+	pos int
+	err error
 	// arena backs the byte strings, to spare an allocation for each.
 	arena []byte
 	// removed counts the logs that were left out for being marked so.
 	removed int
+	// layout is the keys of the last log, as they were written.
+	layout []logKey
+	// reached is the block of the last log within the first target bytes.
+	reached uint64
+	target  int
 }
 
 func (s *scanner) fail(format string, args ...any) {
 	if s.err == nil {
-		s.err = fmt.Errorf("at byte %d: %s", s.pos, fmt.Sprintf(format, args...))
+		s.err = fmt.Errorf("at byte %d: %s", s.dropped+s.pos, fmt.Sprintf(format, args...))
 	}
 	s.pos = len(s.data)
 }
@@ -128,14 +136,21 @@ func cutHexPrefix(text []byte) (digits []byte, ok bool) {
 	return nil, false
 }
 
+func decodeHex(dst, digits []byte) bool {
+	_, err := hex.Decode(dst, digits)
+	return err == nil
+}
+
 // fixed reads hex text of exactly the length of dst.
 func (s *scanner) fixed(dst []byte) {
-	digits, ok := cutHexPrefix(s.plain())
-	if !ok || len(digits) != 2*len(dst) {
-		s.fail("expected 0x and %d hex digits", 2*len(dst))
-	} else if _, err := hex.Decode(dst, digits); err != nil {
-		s.fail("%v", err)
+	s.peek()
+	if rest, end := s.data[s.pos:], len(`"0x`)+2*len(dst); len(rest) > end && rest[0] == '"' && rest[end] == '"' {
+		if digits, ok := cutHexPrefix(rest[1:end]); ok && decodeHex(dst, digits) {
+			s.pos += end + 1
+			return
+		}
 	}
+	s.fail("expected 0x and %d hex digits", 2*len(dst))
 }
 
 // bytes reads hex text of any length. The result is never nil.
@@ -143,11 +158,11 @@ func (s *scanner) bytes() []byte {
 	text := s.plain()
 	digits, ok := cutHexPrefix(text)
 	if n := len(digits) / 2; s.arena == nil || cap(s.arena)-len(s.arena) < n {
-		s.arena = make([]byte, 0, max(n, min(len(s.data)/16, 64<<10)))
+		s.arena = make([]byte, 0, max(n, min(len(s.data)/16, 32<<10)))
 	}
 	start := len(s.arena)
-	var err error
-	if s.arena, err = hex.AppendDecode(s.arena, digits); err != nil || !ok && len(text) > 0 {
+	s.arena = s.arena[:start+len(digits)/2]
+	if len(digits)%2 != 0 || !ok && len(text) > 0 || !decodeHex(s.arena[start:], digits) {
 		s.fail("expected 0x and pairs of hex digits")
 	}
 	return s.arena[start:len(s.arena):len(s.arena)]
@@ -167,16 +182,24 @@ func (s *scanner) tryQuantity() (n uint64, ok bool) {
 		n, err := strconv.ParseUint(string(s.raw()), 10, 64)
 		return n, err == nil
 	}
-	digits, ok := cutHexPrefix(s.plain())
-	for _, c := range digits {
-		digit := uint64(c - '0')
-		if digit > 9 {
-			digit = uint64(c|0x20-'a') + 10
+	digits, _ := cutHexPrefix(s.data[s.pos+1:])
+	for i, c := range digits {
+		if c == '"' {
+			s.pos += len(`"0x"`) + i
+			return n, true
 		}
-		if digit > 15 || n>>60 != 0 {
-			return 0, false
+		if digitValues[c] > 15 || n>>60 != 0 {
+			break
 		}
-		n = n<<4 | digit
+		n = n<<4 | uint64(digitValues[c])
 	}
-	return n, ok
+	s.raw()
+	return 0, false
 }
+
+var digitValues = func() (values [256]uint8) {
+	for c := range values {
+		values[c] = uint8(strings.IndexRune("0123456789abcdef", unicode.ToLower(rune(c))))
+	}
+	return values
+}()

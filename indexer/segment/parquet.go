@@ -5,45 +5,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// Every choice in this file decides the bytes of segments; golden hashes guard them.
-const (
-	pageSize = 256 << 10
-	// feedRows is how many values go to the writer at once. It cuts pages only
-	// between calls, so this must not depend on how the rows arrived.
-	feedRows = 256
-)
+// feedRows is how many values pass to or from the library at once.
+const feedRows = 256
 
-// fastZstd is parquet-go's codec with an encoder that still shrinks hex text,
-// in which there is nothing to match, at the fastest level.
-type fastZstd struct{ parquetzstd.Codec }
-
-var (
-	codec    = &fastZstd{}
-	encoders = sync.Pool{New: func() any {
-		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
-			zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true), zstd.WithWindowSize(pageSize))
-		if err != nil {
-			panic(err)
-		}
-		return encoder
-	}}
-)
-
-func (*fastZstd) Encode(dst, src []byte) ([]byte, error) {
-	encoder := encoders.Get().(*zstd.Encoder)
-	defer encoders.Put(encoder)
-	return encoder.EncodeAll(src, dst[:0]), nil
-}
-
+// columnNode and newParquetWriter decide the bytes of segments; golden hashes guard them.
 func columnNode(f rows.Field) parquet.Node {
 	var node parquet.Node
 	switch {
@@ -55,11 +26,13 @@ func columnNode(f rows.Field) parquet.Node {
 		node = parquet.Encoded(parquet.Uint(64), &parquet.DeltaBinaryPacked)
 	case f.Type == rows.Uint:
 		node = parquet.Encoded(parquet.Uint(64), &parquet.Plain)
-	case f.Name == "block_hash" || f.Name == "tx_hash" || f.Name == "cid":
+	case f.Name == "block_hash" || f.Name == "tx_hash":
 		// These repeat in runs, which this encoding reduces to a length.
+		node = parquet.Compressed(parquet.Encoded(parquet.String(), &parquet.DeltaByteArray), randomCodec)
+	case f.Name == "address" || f.Name == "cid":
 		node = parquet.Encoded(parquet.String(), &parquet.DeltaByteArray)
 	case f.Type == rows.Address:
-		node = parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+		node = parquet.Compressed(parquet.Encoded(parquet.String(), &parquet.RLEDictionary), randomCodec)
 	default:
 		node = parquet.Encoded(parquet.String(), &parquet.DeltaLengthByteArray)
 	}
@@ -77,10 +50,10 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
-func writeParquet(w io.Writer, table *rows.Table) error {
+func newParquetWriter(w io.Writer, table *rows.Schema) *parquet.Writer {
 	group := orderedGroup{Group: parquet.Group{}}
 	options := []parquet.WriterOption{
-		parquet.Compression(codec), parquet.PageBufferSize(pageSize), parquet.DataPageStatistics(false),
+		parquet.Compression(generalCodec), parquet.PageBufferSize(bufferSize), parquet.WriteBufferSize(0), parquet.DataPageStatistics(false),
 		parquet.CreatedBy("mynah", "1", "segment"),
 	}
 	for _, f := range table.Fields {
@@ -91,41 +64,7 @@ func writeParquet(w io.Writer, table *rows.Table) error {
 			options = append(options, parquet.SkipPageBounds(f.Name))
 		}
 	}
-	writer := parquet.NewWriter(w, append(options, parquet.NewSchema(table.Name, group))...)
-	values := make([]parquet.Value, 0, feedRows)
-	for i, out := range writer.ColumnWriters() {
-		f, c := table.Fields[i], &table.Columns[i]
-		for row := 0; row < table.Len(); {
-			values = values[:0]
-			for size := 0; row < table.Len() && len(values) < feedRows && size < pageSize; row++ {
-				values = append(values, parquetValue(f, c, row))
-				if f.Type.IsText() {
-					size += len(c.Text(row))
-				}
-			}
-			if _, err := out.WriteRowValues(values); err != nil {
-				return err
-			}
-		}
-	}
-	return writer.Close()
-}
-
-func parquetValue(f rows.Field, c *rows.Column, row int) (v parquet.Value) {
-	switch {
-	case f.Nullable && c.IsNull(row):
-		return parquet.NullValue()
-	case f.Type == rows.Bool:
-		v = parquet.BooleanValue(c.Words[row] != 0)
-	case c.Words != nil:
-		v = parquet.Int64Value(int64(c.Words[row]))
-	default:
-		v = parquet.ByteArrayValue(c.Text(row))
-	}
-	if f.Nullable {
-		return v.Level(0, 1, 0)
-	}
-	return v
+	return parquet.NewWriter(w, append(options, parquet.NewSchema(table.Name, group))...)
 }
 
 // readParquet appends a file's rows to the table.

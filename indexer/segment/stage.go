@@ -1,16 +1,46 @@
 package segment
 
 import (
-	"bufio"
-	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"io"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
+
+// openCut is a cut whose rows are still arriving. They are encoded as they come.
+type openCut struct {
+	Cut
+	tables map[string]*encoder
+}
+
+func newOpenCut(from uint64) *openCut {
+	return &openCut{Cut: Cut{Range: Range{From: from}}, tables: map[string]*encoder{}}
+}
+
+// add takes in a batch's blocks from to to, on several cores if parallel.
+func (c *openCut) add(batch *rows.Batch, from, to uint64, parallel bool) {
+	var group *sync.WaitGroup
+	if parallel {
+		group = new(sync.WaitGroup)
+		defer group.Wait()
+	}
+	for _, table := range batch.Tables {
+		lo, hi := table.Between(from, to)
+		if lo == hi {
+			continue
+		}
+		if c.tables[table.Name] == nil {
+			c.tables[table.Name] = &encoder{waiting: rows.NewTable(table.Schema)}
+		}
+		c.tables[table.Name].add(table, lo, hi, group)
+		c.Rows += uint64(hi - lo)
+	}
+	c.Tree = append(c.Tree, batch.Leaves().Between(from, to)...).Compact(c.From, to)
+}
 
 // sealed is a cut whose files wait in the staging folder.
 type sealed struct {
@@ -22,46 +52,35 @@ func (s *Store) stagingPath(table string, from uint64) string {
 	return s.files.PathJoin(s.dir, stagingName, fmt.Sprintf("%s.%d", table, from))
 }
 
-// stage encodes a cut. Several can be staged at once.
-func (s *Store) stage(batch *rows.Batch, provisional bool) (sealed, error) {
-	blocks := Range{From: batch.From, To: batch.To, Rows: uint64(batch.Len()), Provisional: provisional}
-	cut := sealed{Cut{blocks, batch.Tree()}, map[string]Segment{}}
+// stage writes a cut's files. Several cuts can be staged at once.
+func (s *Store) stage(open *openCut) (sealed, error) {
+	open.Tree = open.Tree.Compact(open.From, open.To)
+	cut := sealed{open.Cut, map[string]Segment{}}
 	if err := s.files.MkdirAll(s.files.PathJoin(s.dir, stagingName), 0o755); err != nil {
 		return cut, err
 	}
-	for _, table := range batch.Tables {
-		if table.Len() == 0 {
-			continue
-		}
-		hash, size := sha256.New(), byteCounter(0)
-		err := disk.Create(s.files, s.stagingPath(table.Name, batch.From), func(file io.Writer) error {
-			buffered := bufio.NewWriterSize(file, 256<<10)
-			return cmp.Or(writeParquet(io.MultiWriter(hash, &size, buffered), table), buffered.Flush())
+	for _, table := range slices.Sorted(maps.Keys(open.tables)) {
+		e := open.tables[table]
+		segment := Segment{Range: cut.Range, MinTimestamp: e.minTime, MaxTimestamp: e.maxTime}
+		err := e.finish(func(file []byte) error {
+			segment.Hash, segment.Bytes, segment.Rows = fmt.Sprintf("%x", sha256.Sum256(file)), int64(len(file)), e.rows
+			return disk.WriteFile(s.files, s.stagingPath(table, cut.From), file)
 		})
 		if err != nil {
-			return cut, fmt.Errorf("sealing blocks %d to %d: %w", batch.From, batch.To, err)
+			return cut, fmt.Errorf("sealing blocks %d to %d: %w", cut.From, cut.To, err)
 		}
-		segment := Segment{Hash: fmt.Sprintf("%x", hash.Sum(nil)), Range: blocks, Bytes: int64(size)}
-		segment.File = fmt.Sprintf("%s/%010d-%010d-%s.parquet", table.Name, batch.From, batch.To, segment.Hash[:8])
-		segment.Rows = uint64(table.Len())
-		segment.MinTimestamp, segment.MaxTimestamp = Times(table)
-		cut.segments[table.Name] = segment
+		segment.File = fmt.Sprintf("%s/%010d-%010d-%s.parquet", table, cut.From, cut.To, segment.Hash[:8])
+		cut.segments[table] = segment
+		delete(open.tables, table)
 	}
 	return cut, nil
 }
 
-type byteCounter int64
-
-func (c *byteCounter) Write(p []byte) (int, error) {
-	*c += byteCounter(len(p))
-	return len(p), nil
-}
-
-// Times returns the span of a table's block_timestamp column, if it has one.
-func Times(table *rows.Table) (first, last uint64) {
+// Times returns the span of the block_timestamp column, if there is one, in rows lo to hi-1.
+func Times(table *rows.Table, lo, hi int) (first, last uint64) {
 	i := table.Index("block_timestamp")
-	if i < 0 || len(table.Columns[i].Words) == 0 {
+	if i < 0 || len(table.Columns[i].Words) < hi || lo == hi {
 		return 0, 0
 	}
-	return slices.Min(table.Columns[i].Words), slices.Max(table.Columns[i].Words)
+	return slices.Min(table.Columns[i].Words[lo:hi]), slices.Max(table.Columns[i].Words[lo:hi])
 }

@@ -13,39 +13,36 @@ import (
 // Writer cuts a stream of batches into segments and commits them in order.
 // The store must be left alone until Finish has returned.
 type Writer struct {
-	store   *Store
-	journal indexer.Journal
-	cutter  cutter
-	open    *rows.Batch // the rows since the last cut
-	next    uint64
-	// tailSealed says that the open rows are the store's provisional tail and no more.
+	store    *Store
+	journal  indexer.Journal
+	parallel bool
+	cutter   cutter
+	open     *openCut
+	next     uint64
+	// tailSealed says that the open cut is the store's provisional tail and no more.
 	tailSealed bool
 
-	// spare holds the batches not being encoded, and so bounds those that are.
-	spare     chan *rows.Batch
 	last      chan struct{} // closed when the latest cut is done with
 	failure   atomic.Pointer[error]
 	committed atomic.Uint64
 }
 
-// NewWriter continues the store. Up to background cuts are encoded while more
-// rows arrive; with none, Append returns only when its cuts are committed.
-func NewWriter(store *Store, journal indexer.Journal, seal nest.Seal, background int) (*Writer, error) {
-	w := &Writer{store: store, journal: journal, cutter: cutter{Seal: seal}, open: rows.NewBatch(store.Schemas()), next: store.Next()}
-	w.open.From = w.next
-	if n := len(store.Cuts); n > 0 && store.Cuts[n-1].Provisional {
-		var err error
-		if w.open, err = store.ReadCut(store.Cuts[n-1]); err != nil {
-			return nil, err
-		}
-		w.cutter.rows, w.cutter.bytes, w.tailSealed = uint64(w.open.Len()), uint64(w.open.Size()), true
-	}
-	w.spare, w.last = make(chan *rows.Batch, background+1), make(chan struct{})
-	for range background {
-		w.spare <- rows.NewBatch(store.Schemas())
-	}
+// NewWriter continues the store. If parallel, it encodes on several cores and
+// commits one cut while the next fills; else Append returns with its cuts committed.
+func NewWriter(store *Store, journal indexer.Journal, seal nest.Seal, parallel bool) (*Writer, error) {
+	w := &Writer{store: store, journal: journal, parallel: parallel, cutter: cutter{Seal: seal}, next: store.Next(), last: make(chan struct{})}
 	close(w.last)
 	w.committed.Store(w.next)
+	w.open = newOpenCut(w.next)
+	if n := len(store.Cuts); n > 0 && store.Cuts[n-1].Provisional {
+		tail, err := store.ReadCut(store.Cuts[n-1])
+		if err != nil {
+			return nil, err
+		}
+		w.open = newOpenCut(tail.From)
+		w.open.add(tail, tail.From, tail.To, parallel)
+		w.cutter.rows, w.cutter.bytes, w.tailSealed = uint64(tail.Len()), uint64(tail.Size()), true
+	}
 	return w, nil
 }
 
@@ -68,34 +65,38 @@ func (w *Writer) Append(batch *rows.Batch) error {
 	}
 	w.tailSealed = false
 	for _, end := range w.cutter.ends(batch) {
-		w.open.AddFrom(batch, w.next, end)
-		w.next = end + 1
-		if w.seal(false); w.err() != nil {
-			break
+		w.take(batch, end)
+		if w.seal(); w.err() != nil {
+			return w.err()
 		}
 	}
-	w.open.AddFrom(batch, w.next, batch.To)
-	w.next = batch.To + 1
+	if w.next <= batch.To {
+		w.take(batch, batch.To)
+	}
 	return w.err()
 }
 
-func (w *Writer) seal(provisional bool) {
-	batch, previous, done := w.open, w.last, make(chan struct{})
-	batch.To, w.last = w.next-1, done
+func (w *Writer) take(batch *rows.Batch, through uint64) {
+	w.open.add(batch, w.next, through, w.parallel)
+	w.next = through + 1
+}
+
+func (w *Writer) seal() {
+	open, previous, done := w.open, w.last, make(chan struct{})
+	open.To, w.open, w.last = w.next-1, newOpenCut(w.next), done
 	go func() {
-		cut, err := w.store.stage(batch, provisional)
+		defer close(done)
+		cut, err := w.store.stage(open)
 		if <-previous; w.err() == nil {
 			if err == nil {
 				err = w.store.add(cut, w.journal)
 			}
 			w.note(err)
 		}
-		batch.Reset()
-		close(done)
-		w.spare <- batch
 	}()
-	w.open = <-w.spare
-	w.open.From = w.next
+	if <-previous; !w.parallel {
+		<-done
+	}
 }
 
 func (w *Writer) note(err error) {
@@ -111,7 +112,8 @@ func (w *Writer) err() error { return *cmp.Or(w.failure.Load(), new(error)) }
 // Finish commits every whole cut and, if asked, the rest as a provisional tail.
 func (w *Writer) Finish(tail bool) error {
 	if tail && w.next > w.open.From && !w.tailSealed && w.err() == nil {
-		w.seal(true)
+		w.open.Provisional = true
+		w.seal()
 	}
 	if <-w.last; w.err() == nil {
 		w.note(w.store.commit(w.journal))

@@ -81,7 +81,7 @@ func (o Options) world(transport http.RoundTripper) indexer.World {
 
 // Backfill replays the tape by content into the dataset.
 func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) {
-	world := o.world(o.Tape.Replayer())
+	world := o.world(newPaced(o.Tape.Replayer()))
 	job := ingest.Job{Settings: o.Settings, Progress: o.Progress}
 	spec := segment.Spec{Nest: o.Nest, Origin: origin, From: o.From}
 	spec.DefaultFrom, job.To = Range(o.Tape, o.Nest, nil, job.To)

@@ -1,0 +1,98 @@
+package bench_test
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ethereum/go-ethereum/accounts/abi"
+	"github.com/ethereum/go-ethereum/core/types"
+
+	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/harness/cli"
+	"github.com/mynah-indexer/mynah/tapes"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// buildBinary builds the shipped program, since only a fresh process has a true peak RSS.
+func buildBinary(b *testing.B) string {
+	binary := filepath.Join(b.TempDir(), "mynah")
+	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "../cmd/mynah").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	return binary
+}
+
+func simTape(b *testing.B, flags ...string) string {
+	if t := os.Getenv("TAPE"); t != "" {
+		return t
+	}
+	tape := filepath.Join(b.TempDir(), "synthetic.tape")
+	if code := cli.Run(b.Context(), append([]string{"sim", "tape", tape}, flags...), io.Discard, io.Discard); code != 0 {
+		b.Fatalf("sim tape: exit %d", code)
+	}
+	return tape
+}
+
+// stockRate is the logs a second that encoding/json and go-ethereum's abi package
+// parse and decode on one core, from answers that are already in memory.
+func stockRate(b *testing.B, path string, logs int) float64 {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	tape := must(tapes.Open(path))
+	defer tape.Close()
+	contract := must(abi.JSON(strings.NewReader(must(tape.Latest().Files())["abis/token.json"])))
+	var took time.Duration
+	done := 0
+	for e, err := range tape.Entries() {
+		if must(0, err); done >= logs {
+			break
+		}
+		if e.Exchange == nil || len(e.Exchange.Answers) < 2 || e.Exchange.Answers[1].Kind != tapes.Logs {
+			continue
+		}
+		result := must(tape.Body(e))[e.Exchange.Answers[1].Start:e.Exchange.Answers[1].End]
+		started := time.Now()
+		var parsed []types.Log
+		must(0, json.Unmarshal(result, &parsed))
+		for _, log := range parsed {
+			values := map[string]any{}
+			must(0, contract.UnpackIntoMap(values, "Transfer", log.Data))
+			must(0, abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
+		}
+		done, took = done+len(parsed), took+time.Since(started)
+	}
+	return float64(done) / took.Seconds()
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// BenchmarkTransfers replays a million Transfer logs to Parquet, in turn with the
+// stock baseline so that both meet the same machine.
+func BenchmarkTransfers(b *testing.B) {
+	tape := simTape(b, "--events", "1_000_000")
+	replay := bench.Backfill{Binary: buildBinary(b), Args: []string{"--replay", tape}, Scratch: b.TempDir()}
+	var rates, stock, ratios []float64
+	var peak uint64
+	for b.Loop() {
+		baseline, sample := stockRate(b, tape, 100_000), must(replay.Once(b.Context()))
+		rates, stock, ratios = append(rates, sample.EventsPerSecond()), append(stock, baseline), append(ratios, sample.EventsPerSecond()/baseline)
+		peak = max(peak, sample.PeakRSS)
+	}
+	b.ReportMetric(median(rates), "events/s")
+	b.ReportMetric(median(stock), "stock-events/s")
+	b.ReportMetric(median(ratios), "x-stock")
+	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+}

@@ -1,0 +1,110 @@
+// Package testkit is what tests of several packages share: the corpus of real
+// data, a node that serves it, and outside programs. Only tests import it.
+package testkit
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Must returns the value, or ends the test binary on an error that no test expects.
+func Must[T any](value T, err error) T {
+	Check(err)
+	return value
+}
+
+// Check is Must for a call that returns only an error.
+func Check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// Corpus returns the files of the corpus that match a pattern. It skips the
+// test if there is no corpus, and fails it if nothing matches.
+func Corpus(t testing.TB, pattern string) []string {
+	t.Helper()
+	root := os.Getenv("MYNAH_CORPUS")
+	if root == "" {
+		t.Skip("MYNAH_CORPUS is not set, so the tests on real data are skipped")
+	}
+	files := Must(filepath.Glob(filepath.Join(root, pattern)))
+	if len(files) == 0 {
+		t.Fatalf("nothing in %s matches %s", root, pattern)
+	}
+	return files
+}
+
+// ReadFile returns a file's contents, unpacked if its name ends in .gz.
+func ReadFile(path string) []byte {
+	file := Must(os.Open(path))
+	defer file.Close()
+	if strings.HasSuffix(path, ".gz") {
+		return Must(io.ReadAll(Must(gzip.NewReader(file))))
+	}
+	return Must(io.ReadAll(file))
+}
+
+// ReadJSON decodes a file that ReadFile can read.
+func ReadJSON[T any](path string) (value T) {
+	Check(json.Unmarshal(ReadFile(path), &value))
+	return value
+}
+
+// Program finds an outside program. Without it the test is skipped, unless
+// MYNAH_REQUIRE_PROGRAMS says that all have been installed.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("MYNAH_REQUIRE_PROGRAMS") != "" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skipf("%s is not installed, so this test is skipped", name)
+	}
+	return path
+}
+
+// WantError fails the test unless the error's text has all the parts.
+func WantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error, but expected one with %q", parts)
+	}
+	for _, part := range parts {
+		if !strings.Contains(err.Error(), part) {
+			t.Errorf("the error lacks %q: %v", part, err)
+		}
+	}
+}
+
+// ProviderError is a real provider's refusal. Its class is model-labelled.
+type ProviderError struct {
+	ID, Method, Body, Class string
+	Status                  int `json:"http_status"`
+	Headers                 map[string]string
+	AlsoAccept              []string   `json:"also_accept"`
+	Suggested               *[2]uint64 `json:"suggested_range"`
+	MaxBlocks               uint64     `json:"max_blocks"`
+	MaxBatch                uint64     `json:"max_batch"`
+}
+
+// ProviderErrors returns the corpus's errors; one whose status is unknown comes as 200 and as 400.
+func ProviderErrors(t testing.TB) (all []ProviderError) {
+	t.Helper()
+	for _, e := range ReadJSON[[]ProviderError](Corpus(t, "provider-errors.json")[0]) {
+		if e.Status == 0 {
+			e.Status = http.StatusBadRequest
+			all = append(all, e)
+			e.Status = http.StatusOK
+		}
+		all = append(all, e)
+	}
+	return all
+}

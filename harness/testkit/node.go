@@ -1,0 +1,126 @@
+package testkit
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Block is a real block as a provider gave it.
+type Block struct {
+	Block    json.RawMessage
+	Receipts []json.RawMessage
+	Logs     []json.RawMessage
+
+	Number, Time uint64 `json:"-"`
+	Hash         string `json:"-"`
+}
+
+// Quantity reads hex text.
+func Quantity(text string) uint64 { return Must(strconv.ParseUint(text, 0, 64)) }
+
+// ReadBlock reads a block of the corpus, taking its logs from its receipts if it has those.
+func ReadBlock(path string) *Block {
+	b := ReadJSON[*Block](path)
+	var header struct{ Number, Timestamp, Hash string }
+	Check(json.Unmarshal(b.Block, &header))
+	b.Number, b.Time, b.Hash = Quantity(header.Number), Quantity(header.Timestamp), header.Hash
+	for _, raw := range b.Receipts {
+		var receipt struct{ Logs []json.RawMessage }
+		Check(json.Unmarshal(raw, &receipt))
+		b.Logs = append(b.Logs, receipt.Logs...)
+	}
+	return b
+}
+
+// Node serves consecutive real blocks, all final, in the words that they came in.
+type Node struct {
+	ChainID uint64
+	Blocks  []*Block
+}
+
+type call struct {
+	ID     json.RawMessage
+	Method string
+	Params []json.RawMessage
+}
+
+func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body := Must(io.ReadAll(r.Body))
+	var calls []call
+	if body[0] != '[' {
+		calls = make([]call, 1)
+		Check(json.Unmarshal(body, &calls[0]))
+		Check(json.NewEncoder(w).Encode(n.reply(calls[0])))
+		return
+	}
+	Check(json.Unmarshal(body, &calls))
+	var replies []any
+	for _, c := range calls {
+		replies = append(replies, n.reply(c))
+	}
+	_ = json.NewEncoder(w).Encode(replies) // the client may have gone
+}
+
+func (n *Node) find(name json.RawMessage) *Block {
+	text := strings.Trim(string(name), `"`)
+	for _, b := range slices.Backward(n.Blocks) {
+		if !strings.HasPrefix(text, "0x") || text == b.Hash || text == "0x"+strconv.FormatUint(b.Number, 16) {
+			return b
+		}
+	}
+	return nil
+}
+
+func (n *Node) reply(c call) map[string]any {
+	reply := map[string]any{"jsonrpc": "2.0", "id": c.ID, "result": nil}
+	switch c.Method {
+	case "eth_chainId":
+		reply["result"] = "0x" + strconv.FormatUint(n.ChainID, 16)
+	case "eth_blockNumber":
+		reply["result"] = "0x" + strconv.FormatUint(n.Blocks[len(n.Blocks)-1].Number, 16)
+	case "eth_getLogs":
+		reply["result"] = n.logs(c.Params[0])
+	case "eth_getBlockByNumber", "eth_getBlockByHash":
+		if b := n.find(c.Params[0]); b != nil {
+			reply["result"] = b.Block
+		}
+	case "eth_getBlockReceipts":
+		if b := n.find(c.Params[0]); b != nil {
+			reply["result"] = append([]json.RawMessage{}, b.Receipts...)
+		}
+	default:
+		delete(reply, "result")
+		reply["error"] = map[string]any{"code": -32601, "message": "method not found"}
+	}
+	return reply
+}
+
+func (n *Node) logs(params json.RawMessage) []json.RawMessage {
+	var filter struct {
+		FromBlock, ToBlock, BlockHash string
+		Address                       []string
+		Topics                        [][]string
+	}
+	Check(json.Unmarshal(params, &filter))
+	logs := []json.RawMessage{}
+	for _, b := range n.Blocks {
+		if filter.BlockHash != b.Hash && (filter.BlockHash != "" || b.Number < Quantity(filter.FromBlock) || b.Number > Quantity(filter.ToBlock)) {
+			continue
+		}
+		for _, raw := range b.Logs {
+			var log struct {
+				Address string
+				Topics  []string
+			}
+			Check(json.Unmarshal(raw, &log))
+			if (filter.Address == nil || slices.Contains(filter.Address, strings.ToLower(log.Address))) && len(log.Topics) > 0 && slices.Contains(filter.Topics[0], log.Topics[0]) {
+				logs = append(logs, raw)
+			}
+		}
+	}
+	return logs
+}

@@ -1,0 +1,36 @@
+package testkit
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// Transport is a function as an http.RoundTripper.
+type Transport func(*http.Request) (*http.Response, error)
+
+func (f Transport) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// RequestBody returns a request's body and leaves it readable.
+func RequestBody(request *http.Request) string {
+	body := Must(io.ReadAll(request.Body))
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	return string(body)
+}
+
+// EditAnswers passes each answer's body through a function.
+func EditAnswers(next http.RoundTripper, edit func(request, answer string) string) Transport {
+	return func(request *http.Request) (*http.Response, error) {
+		asked := RequestBody(request)
+		response, err := next.RoundTrip(request)
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		answer, err := io.ReadAll(response.Body)
+		edited := *response
+		edited.Body, edited.ContentLength = io.NopCloser(strings.NewReader(edit(asked, string(answer)))), -1
+		return &edited, err
+	}
+}

@@ -1,0 +1,66 @@
+package rpc
+
+import (
+	"io"
+	"slices"
+	"sync"
+)
+
+const (
+	// chunkSize is small enough for the processor's cache.
+	chunkSize = 128 << 10
+	lookAhead = 16 << 10
+)
+
+// body is the part of an answer that is in memory. How much that is depends on
+// the answer's bytes alone, not on how the network delivered them.
+type body struct {
+	data    []byte
+	dropped int // bytes before data
+	source  io.LimitedReader
+	// end is why there is no more to read: io.EOF, or a failure.
+	end error
+}
+
+var bodies = sync.Pool{New: func() any { return &body{data: make([]byte, 0, chunkSize)} }}
+
+// newBody reads the first chunk. It will never read more than one byte past limit.
+func newBody(source io.Reader, limit int) *body {
+	b := bodies.Get().(*body)
+	*b = body{data: b.data[:0], source: io.LimitedReader{R: source, N: int64(limit) + 1}}
+	b.fill(chunkSize)
+	return b
+}
+
+func (b *body) free() {
+	b.source.R = nil
+	bodies.Put(b)
+}
+
+func (b *body) fill(size int) {
+	b.data = slices.Grow(b.data, size-len(b.data))
+	for len(b.data) < size && b.end == nil {
+		var n int
+		n, b.end = b.source.Read(b.data[len(b.data):size])
+		b.data = b.data[:len(b.data)+n]
+	}
+}
+
+// advance may drop what lies before pos to read further. It returns where pos is then.
+func (b *body) advance(pos int) int {
+	if b.end != nil || len(b.data)-pos >= lookAhead {
+		return pos
+	}
+	b.data, b.dropped = b.data[:copy(b.data, b.data[pos:])], b.dropped+pos
+	b.fill(chunkSize)
+	return 0
+}
+
+// readRest reads to the end, and reports whether there was anything to do.
+func (b *body) readRest() bool {
+	more := b.end == nil
+	for b.end == nil {
+		b.fill(max(2*len(b.data), chunkSize))
+	}
+	return more
+}
