@@ -3,7 +3,7 @@ package bench_test
 import (
 	"encoding/json"
 	"io"
-	"os"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mynah-indexer/mynah/harness/sim"
+	. "github.com/mynah-indexer/mynah/harness/testkit"
+
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/core/types"
 
@@ -19,13 +22,6 @@ import (
 	"github.com/mynah-indexer/mynah/harness/cli"
 	"github.com/mynah-indexer/mynah/tapes"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // buildBinary builds the shipped program, since only a fresh process has a true peak RSS.
 func buildBinary(b *testing.B) string {
@@ -37,9 +33,6 @@ func buildBinary(b *testing.B) string {
 }
 
 func simTape(b *testing.B, flags ...string) string {
-	if t := os.Getenv("TAPE"); t != "" {
-		return t
-	}
 	tape := filepath.Join(b.TempDir(), "synthetic.tape")
 	if code := cli.Run(b.Context(), append([]string{"sim", "tape", tape}, flags...), io.Discard, io.Discard); code != 0 {
 		b.Fatalf("sim tape: exit %d", code)
@@ -49,28 +42,28 @@ func simTape(b *testing.B, flags ...string) string {
 
 // stockRate is the logs a second that encoding/json and go-ethereum's abi package
 // parse and decode on one core, from answers that are already in memory.
-func stockRate(b *testing.B, path string, logs int) float64 {
+func stockRate(path string, logs int) float64 {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	tape := must(tapes.Open(path))
+	tape := Must(tapes.Open(path))
 	defer tape.Close()
-	contract := must(abi.JSON(strings.NewReader(must(tape.Latest().Files())["abis/token.json"])))
+	contract := Must(abi.JSON(strings.NewReader(Must(tape.Latest().Files())["abis/token.json"])))
 	var took time.Duration
 	done := 0
 	for e, err := range tape.Entries() {
-		if must(0, err); done >= logs {
+		if Check(err); done >= logs {
 			break
 		}
 		if e.Exchange == nil || len(e.Exchange.Answers) < 2 || e.Exchange.Answers[1].Kind != tapes.Logs {
 			continue
 		}
-		result := must(tape.Body(e))[e.Exchange.Answers[1].Start:e.Exchange.Answers[1].End]
+		result := Must(tape.Body(e))[e.Exchange.Answers[1].Start:e.Exchange.Answers[1].End]
 		started := time.Now()
 		var parsed []types.Log
-		must(0, json.Unmarshal(result, &parsed))
+		Check(json.Unmarshal(result, &parsed))
 		for _, log := range parsed {
 			values := map[string]any{}
-			must(0, contract.UnpackIntoMap(values, "Transfer", log.Data))
-			must(0, abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
+			Check(contract.UnpackIntoMap(values, "Transfer", log.Data))
+			Check(abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
 		}
 		done, took = done+len(parsed), took+time.Since(started)
 	}
@@ -87,12 +80,35 @@ func BenchmarkTransfers(b *testing.B) {
 	var rates, stock, ratios []float64
 	var peak uint64
 	for b.Loop() {
-		baseline, sample := stockRate(b, tape, 100_000), must(replay.Once(b.Context()))
+		baseline, sample := stockRate(tape, 100_000), Must(replay.Once(b.Context()))
 		rates, stock, ratios = append(rates, sample.EventsPerSecond()), append(stock, baseline), append(ratios, sample.EventsPerSecond()/baseline)
 		peak = max(peak, sample.PeakRSS)
 	}
 	b.ReportMetric(median(rates), "events/s")
 	b.ReportMetric(median(stock), "stock-events/s")
 	b.ReportMetric(median(ratios), "x-stock")
+	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+}
+
+// BenchmarkRecording backfills 300,000 Transfer logs from a loopback node, with and without a tape.
+func BenchmarkRecording(b *testing.B) {
+	chain, dir := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 3000, Events: 300_000}), b.TempDir()
+	Check(chain.Nest("").WriteTo(dir))
+	// Generating logs is slower than indexing them, so the node serves them from a tape.
+	server := httptest.NewServer(tapes.Handler(Must(tapes.Open(simTape(b, "--blocks", "3000", "--events", "300_000"))).Replayer()))
+	defer server.Close()
+	plain := bench.Backfill{Binary: buildBinary(b), Args: []string{"--dir", dir, "--rpc", server.URL}, Scratch: b.TempDir()}
+	var ratios []float64
+	var peak uint64
+	var info tapes.Info
+	for b.Loop() {
+		recording, path := plain, filepath.Join(b.TempDir(), "live.tape")
+		recording.Args = append(plain.Args[:4:4], "--record", path)
+		without, with := Must(plain.Once(b.Context())), Must(recording.Once(b.Context()))
+		ratios, peak = append(ratios, with.EventsPerSecond()/without.EventsPerSecond()), max(peak, with.PeakRSS)
+		info = Must(Must(tapes.Open(path)).Info())
+	}
+	b.ReportMetric(median(ratios), "x-unrecorded")
+	b.ReportMetric(float64(info.WireBytes)/float64(info.Bytes), "wire/tape")
 	b.ReportMetric(float64(peak)/1e6, "peak-MB")
 }

@@ -99,8 +99,7 @@ func (d *demo) recordTape(ctx context.Context) error {
 	if err := chain.Nest("").WriteTo(d.dir); err != nil {
 		return err
 	}
-	faults := slices.DeleteFunc(faulty.All(), func(f faulty.Fault) bool { return f == "stall" }) // it only costs time
-	provider := &faulty.Provider{Next: sim.Node{Chain: chain}, Limits: faulty.Limits{MaxBlocks: 200}, Seed: 2, Faults: faults, Rate: 0.15}
+	provider := &faulty.Provider{Next: sim.Node{Chain: chain}, Limits: faulty.Limits{MaxBlocks: 200}, Seed: 2, Faults: faulty.All(), Rate: 0.15}
 	result, err := d.recordSim(ctx, chain, provider)
 	if err != nil {
 		return err

@@ -116,6 +116,7 @@ func (a *app) simServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			provider.Stall = 10 * time.Minute
 			if err := a.print(map[string]any{"url": url, "synthetic": true, "chain_id": sim.ChainID, "finalized": chain.Blocks},
 				"serving a synthetic chain (id %d, final to block %d) at %s\n", sim.ChainID, chain.Blocks, url); err != nil {
 				return err
@@ -164,7 +165,7 @@ func (a *app) simTapeCommand() *cobra.Command {
 // recordSim records a backfill of the chain, in this process, and checks its rows.
 func (o *options) recordSim(ctx context.Context, chain *sim.Chain, provider http.RoundTripper) (result ingest.Result, err error) {
 	run := live.Options{Data: o.data, Settings: o.settings, Transport: provider, Clock: &replay.SkippingClock{}}
-	run.Settings.Endpoints, run.Settings.Timeout = []string{"http://synthetic"}, 5*time.Second
+	run.Settings.Endpoints = []string{"http://synthetic"}
 	if run.Nest, err = nest.Load(chain.Nest("")); err != nil {
 		return result, err
 	}

@@ -113,7 +113,7 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 	covered.From = resume.Next
 	discovered := uint64(0)
 	for _, run := range runs {
-		if run.Nest != o.Nest.Identity() || run.Resume.First != resume.First || run.Range == nil || run.Checkpoint == nil {
+		if run.Nest != o.Nest.Identity() || run.Recorded.Resume.First != resume.First || run.Range == nil || run.Checkpoint == nil {
 			continue
 		}
 		discovered = max(discovered, run.Range.To+1)

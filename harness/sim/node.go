@@ -102,12 +102,12 @@ func (n Node) answer(out []byte, call tapes.Call) ([]byte, error) {
 	case "eth_getLogs":
 		return n.logs(out, call.Params)
 	case "eth_getBlockByNumber", "eth_getBlockByHash", "eth_getBlockReceipts":
-		var name string
+		var name blockName
 		var full bool
 		if err := json.Unmarshal(call.Params, &[]any{&name, &full}); err != nil {
 			return nil, err
 		}
-		number, exists, err := n.resolve(name)
+		number, exists, err := n.resolve(string(name))
 		switch {
 		case !exists:
 			return append(out, "null"...), err
@@ -117,6 +117,19 @@ func (n Node) answer(out []byte, call tapes.Call) ([]byte, error) {
 		return appendJSON(out, n.blockJSON(n.body(number), full)), nil
 	}
 	return nil, &rpcError{-32601, "the method " + call.Method + " does not exist/is not available"}
+}
+
+// blockName is a number, a tag or a hash, which may come wrapped in an object.
+type blockName string
+
+func (b *blockName) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*string)(b))
+	}
+	var object struct{ BlockHash, BlockNumber string }
+	err := json.Unmarshal(data, &object)
+	*b = blockName(object.BlockHash + object.BlockNumber)
+	return err
 }
 
 // resolve finds a block by number, tag or hash.

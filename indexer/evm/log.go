@@ -62,6 +62,7 @@ func SortLogs(logs []Log) []Log {
 }
 
 // MergeLogs appends sorted lists to dst in chain order, dropping exact copies.
+// Copies that disagree about the time leave it unknown.
 func MergeLogs(dst []Log, lists [][]Log) []Log {
 	for {
 		first := -1
@@ -75,6 +76,8 @@ func MergeLogs(dst []Log, lists [][]Log) []Log {
 		}
 		if next := &lists[first][0]; len(dst) == 0 || compareLogs(&dst[len(dst)-1], next) != 0 {
 			dst = append(dst, *next)
+		} else if dst[len(dst)-1].Time != next.Time {
+			dst[len(dst)-1].Time = 0
 		}
 		lists[first] = lists[first][1:]
 	}

@@ -94,7 +94,7 @@ func (f *fetcher) tryWindow(from, to uint64) (decoded, int, error) {
 	if err := f.loop.Do(func() error {
 		logs = evm.KeepLogs(answer.Logs, f.events.Wanted)
 		if f.nest.Timestamps {
-			undated = shareTimes(logs)
+			undated = undatedBlocks(logs)
 		}
 		return rpc.OneFork(logs)
 	}); err != nil {
@@ -130,23 +130,15 @@ func (f *fetcher) newBatch(from, to uint64) *rows.Batch {
 	return batch
 }
 
-// shareTimes gives every log of a block the time that some carry. It returns
-// the blocks that need a header: those with no time, or with two.
-func shareTimes(logs []evm.Log) (undated []uint64) {
+// undatedBlocks returns the blocks whose logs do not all carry the same time.
+// One log's time would do for the rows, but a replay may be served the others.
+func undatedBlocks(logs []evm.Log) (undated []uint64) {
 	for block := range evm.ByBlock(logs) {
-		var earliest, latest uint64
 		for i := range block {
-			if t := block[i].Time; t != 0 {
-				if latest = max(latest, t); earliest == 0 || t < earliest {
-					earliest = t
-				}
+			if block[i].Time == 0 || block[i].Time != block[0].Time {
+				undated = append(undated, block[0].Block)
+				break
 			}
-		}
-		if latest == 0 || earliest != latest {
-			undated = append(undated, block[0].Block)
-		}
-		for i := range block {
-			block[i].Time = latest
 		}
 	}
 	return undated

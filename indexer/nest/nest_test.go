@@ -90,7 +90,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		base + `start_block = -5`:                    "not negative",
 		base + "[extract]\ntraces = true":            "nest.toml:11: traces cannot be indexed",
 		base + "[extract]\nstate = true":             "state cannot be indexed",
-		base + base[strings.Index(base, "[["):]:      `the name "c" is used twice`,
+		base + "[[contracts]]\nalias = \"c\"":        `the name "c" is used twice`,
 		base + template:                              `template "t" would stay empty`,
 		base + template + "[[factories]]\nwatch = \"c\"\nevent = \"Made\"\nchild_param = \"chlid\"\ntemplate = \"t\"":              `nest.toml:16: unknown parameter "chlid" of Made; the nearest is "child"`,
 		base + template + "[[factories]]\nwatch = \"c\"\nevent = \"Transfer\"\nchild_param = \"value\"\ntemplate = \"t\"":          "not an address",

@@ -59,7 +59,8 @@ func (*literalZstd) Encode(dst, src []byte) ([]byte, error) {
 			coded, _, _ = huff0.Compress4X(block, scratch) // it fails only where coding gains nothing
 		}
 		if coded == nil || len(coded)+6 >= len(block) {
-			dst = append(le.AppendUint32(dst, uint32(last|rawBlock|len(block)<<3))[:len(dst)+3], block...)
+			dst = le.AppendUint32(dst, uint32(last|rawBlock|len(block)<<3))[:len(dst)+3]
+			dst = append(dst, block...)
 			continue
 		}
 		dst = le.AppendUint32(dst, uint32(last|compressedBlock|(5+len(coded)+1)<<3))[:len(dst)+3]

@@ -24,7 +24,7 @@ const (
 // encoder builds one table's Parquet file for one cut.
 type encoder struct {
 	waiting *rows.Table
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	file    bytes.Buffer
 	columns []columnEncoder
 
@@ -99,10 +99,14 @@ func (e *columnEncoder) add(c *rows.Column, row, end int) {
 	buffer := values.Get().(*[feedRows]parquet.Value)
 	defer values.Put(buffer)
 	isText, isBool := e.field.Type.IsText(), e.field.Type == rows.Bool
+	overhead := 8
+	if e.field.Nullable {
+		overhead = 16 // at least what the library counts, with its levels and row numbers
+	}
 	for row < end && e.err == nil {
 		n, first := 0, row
 		for ; row < end && n < feedRows && e.filled < pageSize; row, n = row+1, n+1 {
-			switch e.filled += 8; {
+			switch e.filled += overhead; {
 			case isText:
 				text := c.Text(row)
 				buffer[n] = parquet.ByteArrayValue(text)

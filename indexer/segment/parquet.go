@@ -50,7 +50,7 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
-func newParquetWriter(w io.Writer, table *rows.Schema) *parquet.Writer {
+func newParquetWriter(w io.Writer, table *rows.Schema) *parquet.GenericWriter[any] {
 	group := orderedGroup{Group: parquet.Group{}}
 	options := []parquet.WriterOption{
 		parquet.Compression(generalCodec), parquet.PageBufferSize(bufferSize), parquet.WriteBufferSize(0), parquet.DataPageStatistics(false),
@@ -64,7 +64,7 @@ func newParquetWriter(w io.Writer, table *rows.Schema) *parquet.Writer {
 			options = append(options, parquet.SkipPageBounds(f.Name))
 		}
 	}
-	return parquet.NewWriter(w, append(options, parquet.NewSchema(table.Name, group))...)
+	return parquet.NewGenericWriter[any](w, append(options, parquet.NewSchema(table.Name, group))...)
 }
 
 // readParquet appends a file's rows to the table.

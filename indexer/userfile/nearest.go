@@ -14,17 +14,14 @@ func Suggest(name string, known []string) string {
 		return "; there are none"
 	}
 	name = strings.ToLower(name[:min(len(name), 200)])
+	// An abbreviation is near, though not as near as a slip of one letter.
 	distance := func(other string) int {
-		other = strings.ToLower(other)
-		if strings.HasPrefix(other, name) || strings.HasPrefix(name, other) {
-			return 1
+		edits := 2 * levenshtein.ComputeDistance(name, strings.ToLower(other))
+		if strings.HasPrefix(strings.ToLower(other), name) {
+			return min(edits, 3)
 		}
-		return levenshtein.ComputeDistance(name, other)
+		return edits
 	}
-	exact := func(other string) bool { return strings.EqualFold(other, name) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if i := slices.IndexFunc(known, exact); i >= 0 {
-		nearest = known[i]
-	}
 	return fmt.Sprintf("; the nearest is %q", nearest)
 }

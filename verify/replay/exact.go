@@ -28,7 +28,7 @@ type Recorded struct {
 // Run is a recorded backfill.
 type Run struct {
 	*tapes.Session
-	Recorded
+	Recorded Recorded
 }
 
 // Runs returns the tape's last backfill, after the ones whose work it continues.
@@ -42,7 +42,7 @@ func Runs(tape *tapes.Tape) (runs []Run, err error) {
 		if err := json.Unmarshal(s.Settings, &run.Recorded); err != nil {
 			return nil, fmt.Errorf("%s is %w: its settings cannot be read: %w", tape.Name(), tapes.ErrForeign, err)
 		}
-		if runs = slices.Insert(runs, 0, run); !run.Continues {
+		if runs = slices.Insert(runs, 0, run); !run.Recorded.Continues {
 			break
 		}
 	}
@@ -59,12 +59,12 @@ func Exact(ctx context.Context, o Options) (result ingest.Result, err error) {
 	if len(runs) == 0 {
 		return result, fmt.Errorf("%w: %s holds no backfill to repeat; leave out --exact", ErrNotCovered, o.Tape.Name())
 	}
-	first := runs[0].Resume.Next
+	first := runs[0].Recorded.Resume.Next
 	for i, run := range runs {
 		job := ingest.Job{Settings: run.Recorded.Settings, Progress: o.Progress}
 		job.Resume.First = first
 		if i+1 < len(runs) {
-			job.DiscardFrom = &runs[i+1].Resume.Next // what it fetched beyond was lost in a crash
+			job.DiscardFrom = &runs[i+1].Recorded.Resume.Next // what it fetched beyond was lost in a crash
 		}
 		result, err = repeat(ctx, o, run.Session, job, i == 0)
 		if _, stopped := errors.AsType[stoppedAsRecorded](err); err != nil && !stopped {

@@ -2,15 +2,16 @@ package faulty
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing/iotest"
-	"time"
 )
 
 // Fault is a way in which one request can go wrong.
@@ -140,7 +141,7 @@ var failures = map[Fault]func(*exchange) (*http.Response, error){
 	},
 	"reset": func(*exchange) (*http.Response, error) { return nil, errReset },
 	"stall": func(x *exchange) (*http.Response, error) {
-		return nil, errors.Join(pause(x.request, 10*time.Minute), errReset)
+		return nil, cmp.Or(pause(x.request, x.provider.Stall), os.ErrDeadlineExceeded)
 	},
 }
 

@@ -35,6 +35,8 @@ type Provider struct {
 	// Faults are tried on a share Rate of requests, one at a time.
 	Faults []Fault
 	Rate   float64
+	// Stall is how long a stall lasts before it ends as a timeout.
+	Stall time.Duration
 
 	mu       sync.Mutex
 	requests uint64

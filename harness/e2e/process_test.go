@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/zstd"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mynah-indexer/mynah/harness/cli"
+	"github.com/mynah-indexer/mynah/harness/sim"
+	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+// TestMain puts this test binary on the PATH as mynah.
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"mynah": func() { os.Exit(cli.Main()) }})
+}
+
+func TestScripts(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 200, Events: 1000})
+	server := httptest.NewServer(tapes.Handler(sim.Node{Chain: chain}))
+	t.Cleanup(server.Close)
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("RPC", server.URL)
+			env.Setenv("TOKEN", chain.Token().Hex())
+			return chain.Nest("seal_span = 50").WriteTo(filepath.Join(env.WorkDir, "nest"))
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits CODE COMMAND... runs a command that must end with that code.
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				exit, _ := errors.AsType[*exec.ExitError](ts.Exec(args[1], args[2:]...))
+				if exit == nil || strconv.Itoa(exit.ExitCode()) != args[0] {
+					ts.Fatalf("expected exit %s, got %v", args[0], exit)
+				}
+			},
+			// spoil flip|cut FILE damages the middle of a file, or drops its second half.
+			"spoil": func(ts *testscript.TestScript, _ bool, args []string) {
+				file := ReadFile(ts.MkAbs(args[1]))
+				if file[len(file)/2] ^= 1; args[0] == "cut" {
+					file = file[:len(file)/2]
+				}
+				ts.Check(os.WriteFile(ts.MkAbs(args[1]), file, 0o644))
+			},
+		},
+	})
+}
+
+func TestKilledRecordingsResumeToTheSameBytes(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 8, Workload: sim.Mixed, Blocks: 300, Events: 1500, Pairs: 20})
+	const settings = "seal_span = 40\nseal_rows = 150"
+	want, dir := cleanRun(t, chain, simNest(chain, settings), nil, nil), t.TempDir()
+	Check(chain.Nest(settings).WriteTo(dir))
+	var requestsLeft atomic.Int64
+	var running atomic.Pointer[os.Process]
+	server := httptest.NewServer(tapes.Handler(Transport(func(r *http.Request) (*http.Response, error) {
+		if requestsLeft.Add(-1) == 0 {
+			_ = running.Load().Kill() // it may just have finished
+		}
+		return sim.Node{Chain: chain}.RoundTrip(r)
+	})))
+	defer server.Close()
+	tape, random, kills := filepath.Join(dir, "t.tape"), rand.New(rand.NewPCG(1, 1)), 0
+	for ; ; kills++ {
+		var stderr bytes.Buffer
+		cmd := exec.CommandContext(t.Context(), "mynah", "backfill", "--dir", dir, "--rpc", server.URL, "--record", tape, "--window", "9", "--path", string(ingest.Paths[kills%3]))
+		cmd.Stderr = &stderr
+		requestsLeft.Store(-1)
+		Check(cmd.Start())
+		running.Store(cmd.Process)
+		requestsLeft.Store(10 + random.Int64N(50) + int64(100*min(kills, 1)*(1-min(kills/2, 1))) + int64(kills))
+		if err := cmd.Wait(); err == nil {
+			break
+		} else if cmd.ProcessState.Exited() || kills > 200 {
+			t.Fatalf("%v: %s", err, &stderr)
+		}
+	}
+	if got := hashes(vfs.Default, filepath.Join(dir, "data")); !maps.Equal(want, got) || kills < 3 {
+		t.Fatalf("after %d kills: %s", kills, cmp.Diff(want, got))
+	}
+	pathsAgree(t, tape, want)
+	exact := replayRun(tape)
+	Must(replay.Exact(background, exact))
+	sameBytes(t, "exact", want, exact.FS)
+}
+
+func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
+	var requests atomic.Int64
+	server := httptest.NewServer(tapes.Handler(Transport(func(r *http.Request) (*http.Response, error) {
+		if user, password, _ := r.BasicAuth(); requests.Add(1) > 6 {
+			return sim.Respond(r, http.StatusUnauthorized, fmt.Appendf(nil, "no access to %s for %s:%s", r.URL, user, password)), nil
+		}
+		return sim.Node{Chain: small}.RoundTrip(r)
+	})))
+	defer server.Close()
+	dir, url := t.TempDir(), strings.Replace(server.URL, "//", "//SECRETuser:SECRETword@", 1)+"/v2/SECRETpath?key=SECRETquery"
+	nestDir, tape := t.TempDir(), filepath.Join(dir, "t.tape")
+	Check(small.Nest(fmt.Sprintf("seal_span = 5\nrpc_urls = [%q] # was %[1]s", url)).WriteTo(nestDir))
+	var seen bytes.Buffer
+	for _, args := range [][]string{
+		{"backfill", "--dir", nestDir, "--data", dir + "/data", "--record", tape, "--window", "5", "--json"},
+		{"backfill", "--dir", dir, "--replay", tape, "--exact", "--data", dir + "/again"},
+		{"tape", "info", tape}, {"tape", "ls", tape}, {"backfill", "--rcp", url}, {"backfill", url},
+		{"init", small.Token().Hex(), "--abi", nestDir + "/abis/token.json", "--dir", dir + "/new", "--rpc", url},
+	} {
+		cli.Run(t.Context(), args, &seen, &seen)
+	}
+	Check(filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			seen.Write(ReadFile(path))
+		}
+		return err
+	}))
+	Must(io.Copy(&seen, Must(zstd.NewReader(bytes.NewReader(ReadFile(tape))))))
+	if at := strings.Index(seen.String(), "SECRET"); at >= 0 || !strings.Contains(seen.String(), "no access to /v2/***") {
+		t.Errorf("%.300s", seen.String()[max(0, at-100):])
+	}
+}
