@@ -5,6 +5,7 @@ package reports
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Status is the verdict of a check.
@@ -24,9 +25,15 @@ type Report struct {
 	// Synthetic says that the data came from the generated chain.
 	Synthetic bool `json:"synthetic,omitempty"`
 	// Facts says what was examined: the tape's hash, the digest, the build.
-	Facts  []Fact  `json:"facts,omitempty"`
-	Checks []Check `json:"checks"`
-	Tables []Table `json:"tables,omitempty"`
+	Facts      []Fact      `json:"facts,omitempty"`
+	Checks     []Check     `json:"checks"`
+	Tables     []Table     `json:"tables,omitempty"`
+	Benchmarks []Benchmark `json:"benchmarks,omitempty"`
+	// Comparisons holds ratios between two sides measured in one run.
+	Comparisons []Comparison `json:"comparisons,omitempty"`
+	Charts      []Chart      `json:"charts,omitempty"`
+	// Time is when the report was made.
+	Time time.Time `json:"time"`
 }
 
 // Fact is a named value.
@@ -53,7 +60,7 @@ type Table struct {
 }
 
 // New starts a report. Until it has a check, it is no pass.
-func New(title string) *Report { return &Report{Title: title, Status: Unclear} }
+func New(title string) *Report { return &Report{Title: title, Status: Unclear, Time: time.Now().UTC()} }
 
 // Note adds a fact, unless the report has it already.
 func (r *Report) Note(name, format string, args ...any) {
@@ -80,7 +87,8 @@ func (r *Report) Include(other *Report) {
 		r.Note(f.Name, "%s", f.Value)
 	}
 	r.Add(other.Checks...)
-	r.Tables = append(r.Tables, other.Tables...)
+	r.Tables, r.Charts = append(r.Tables, other.Tables...), append(r.Charts, other.Charts...)
+	r.Benchmarks, r.Comparisons = append(r.Benchmarks, other.Benchmarks...), append(r.Comparisons, other.Comparisons...)
 }
 
 // Judge returns a check that passes with the summary, or fails with the problems.

@@ -7,7 +7,7 @@ const largeBody = 64 << 10
 // every second garbage collection.
 type buffers chan []byte
 
-var spareBodies, spareFrames = make(buffers, 4), make(buffers, 4)
+var spareBodies, spareFrames, spareCaptures = make(buffers, 4), make(buffers, 4), make(buffers, 8)
 
 // get returns an empty buffer with at least the given room.
 func (b buffers) get(size int) []byte {

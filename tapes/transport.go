@@ -36,7 +36,7 @@ func (r recording) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.ContentLength = int64(len(body)); len(body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	c := &capture{recorder: r.Recorder, request: body, body: bytes.NewBuffer(spareBodies.get(largeBody)), exchange: Exchange{
+	c := &capture{recorder: r.Recorder, request: body, body: bytes.NewBuffer(spareCaptures.get(largeBody)), exchange: Exchange{
 		ID: r.lastID.Add(1), Method: request.Method, Origin: origin(request.URL), Path: gatewayPath(request.URL), At: time.Since(r.started),
 	}}
 	response, err := r.next.RoundTrip(request)
@@ -116,7 +116,7 @@ func (c *capture) Close() error {
 
 func (c *capture) write() error {
 	defer func() {
-		spareBodies.put(c.body.Bytes())
+		spareCaptures.put(c.body.Bytes())
 		c.body = nil
 	}()
 	secrets := c.recorder.Secrets

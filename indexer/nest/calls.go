@@ -69,7 +69,7 @@ func (b *builder) callsAndDocuments() {
 
 func (b *builder) callTable(place, name string, position []rows.Field) *rows.Schema {
 	return b.addTable(place, name, position, field("address", rows.Address),
-		field("calldata", rows.Hex), field("result", rows.Hex), field("reverted", rows.Bool))
+		field("calldata", rows.Hex), nullable("result", rows.Hex), field("reverted", rows.Bool))
 }
 
 // callTarget takes an address, or the alias of a contract that has one.

@@ -30,7 +30,7 @@ type Document struct {
 	MaxRows uint64
 }
 
-const maxDocumentBytes = 256 << 20
+const maxDocumentBytes = 64 << 20
 
 var documentTypes = map[string]rows.Type{
 	"string": rows.String, "number": rows.Decimal, "u64": rows.Uint, "i64": rows.Int, "bool": rows.Bool, "address": rows.Address,

@@ -100,7 +100,7 @@ func Origins(endpoints []string) ([]string, error) {
 func (c *Client) softLimit() int { return min(max(answerBudget/c.options.Concurrency, 1<<20), 8<<20) }
 
 // TargetSize is the size of answer to aim for, leaving room for surprises.
-func (c *Client) TargetSize() int { return c.softLimit() / 5 }
+func (c *Client) TargetSize() int { return c.softLimit() / 8 }
 
 // Distrust withdraws answers that turned out to contradict each other.
 func (c *Client) Distrust(sources []Source, reason string) {
