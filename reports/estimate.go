@@ -7,12 +7,14 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
+const usualConfidence = 0.95
+
 // NewEstimate returns the median with the narrowest interval between two order
 // statistics that reaches the confidence, whatever the samples' distribution.
 // If none does, the interval is the samples' range. Samples that are not finite
 // are left out.
 func NewEstimate(samples []float64, confidence float64) Estimate {
-	sorted := slices.DeleteFunc(slices.Clone(samples), func(v float64) bool { return !finite(v) })
+	sorted := finiteSamples(samples)
 	slices.Sort(sorted)
 	median, err := stats.Median(sorted)
 	if err != nil {
@@ -32,9 +34,9 @@ func NewEstimate(samples []float64, confidence float64) Estimate {
 	return Estimate{Median: median, Low: sorted[trimmed], High: sorted[n-1-trimmed], Confidence: coverage(trimmed)}
 }
 
-// NewMetric returns the samples with their estimate at 95%.
+// NewMetric returns the finite samples with their estimate at 95%.
 func NewMetric(name string, unit Unit, samples []float64) Metric {
-	return Metric{Name: name, Unit: unit, Samples: slices.Clone(samples), Estimate: NewEstimate(samples, 0.95)}
+	return Metric{Name: name, Unit: unit, Samples: finiteSamples(samples), Estimate: NewEstimate(samples, usualConfidence)}
 }
 
 // Metric finds a metric by its name.
@@ -45,4 +47,8 @@ func (b Benchmark) Metric(name string) (Metric, bool) {
 		}
 	}
 	return Metric{}, false
+}
+
+func finiteSamples(samples []float64) []float64 {
+	return slices.DeleteFunc(slices.Clone(samples), func(v float64) bool { return !finite(v) })
 }

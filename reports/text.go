@@ -15,7 +15,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, f := range r.Facts {
 		fmt.Fprintf(out, "  %s\t%s\n", Printable(f.Name), Printable(f.Value))
 	}
-	for _, t := range r.Tables {
+	for _, t := range r.allTables() {
 		fmt.Fprintf(out, "\n%s\n", Printable(t.Title))
 		for _, row := range append([][]string{t.Columns}, t.Rows...) {
 			fmt.Fprintln(out, "  "+strings.Join(mapped(row, Printable), "\t"))
@@ -23,11 +23,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	fmt.Fprintln(out)
 	for _, c := range r.Checks {
-		fmt.Fprintf(out, "%-7s %s: %s\n", strings.ToUpper(string(c.Status)), Printable(c.Name), Printable(c.Summary))
-		for _, detail := range c.Details {
-			for line := range strings.Lines(detail) {
-				fmt.Fprintf(out, "          %s\n", Printable(strings.ReplaceAll(strings.TrimRight(line, "\n"), "\t", "  ")))
-			}
+		fmt.Fprintf(out, "%-7s %s: %s\n", c.Status.Label(), Printable(c.Name), Printable(c.Summary))
+		for _, line := range c.DetailLines() {
+			fmt.Fprintf(out, "          %s\n", line)
 		}
 	}
 	return out.Flush()
@@ -45,7 +43,7 @@ func (r *Report) heading() string {
 func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
 			out.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		} else {
 			out.WriteRune(r)

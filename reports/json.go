@@ -1,0 +1,52 @@
+package reports
+
+import (
+	"encoding/json"
+	"io"
+	"slices"
+)
+
+// WriteJSON renders the report for programs. JSON has no NaN or infinity, so
+// such a sample or stage is left out, and such a point becomes a gap.
+func (r *Report) WriteJSON(w io.Writer) error {
+	clean := *r
+	clean.Benchmarks = mapped(r.Benchmarks, finiteBenchmark)
+	clean.Comparisons = mapped(r.Comparisons, func(c Comparison) Comparison {
+		c.Ratios, c.Estimate = finiteSamples(c.Ratios), c.finiteOrFrom(c.Ratios)
+		return c
+	})
+	clean.Charts = mapped(r.Charts, func(c Chart) Chart {
+		c.Series = mapped(c.Series, func(s Series) Series { return Series{s.Name, finitePoints(s.Points)} })
+		return c
+	})
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	return out.Encode(clean)
+}
+
+func finiteBenchmark(b Benchmark) Benchmark {
+	b.Metrics = mapped(b.Metrics, func(m Metric) Metric {
+		m.Samples, m.Estimate = finiteSamples(m.Samples), m.finiteOrFrom(m.Samples)
+		return m
+	})
+	b.Stages = slices.DeleteFunc(slices.Clone(b.Stages), func(s Stage) bool { return !finite(s.Seconds) })
+	b.Memory = finitePoints(b.Memory)
+	return b
+}
+
+func (e Estimate) finiteOrFrom(samples []float64) Estimate {
+	if finite(e.Median) && finite(e.Low) && finite(e.High) && finite(e.Confidence) {
+		return e
+	}
+	return NewEstimate(samples, usualConfidence)
+}
+
+func finitePoints(points []Point) []Point {
+	points = slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return !finite(p.X) })
+	for i, p := range points {
+		if p.Y != nil && !finite(*p.Y) {
+			points[i].Y = nil
+		}
+	}
+	return points
+}
