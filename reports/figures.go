@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Figure is an estimate in words, the same in every rendering.
@@ -22,7 +23,11 @@ func (e Estimate) figure(runs int, format func(float64) string) Figure {
 		f.Median = "n/a"
 	}
 	if e.Confidence > 0 {
-		f.Interval = format(e.Low) + " to " + format(e.High)
+		low, high := format(e.Low), format(e.High)
+		if _, unit, ok := strings.Cut(high, " "); ok {
+			low = strings.TrimSuffix(low, " "+unit)
+		}
+		f.Interval = low + " to " + high
 		// Rounding down claims no more than was reached.
 		f.Confidence = fmt.Sprintf("%.0f%%", math.Floor(e.Confidence*100+1e-9))
 	}

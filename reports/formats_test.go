@@ -52,7 +52,7 @@ func sample(text string) *Report {
 func TestText(t *testing.T) {
 	text := rendered(t, sample("x").WriteText)
 	contains(t, text, "\nPASS    x: x\n          x\nUNCLEAR x: x\n")
-	contains(t, strings.Join(strings.Fields(text), " "), "x 2 s 1 s to 3 s 75% 3", "peak RSS 50 MB n/a n/a 1", "x 1.050× 1.000× to 1.100× 50% 2",
+	contains(t, strings.Join(strings.Fields(text), " "), "x 2 s 1 to 3 s 75% 3", "peak RSS 50 MB n/a n/a 1", "x 1.050× 1.000× to 1.100× 50% 2",
 		"x 3 s 75.0% seal 1 s 25.0% x: harness, not spent in a live run stage cpu of all cpu replay 4 s 50.0%")
 }
 
