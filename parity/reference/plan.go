@@ -1,0 +1,98 @@
+package reference
+
+import (
+	"math"
+	"slices"
+)
+
+// plan is a nest made ready to give rows.
+type plan struct {
+	timestamps  bool
+	extract     extractEntry
+	emitters    []*emitter
+	factories   []factory
+	topLevel    topLevelCalls
+	samples     []*ethCall
+	derivations []derivation
+}
+
+func newPlan(files map[string]string) (*plan, error) {
+	n, err := parseNest(files["nest.toml"])
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{timestamps: n.hasTimestamps(), extract: n.Extract}
+	if p.emitters, err = newEmitters(n, files); err != nil {
+		return nil, err
+	}
+	if p.factories, err = newFactories(n.Factories, p.emitters); err != nil {
+		return nil, err
+	}
+	p.topLevel = newTopLevelCalls(n.Extract, p.emitters)
+	var derivations []derivation
+	for _, c := range n.Calls {
+		call, err := newEthCall(n, c)
+		if err != nil {
+			return nil, err
+		}
+		if c.On == "" {
+			p.samples = append(p.samples, call)
+		} else {
+			derivations = append(derivations, callDerivation(c.On, call))
+		}
+	}
+	for i := range n.IPFS {
+		derivations = append(derivations, ipfsDerivation(&n.IPFS[i]))
+	}
+	p.derivations, err = orderDerivations(derivations, p.chainShapes())
+	return p, err
+}
+
+func (p *plan) readsLogs() bool {
+	return len(p.factories) > 0 || slices.ContainsFunc(p.emitters, func(e *emitter) bool { return len(e.events) > 0 })
+}
+
+func (p *plan) readsBodies() bool {
+	return p.extract.Transactions || p.extract.TopLevelCalls
+}
+
+// nextWithoutLogs is the first block from the given one on that may have rows although it has no log.
+func (p *plan) nextWithoutLogs(block uint64) uint64 {
+	if p.extract.Blocks || p.readsBodies() {
+		return block
+	}
+	next := uint64(math.MaxUint64)
+	for _, call := range p.samples {
+		next = min(next, call.nextSample(block))
+	}
+	return next
+}
+
+func (p *plan) fill(b *blockRows, logs []*chainLog) error {
+	if err := p.addEvents(b, logs); err != nil {
+		return err
+	}
+	if p.extract.Blocks {
+		if err := b.addHeader(); err != nil {
+			return err
+		}
+	}
+	if p.readsBodies() {
+		if err := p.addBody(b); err != nil {
+			return err
+		}
+	}
+	for _, call := range p.samples {
+		if err := call.addSample(b); err != nil {
+			return err
+		}
+	}
+	for _, d := range p.derivations {
+		for _, origin := range b.tables[d.on] {
+			if err := d.addFor(b, origin, d.onShape); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

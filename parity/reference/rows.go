@@ -1,0 +1,79 @@
+package reference
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+)
+
+// Rows works out every table's rows for the blocks from..to and passes them on a block at a
+// time, in block order (only blocks that have rows). files maps names to contents: "nest.toml"
+// and the ABI files it names (always plain ABI arrays; the nest is known valid).
+func Rows(files map[string]string, source Source, from, to uint64, emit func(block uint64, tables map[string][]Row) error) error {
+	p, err := newPlan(files)
+	if err != nil {
+		return err
+	}
+	w := walk{plan: p, source: source, emit: emit, next: from}
+	if p.readsLogs() {
+		if err := source.Logs(discoveryStart(p.factories, from), to, w.takeLogs); err != nil {
+			return err
+		}
+	}
+	return w.catchUp(min(to, math.MaxUint64-1) + 1)
+}
+
+// walk merges the blocks that have logs with those that have rows without any.
+type walk struct {
+	plan   *plan
+	source Source
+	emit   func(block uint64, tables map[string][]Row) error
+	next   uint64 // the first block whose rows are still to come
+}
+
+func (w *walk) takeLogs(block uint64, raws []json.RawMessage) error {
+	// Earlier blocks go first, so that they do not see this block's children.
+	if err := w.catchUp(block); err != nil {
+		return err
+	}
+	logs, err := parseLogs(raws)
+	if err != nil {
+		return fmt.Errorf("block %d: %w", block, err)
+	}
+	discover(w.plan.factories, block, logs)
+	if block < w.next {
+		return nil
+	}
+	return w.visit(block, logs)
+}
+
+// catchUp visits the blocks before end that have no logs.
+func (w *walk) catchUp(end uint64) error {
+	for {
+		block := w.plan.nextWithoutLogs(w.next)
+		if block >= end {
+			return nil
+		}
+		if err := w.visit(block, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *walk) visit(block uint64, logs []*chainLog) error {
+	w.next = block + 1
+	b := &blockRows{
+		source:      w.source,
+		number:      block,
+		timestamps:  w.plan.timestamps,
+		tables:      map[string][]Row{},
+		callResults: map[[2]string]*string{},
+	}
+	if err := w.plan.fill(b, logs); err != nil {
+		return fmt.Errorf("block %d: %w", block, err)
+	}
+	if len(b.tables) == 0 {
+		return nil
+	}
+	return w.emit(block, b.tables)
+}
