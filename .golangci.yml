@@ -22,6 +22,8 @@ linters:
             - {pkg: github.com/mynah-indexer/mynah/reports}
         tapes-and-reports:
           files: ["${base-path}/tapes/**", "${base-path}/reports/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/mynah-indexer/mynah/reports$]
           deny:
             - {pkg: github.com/mynah-indexer/mynah}
         below-parity:

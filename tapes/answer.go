@@ -22,6 +22,8 @@ const (
 	// Value is any other result, and Revert a call's failure that is the contract's own.
 	Value  AnswerKind = "value"
 	Revert AnswerKind = "revert"
+	// Body is the whole answer to a request that is not JSON-RPC, such as a gateway's.
+	Body AnswerKind = "body"
 	// Failed is any other error, or a null. It is no fact.
 	Failed AnswerKind = "failed"
 )
@@ -51,7 +53,12 @@ type Answer struct {
 // indexAnswers finds the answers in a whole and well-formed JSON-RPC exchange.
 func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 	calls, _, err := ParseCalls(request)
-	if x.Method != http.MethodPost || x.Error != "" || err != nil || !jx.Valid(body) {
+	switch {
+	case x.Error != "":
+		return nil
+	case !isRPC(calls, err) && x.Status/100 == 2:
+		return []Answer{{Kind: Body, End: len(body), Key: hashKey(x.Path, string(request))}}
+	case !isRPC(calls, err) || !jx.Valid(body):
 		return nil
 	}
 	byID := map[string]int{}
@@ -73,7 +80,7 @@ func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 		a.Last = a.First
 		switch {
 		case failure.text != nil && string(failure.text) != "null":
-			if result, a.IsError = failure, true; calls[i].Method == "eth_call" && isRevert(failure.text) {
+			if result, a.IsError = failure, true; calls[i].Method == "eth_call" && IsRevert(failure.text) {
 				a.Kind = Revert
 			}
 		case result.text == nil || x.Status != http.StatusOK:
@@ -124,7 +131,8 @@ func splitReply(reply []byte) (id, result, failure span) {
 
 var revertWording = regexp.MustCompile(`(?i)revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|vm execution error`)
 
-func isRevert(failure []byte) bool {
+// IsRevert reports whether a JSON-RPC error of eth_call is the contract's own doing.
+func IsRevert(failure []byte) bool {
 	_, code := member(failure, "code")
 	_, message := member(failure, "message")
 	return string(code) == "3" || revertWording.Match(message)

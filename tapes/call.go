@@ -125,3 +125,7 @@ func parseQuantity(raw []byte) (uint64, bool) {
 	n, err := strconv.ParseUint(string(raw), base, 63)
 	return n, err == nil
 }
+
+func isRPC(calls []Call, err error) bool {
+	return err == nil && len(calls) > 0 && calls[0].Method != ""
+}

@@ -54,7 +54,7 @@ func (t *Tape) Info() (Info, error) {
 // as one call of its HTTP method.
 func (e *Entry) Calls() []Call {
 	calls, _, err := ParseCalls(e.Request)
-	if err != nil || len(calls) == 0 {
+	if !isRPC(calls, err) {
 		return []Call{{Method: cmp.Or(e.Exchange.Method, "GET"), Params: []byte(e.Exchange.Path)}}
 	}
 	return calls

@@ -28,8 +28,8 @@ type logPlan struct {
 	boundary *uint64
 }
 
-func (t *Tape) logSources(f logFilter) (sources []logSource, err error) {
-	for _, record := range t.overlapping(&t.index.logs, f.from, f.to) {
+func (t *Tape) logSources(from, to uint64, useful func(selection) bool) (sources []logSource, err error) {
+	for _, record := range t.overlapping(&t.index.logs, from, to) {
 		e, err := t.cachedEntry(record)
 		if err != nil {
 			return nil, err
@@ -37,7 +37,7 @@ func (t *Tape) logSources(f logFilter) (sources []logSource, err error) {
 		for i := range e.Exchange.Answers {
 			a := &e.Exchange.Answers[i]
 			recorded, isLogs := e.filters[a.Call]
-			if _, useful := f.subtract(recorded.selection); useful && (isLogs || a.Kind == Receipts) && a.First <= f.to && a.Last >= f.from {
+			if (isLogs || a.Kind == Receipts) && a.First <= to && a.Last >= from && useful(recorded.selection) {
 				sources = append(sources, logSource{fact{a, e}, recorded.selection})
 			}
 		}
@@ -46,19 +46,29 @@ func (t *Tape) logSources(f logFilter) (sources []logSource, err error) {
 	return sources, nil
 }
 
+// advance moves a sweep to a block. It returns the facts that start later, those
+// that hold the block, latest first, and the last block before another starts.
+func advance(ahead, active []logSource, block, to uint64) (_, _ []logSource, end uint64) {
+	for ; len(ahead) > 0 && ahead[0].First <= block; ahead = ahead[1:] {
+		active = append(active, ahead[0])
+	}
+	active = slices.DeleteFunc(active, func(s logSource) bool { return s.Last < block })
+	slices.SortStableFunc(active, func(a, b logSource) int { return b.entry.Number - a.entry.Number })
+	if len(ahead) > 0 {
+		to = ahead[0].First - 1
+	}
+	return ahead, active, to
+}
+
 func (t *Tape) planLogs(f logFilter) (plan logPlan, err error) {
-	ahead, err := t.logSources(f)
+	ahead, err := t.logSources(f.from, f.to, func(recorded selection) bool {
+		_, shares := f.subtract(recorded)
+		return shares
+	})
 	var active []logSource
 	for block := f.from; block <= f.to && err == nil; {
-		for ; len(ahead) > 0 && ahead[0].First <= block; ahead = ahead[1:] {
-			active = append(active, ahead[0])
-		}
-		active = slices.DeleteFunc(active, func(s logSource) bool { return s.Last < block })
-		slices.SortStableFunc(active, func(a, b logSource) int { return b.entry.Number - a.entry.Number })
-		s := stretch{from: block, to: f.to}
-		if len(ahead) > 0 {
-			s.to = ahead[0].First - 1
-		}
+		s := stretch{from: block}
+		ahead, active, s.to = advance(ahead, active, block, f.to)
 		if lacking := s.choose(f.selection, active); len(lacking) > 0 {
 			for _, part := range lacking {
 				plan.lacking = append(plan.lacking, logFilter{part, s.from, s.to})
@@ -131,6 +141,11 @@ func (b *cachedBody) split(a *Answer) []storedLog {
 	return logs
 }
 
+func between(logs []storedLog, from, to uint64) []storedLog {
+	logs = logs[sort.Search(len(logs), func(i int) bool { return logs[i].block >= from }):]
+	return logs[:sort.Search(len(logs), func(i int) bool { return logs[i].block > to })]
+}
+
 // serve returns the wanted logs of a stretch, as runs of JSON to be joined by commas.
 func (l *lease) serve(s stretch, wanted selection) (runs [][]byte, err error) {
 	for i, source := range s.sources {
@@ -145,9 +160,7 @@ func (l *lease) serve(s stretch, wanted selection) (runs [][]byte, err error) {
 			}
 			continue
 		}
-		logs := body.split(source.Answer)
-		logs = logs[sort.Search(len(logs), func(i int) bool { return logs[i].block >= s.from }):]
-		logs = logs[:sort.Search(len(logs), func(i int) bool { return logs[i].block > s.to })]
+		logs := between(body.split(source.Answer), s.from, s.to)
 		for n, log := range logs {
 			text := body.data[log.start:log.end]
 			switch {

@@ -93,7 +93,7 @@ func (e *Entry) checkAnswers() error {
 		return nil
 	}
 	for _, a := range e.Exchange.Answers {
-		if a.Call < 0 || a.Start < 0 || a.End <= a.Start || a.End >= int(e.header.BodyLen) || a.Last < a.First {
+		if _, size := e.Sizes(); a.Call < 0 || a.Start < 0 || a.End < a.Start || a.End == a.Start && a.Kind != Body || int64(a.End) > size || a.Last < a.First {
 			return errors.New("its index points outside it")
 		}
 	}

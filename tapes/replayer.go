@@ -64,8 +64,8 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	calls, isBatch, err := ParseCalls(body)
-	if err != nil || len(calls) == 0 {
-		return nil, permanent{fmt.Errorf("the request is not JSON-RPC: %.80q", body)}
+	if !isRPC(calls, err) {
+		return r.wholeBody(request, body)
 	}
 	out, miss := &stream{lease: lease{tape: r.tape}}, &Miss{}
 	for i, c := range calls {
@@ -85,15 +85,35 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 		out.add("}")
 	}
 	if len(miss.Calls) > 0 {
-		r.tape.mu.RLock()
-		defer r.tape.mu.RUnlock()
-		miss.Coverage = r.tape.Coverage()
-		return nil, miss
+		return nil, r.missing(miss.Calls)
 	}
 	if isBatch {
 		out.add("]")
 	}
 	return respond(request, http.StatusOK, http.Header{"Content-Type": {"application/json"}}, out), nil
+}
+
+func (r *Replayer) missing(calls []Call) *Miss {
+	r.tape.mu.RLock()
+	defer r.tape.mu.RUnlock()
+	return &Miss{calls, r.tape.Coverage()}
+}
+
+// wholeBody answers a request that is not JSON-RPC with the latest answer to the same one.
+func (r *Replayer) wholeBody(request *http.Request, body []byte) (*http.Response, error) {
+	path := gatewayPath(request.URL)
+	found, err := r.tape.lookUp(0, false, hashKey(path, string(body)))
+	if err != nil {
+		return nil, err
+	} else if found == nil {
+		return nil, r.missing([]Call{{Method: request.Method, Params: append([]byte(path), body...)}})
+	}
+	out := &stream{lease: lease{tape: r.tape}}
+	out.addLater(func() ([][]byte, error) {
+		text, err := out.text(found)
+		return [][]byte{text}, err
+	})
+	return respond(request, http.StatusOK, found.entry.Exchange.httpHeader(), out), nil
 }
 
 // answer adds a call's result or error to out, or returns the calls that the tape lacks.

@@ -13,6 +13,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/bench"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
+	"github.com/mynah-indexer/mynah/indexer/query"
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/verify"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -76,6 +78,8 @@ func (d *demo) run(ctx context.Context, scratch string) error {
 		{"Check the tape and the dataset", d.checkFiles},
 		{"Repeat the run exactly, faults and all, with no provider", d.repeat},
 		{"Replay the tape through the hot, direct and pipelined paths", d.comparePaths},
+		{"Query the dataset", d.query},
+		{"Decode the tape again with go-ethereum, and compare every cell", d.parity},
 		{"Time the replay", d.measure},
 	}
 	for i, step := range steps {
@@ -135,6 +139,33 @@ func (d *demo) comparePaths(ctx context.Context) error {
 	paths := verify.PathsOptions{Options: d.tape}
 	paths.Data = filepath.Join(d.scratch, "paths")
 	return d.include(verify.Paths(ctx, paths))
+}
+
+func (d *demo) query(ctx context.Context) error {
+	const statement = "SELECT address AS pair, count(*) AS swaps, sum(amount0In_big) AS sold FROM pair__swap GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 3"
+	return d.withEngine(d.data, d.tape.Nest, func(engine *query.Engine) error {
+		result, err := engine.Query(ctx, statement)
+		if err != nil {
+			return err
+		}
+		table := reports.Table{Title: statement, Columns: cellTexts(result.Header())}
+		for _, row := range result.Rows {
+			table.Rows = append(table.Rows, cellTexts(row))
+		}
+		d.result.Tables = append(d.result.Tables, table)
+		return nil
+	})
+}
+
+func cellTexts(row []duck.Value) (texts []string) {
+	for _, v := range row {
+		texts = append(texts, cellText(v))
+	}
+	return texts
+}
+
+func (d *demo) parity(ctx context.Context) error {
+	return d.include(verify.Parity(ctx, verify.Subject{Data: d.data, Nest: d.tape.Nest, Tape: d.tape.Tape, Limits: d.limits}))
 }
 
 func (d *demo) measure(ctx context.Context) error {

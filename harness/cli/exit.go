@@ -10,9 +10,11 @@ import (
 	"github.com/mynah-indexer/mynah/harness/bench"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
+	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -42,7 +44,7 @@ var (
 	badInputs    = []error{
 		ingest.ErrSettings, ingest.ErrNotFinal, rpc.ErrEndpoint, rpc.ErrWrongChain,
 		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked,
-		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig,
+		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, query.ErrStatement, parity.ErrInput,
 	}
 )
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -88,9 +89,12 @@ type options struct {
 	record, replay string
 	from           *uint64
 	settings       ingest.Settings
+	limits         query.Limits
 }
 
-func (a *app) options() *options { return &options{app: a, settings: ingest.DefaultSettings()} }
+func (a *app) options() *options {
+	return &options{app: a, settings: ingest.DefaultSettings(), limits: query.DefaultLimits()}
+}
 
 func (o *options) dirFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.dir, "dir", ".", "the nest's `folder`")

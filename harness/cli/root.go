@@ -99,7 +99,7 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 	root.AddCommand(
-		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(),
+		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(), a.sqlCommand(), a.parityCommand(), a.checkCommand(),
 		group("tape", "Work with tapes", a.tapeInfoCommand(), a.tapeListCommand(), a.tapeVerifyCommand(), a.tapeExtendCommand()),
 		group("verify", "Check that an output is right", a.verifyPathsCommand(), a.verifyDatasetCommand()),
 		group("bench", "Measure speed and memory", a.benchBackfillCommand()),
@@ -140,7 +140,7 @@ func (a *app) report(r *reports.Report, err error) error {
 	case err != nil:
 		return err
 	case a.json:
-		err = a.printJSON(r)
+		a.printed, err = true, r.WriteJSON(a.stdout)
 	default:
 		err = r.WriteText(a.stdout)
 	}

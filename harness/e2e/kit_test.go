@@ -124,4 +124,7 @@ func pathsAgree(t failer, tape string, want map[string]string) {
 	if r.Status == reports.Fail || !maps.Equal(want, hashes(o.FS, data+"/hot")) {
 		t.Fatalf("the replays differ from each other or from the recording:\n%s", text(r))
 	}
+	if d := Must(segment.Open(o.FS, data+"/hot")); d.Rows > 0 {
+		passes(t, builtinParity(o.Options, d))
+	}
 }

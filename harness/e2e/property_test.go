@@ -16,6 +16,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -101,6 +102,9 @@ func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
 			t.Fatalf("exact: %v", err)
 		}
 		sameBytes(t, "exact", want, exact.FS)
+		if d := Must(segment.Open(exact.FS, data)); d.Rows > 0 {
+			passes(t, builtinParity(exact, d))
+		}
 
 		part := replayRun(tape)
 		drawSettings(t, &part.Settings)

@@ -18,9 +18,10 @@ import (
 const Folder = "hot"
 
 const (
-	format      = 1
-	blockPrefix = 'b'
-	stateKey    = "state"
+	format       = 1
+	blockPrefix  = 'b'
+	stateKey     = "state"
+	memTableSize = 16 << 20
 )
 
 // state is written with every change, so it is true after any crash.
@@ -52,7 +53,7 @@ func Open(files vfs.FS, dir, owner string, schemas []*rows.Schema, from uint64) 
 	s := &Store{breaker: &breaker{tripped: make(chan struct{})}, schemas: schemas}
 	options := &pebble.Options{
 		FS: unlocked{files}, Logger: s.breaker, EventListener: &pebble.EventListener{BackgroundError: s.trip},
-		CacheSize: 4 << 20, MemTableSize: 16 << 20, FormatMajorVersion: pebble.FormatColumnarBlocks,
+		CacheSize: 4 << 20, MemTableSize: memTableSize, FormatMajorVersion: pebble.FormatColumnarBlocks,
 	}
 	// Rows live here for seconds; compressing them would cost more than it saves.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.UniformDBCompressionSettings(sstable.NoCompression) })
@@ -68,16 +69,10 @@ func Open(files vfs.FS, dir, owner string, schemas []*rows.Schema, from uint64) 
 	return s, err
 }
 
-func (s *Store) resume(owner string, from uint64) error {
-	value, closer, err := s.db.Get([]byte(stateKey))
-	if err == nil {
-		err = errors.Join(json.Unmarshal(value, &s.state), closer.Close())
-	}
-	switch {
+func (s *Store) resume(owner string, from uint64) (err error) {
+	switch s.state, err = readState(s.db); {
 	case err != nil && !errors.Is(err, pebble.ErrNotFound):
 		return err
-	case s.state.Format > format:
-		return fmt.Errorf("it has format %d, and this mynah knows formats up to %d; upgrade mynah", s.state.Format, format)
 	case s.state.Owner != owner || s.state.From > from || s.state.Next < from:
 		return s.write(state{format, owner, from, from}, pebble.Sync, func(b *pebble.Batch) error {
 			return b.DeleteRange([]byte{blockPrefix}, []byte{blockPrefix + 1}, nil)

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
@@ -91,51 +89,4 @@ func (b Bundle) WriteTo(dir string) error {
 		}
 	}
 	return nil
-}
-
-// Files returns where the nest was read from.
-func (n *Nest) Files() Files { return n.files }
-
-// Bundle returns the nest's files without its endpoints. nest.toml is written
-// anew, because comments and webhooks hold keys as often as rpc_urls does.
-func (n *Nest) Bundle() (Bundle, error) {
-	c, header := *n.config, *n.config.Nest
-	c.Nest, header.RPCURLs = &header, nil
-	c.Flags, c.Alerts, c.Webhooks = nil, nil, nil
-	c.Contracts, c.Templates = slices.Clone(c.Contracts), slices.Clone(c.Templates)
-
-	bundle, packed := Bundle{}, map[string]string{}
-	for i, s := range n.Sources {
-		var file *string
-		if s.Template {
-			file = &c.Templates[i-len(c.Contracts)].ABI
-		} else {
-			file = &c.Contracts[i].ABI
-		}
-		if packed[*file] == "" {
-			packed[*file] = "abis/" + s.Name + ".json"
-			bundle[packed[*file]] = string(s.abi.JSON)
-		}
-		*file = packed[*file]
-	}
-	text, err := toml.Marshal(c)
-	if err != nil {
-		return nil, err
-	}
-	bundle[configFiles[0]] = string(text)
-
-	for _, kind := range [][2]string{{"views", ".sql"}, {"checks", ".sql"}, {"checks/expected", ".json"}} {
-		names, err := n.files.List(kind[0], kind[1])
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			text, err := n.files.Read(name)
-			if err != nil {
-				return nil, err
-			}
-			bundle[name] = string(text)
-		}
-	}
-	return bundle, nil
 }

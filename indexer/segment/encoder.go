@@ -127,3 +127,8 @@ func (e *columnEncoder) add(c *rows.Column, row, end int) {
 		}
 	}
 }
+
+// Encode passes one table's rows, as a Parquet file, to save, which must not keep it.
+func Encode(table *rows.Table, save func([]byte) error) error {
+	return (&encoder{waiting: table}).finish(save)
+}

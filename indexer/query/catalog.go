@@ -1,0 +1,98 @@
+package query
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer/rows"
+)
+
+const (
+	// numericMark is a collation that changes nothing. On the empty tables it marks
+	// text that holds a number, and DuckDB carries it through every expression.
+	numericMark = "posix"
+	// strictVariable, when set, makes a {c}_dec that overflows an error instead of NULL.
+	strictVariable = "strict_decimals"
+	// baseSchema holds the tables as they are stored. Users see views over them.
+	baseSchema = "stored"
+)
+
+var overflowMessage = regexp.MustCompile(`\[overflow in (.*?)\]`)
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func quoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func baseName(table string) string { return baseSchema + "." + quoteName(table) }
+
+func sqlType(t rows.Type) string {
+	switch t {
+	case rows.Uint:
+		return "UBIGINT"
+	case rows.Int:
+		return "BIGINT"
+	case rows.Bool:
+		return "BOOLEAN"
+	default:
+		return "VARCHAR"
+	}
+}
+
+// shapeTable is an empty table for binding statements against.
+func shapeTable(table *rows.Schema) string {
+	var columns []string
+	for _, f := range table.Fields {
+		column := quoteName(f.Name) + " " + sqlType(f.Type)
+		if f.Type == rows.Wide || f.Type == rows.Decimal {
+			column += " COLLATE " + numericMark
+		}
+		columns = append(columns, column)
+	}
+	return fmt.Sprintf("CREATE TABLE %s (%s);", baseName(table.Name), strings.Join(columns, ", "))
+}
+
+var globCharacters = regexp.MustCompile(`[*?\[]`)
+
+// dataTable is a view of the given Parquet files.
+func dataTable(table *rows.Schema, files []string) string {
+	var list []string
+	for _, file := range files {
+		list = append(list, quoteText(globCharacters.ReplaceAllString(file, "[$0]")))
+	}
+	source := fmt.Sprintf("FROM read_parquet([%s], hive_partitioning = false)", strings.Join(list, ", "))
+	if len(files) == 0 {
+		for _, f := range table.Fields {
+			list = append(list, fmt.Sprintf("NULL::%s AS %s", sqlType(f.Type), quoteName(f.Name)))
+		}
+		source = fmt.Sprintf("SELECT %s WHERE false", strings.Join(list, ", "))
+	}
+	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS %s;", baseName(table.Name), source)
+}
+
+// userTable adds the columns that make wide integers usable.
+func userTable(table *rows.Schema) string {
+	columns := []string{"*"}
+	for _, f := range slices.DeleteFunc(slices.Clone(table.Fields), func(f rows.Field) bool { return f.Type != rows.Wide }) {
+		c := quoteName(f.Name)
+		overflows := fmt.Sprintf("(strlen(%[1]s) > 38 AND (strlen(%[1]s) > 39 OR NOT starts_with(%[1]s, '-')))", c)
+		// A failing cast, unlike error(), lets filters move below it.
+		instead := fmt.Sprintf("CASE WHEN getvariable('%s') THEN %s END", strictVariable, quoteText("[overflow in "+f.Name+"]"))
+		columns = append(columns,
+			fmt.Sprintf("%s::BIGNUM AS %s", c, quoteName(f.Name+"_big")),
+			fmt.Sprintf("(CASE WHEN %s THEN %s ELSE %s END)::DECIMAL(38,0) AS %s", overflows, instead, c, quoteName(f.Name+"_dec")),
+			fmt.Sprintf("%s AS %s", overflows, quoteName(f.Name+"_overflow")))
+	}
+	return fmt.Sprintf("CREATE VIEW %s AS SELECT %s FROM %s;", quoteName(table.Name), strings.Join(columns, ", "), baseName(table.Name))
+}
+
+// lockDown leaves a database able to touch only the given folders.
+func lockDown(limits Limits, spill string, folders ...string) string {
+	for i := range folders {
+		folders[i] = quoteText(folders[i] + "/")
+	}
+	return fmt.Sprintf(`SET memory_limit = '%dB'; SET temp_directory = %s; SET max_temp_directory_size = '%dB'; SET TimeZone = 'UTC';
+SET allowed_directories = [%s]; SET enable_external_file_cache = false; SET enable_external_access = false; SET lock_configuration = true; CREATE SCHEMA %s;`,
+		limits.Memory, quoteText(spill), 32*limits.Memory, strings.Join(folders, ", "), baseSchema)
+}

@@ -1,0 +1,116 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+)
+
+// The session's two databases have the same names in them.
+const (
+	shapes = "shapes"
+	data   = "data"
+)
+
+// session is a DuckDB process that knows the dataset's tables and views.
+type session struct {
+	process *duck.Process
+	scratch string
+	// broken says why each view that could not be made was not, by lower-case name.
+	broken         map[string]error
+	viewFloatCasts []place
+}
+
+func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema) (*session, error) {
+	process, err := duck.Start(e.dir, e.limits.Memory)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}}
+	spill := filepath.Join(e.scratch, "spill")
+	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
+	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)
+	dataSetup := lockDown(e.limits, spill, filepath.Join(e.dir, segment.Folder), e.scratch)
+	for _, table := range schemas {
+		shapeSetup += shapeTable(table) + userTable(table)
+		dataSetup += dataTable(table, nil) + userTable(table)
+	}
+	if _, err = s.ask(ctx, shapes, shapeSetup); err == nil {
+		_, err = s.ask(ctx, data, dataSetup)
+	}
+	if err == nil && e.nest != nil {
+		err = s.addViews(ctx, e.nest.Files())
+	}
+	if err != nil {
+		process.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) ask(ctx context.Context, database, sql string, args ...string) ([][]duck.Value, error) {
+	return s.process.Query(ctx, duck.Request{Database: database, SQL: sql, Args: args, MaxBytes: 256 << 20})
+}
+
+// attach points the plan's tables at the snapshot's rows.
+func (s *session) attach(ctx context.Context, snap *snapshot, p *plan) error {
+	setup := fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict)
+	for i, table := range snap.schemas {
+		scans, used := p.scans[table.Name]
+		if !used {
+			continue
+		}
+		var files []string
+		for _, file := range snap.needed(table.Name, scans) {
+			files = append(files, filepath.Join(segment.Folder, file.File)) // relative, as DuckDB would glob the rest
+		}
+		if snap.hot != nil && snap.hot.Tables[i].Len() > 0 {
+			files = append(files, filepath.Join(s.scratch, fmt.Sprintf("hot-%d.parquet", i)))
+			if err := segment.Encode(snap.hot.Tables[i], func(file []byte) error { return os.WriteFile(files[len(files)-1], file, 0o600) }); err != nil {
+				return err
+			}
+		}
+		setup += dataTable(table, files)
+	}
+	_, err := s.ask(ctx, data, setup)
+	return err
+}
+
+// asText wraps the statement so that DuckDB spells out every value, exactly.
+func (p *plan) asText() string {
+	var casts, names []string
+	for i, c := range p.columns {
+		name := fmt.Sprintf("c%d", i)
+		if names = append(names, name); c.isNested() {
+			casts = append(casts, fmt.Sprintf("to_json(%[1]s)::VARCHAR AS %[1]s", name))
+		} else if c.Type == "BLOB" {
+			casts = append(casts, fmt.Sprintf("'0x' || lower(hex(%[1]s)) AS %[1]s", name))
+		} else {
+			casts = append(casts, fmt.Sprintf("%[1]s::VARCHAR AS %[1]s", name))
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM query(%s) AS t(%s)", strings.Join(casts, ", "), quoteText(p.statement), strings.Join(names, ", "))
+}
+
+func (s *session) fetch(ctx context.Context, snap *snapshot, p *plan, limits Limits) ([][]duck.Value, error) {
+	if err := s.attach(ctx, snap, p); err != nil {
+		return nil, err
+	}
+	return s.process.Query(ctx, duck.Request{
+		Database: data, SQL: fmt.Sprintf("%s LIMIT %d", p.asText(), limits.Rows+1), MaxRows: int(limits.Rows), MaxBytes: int(limits.Memory / 2),
+	})
+}
+
+func (s *session) export(ctx context.Context, snap *snapshot, p *plan, file string) error {
+	if err := s.attach(ctx, snap, p); err != nil {
+		return err
+	}
+	_, err := s.ask(ctx, data, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, PRESERVE_ORDER false)", p.asText(), quoteText(file)))
+	return err
+}
