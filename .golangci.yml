@@ -50,7 +50,6 @@ linters:
             - {pkg: github.com/mynah-indexer/mynah/indexer/decode}
             - {pkg: github.com/mynah-indexer/mynah/indexer/rpc}
             - {pkg: github.com/mynah-indexer/mynah/indexer/ingest}
-            - {pkg: github.com/mynah-indexer/mynah/indexer/ipfs}
         shipped:
           files: ["$all", "!$test"]
           deny:

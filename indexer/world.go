@@ -31,13 +31,14 @@ func NewWorld(transport http.RoundTripper, log *slog.Logger) World {
 // Clock tells the time and waits.
 type Clock interface {
 	Now() time.Time
-	After(time.Duration) <-chan time.Time
+	// After waits. idle says that nothing else is under way, so a virtual clock may jump.
+	After(d time.Duration, idle bool) <-chan time.Time
 }
 
 type systemClock struct{}
 
-func (systemClock) Now() time.Time                         { return time.Now() }
-func (systemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
+func (systemClock) Now() time.Time                                 { return time.Now() }
+func (systemClock) After(d time.Duration, _ bool) <-chan time.Time { return time.After(d) }
 
 // Journal hears what a recorder cannot see on the wire.
 type Journal interface {
@@ -67,4 +68,11 @@ type Script interface {
 func IsPermanent(err error) bool {
 	var p interface{ Permanent() bool }
 	return errors.As(err, &p) && p.Permanent()
+}
+
+// IsMiss reports whether a transport has said that it simply has no answer, by
+// returning an error with a Miss method. Another question may still have one.
+func IsMiss(err error) bool {
+	var m interface{ Miss() bool }
+	return errors.As(err, &m) && m.Miss()
 }

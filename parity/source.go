@@ -2,10 +2,14 @@ package parity
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/parity/reference"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -56,4 +60,15 @@ func (s tapeSource) Call(method string, params ...any) (json.RawMessage, error) 
 	return answer.Result, nil
 }
 
-func (s tapeSource) Document(string, uint64) ([]byte, error) { return nil, reference.ErrUnresolved }
+// Document shares the indexer's proof, which is go-cid's and boxo's work, but nothing that makes rows.
+func (s tapeSource) Document(path string, maxBytes uint64) ([]byte, error) {
+	name, ok := ipfs.ParsePath(path)
+	if !ok {
+		return nil, fmt.Errorf("%q is not a CID", path)
+	}
+	document, err := ipfs.Gateway{URL: "http://tape", Transport: s.client.Transport, Journal: indexer.NoJournal{}}.Fetch(context.Background(), name, maxBytes)
+	if err != nil && (indexer.IsMiss(err) || !indexer.IsPermanent(err)) {
+		return nil, reference.ErrUnresolved
+	}
+	return document.Content, cmp.Or(err, map[ipfs.Status]error{ipfs.Malformed: reference.ErrNotAFile, ipfs.TooLarge: reference.ErrTooLarge}[document.Status])
+}

@@ -36,15 +36,18 @@ func (s *Session) Exact() (*Exact, error) {
 			return nil, err
 		}
 		if e.Exchange != nil {
-			key := requestKey(e.Exchange.Path, e.Request)
+			key := requestKey(e.Exchange.Origin, e.Exchange.Path, e.Request)
 			x.unplayed[key] = append(x.unplayed[key], e.Number)
 		}
 	}
 	return x, nil
 }
 
-func requestKey(path string, body []byte) [sha256.Size]byte {
-	return sha256.Sum256(slices.Concat([]byte(path), []byte{0}, body))
+func requestKey(origin, path string, body []byte) [sha256.Size]byte {
+	if path == "" {
+		origin = "" // a call's id tells it apart
+	}
+	return sha256.Sum256(slices.Concat([]byte(origin+path), []byte{0}, body))
 }
 
 // Next returns the next input, or io.EOF after the last.
@@ -74,7 +77,7 @@ func (x *Exact) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	record, err := x.claim(gatewayPath(request.URL), body)
+	record, err := x.claim(origin(request.URL), gatewayPath(request.URL), body)
 	if err != nil {
 		return nil, err
 	}
@@ -97,10 +100,10 @@ func (x *Exact) RoundTrip(request *http.Request) (*http.Response, error) {
 	return respond(request, e.Exchange.Status, e.Exchange.httpHeader(), io.NopCloser(answer)), nil
 }
 
-func (x *Exact) claim(path string, body []byte) (record int, err error) {
+func (x *Exact) claim(origin, path string, body []byte) (record int, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	key := requestKey(path, body)
+	key := requestKey(origin, path, body)
 	if records := x.unplayed[key]; len(records) > 0 {
 		x.unplayed[key] = records[1:]
 		return records[0], nil

@@ -35,6 +35,9 @@ func (m *Miss) Error() string {
 	return fmt.Sprintf("the tape has no answer to %s%s: %s", m.Calls[0], more, m.Coverage)
 }
 
+// Miss says that another request may still be answered.
+func (*Miss) Miss() bool { return true }
+
 // Permanent says that asking again cannot help.
 func (*Miss) Permanent() bool { return true }
 

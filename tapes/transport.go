@@ -62,18 +62,21 @@ func (r recording) RoundTrip(request *http.Request) (*http.Response, error) {
 // An error is kept, and returned by whatever is written next.
 func (r *Recorder) Reject(response *http.Response, reason string) {
 	if id, err := strconv.ParseUint(response.Header.Get(exchangeHeader), 10, 64); err == nil {
+		if c, open := response.Body.(*capture); open {
+			c.rejected = true
+		}
 		_ = r.write(Record{Reject: &Reject{id, string(r.Secrets.Mask([]byte(reason)))}}, nil, nil)
 	}
 }
 
 // capture is a response body that keeps what is read from it.
 type capture struct {
-	recorder *Recorder
-	exchange Exchange
-	request  []byte
-	source   io.ReadCloser
-	body     *bytes.Buffer
-	ended    bool
+	recorder        *Recorder
+	exchange        Exchange
+	request         []byte
+	source          io.ReadCloser
+	body            *bytes.Buffer
+	ended, rejected bool
 }
 
 func (c *capture) Read(p []byte) (int, error) {
@@ -120,7 +123,15 @@ func (c *capture) write() error {
 		c.body = nil
 	}()
 	secrets := c.recorder.Secrets
-	request, body := secrets.mask(bytes.Clone(c.request), minCertain), secrets.Mask(c.body.Bytes())
+	request, body := secrets.mask(bytes.Clone(c.request), minCertain), c.body.Bytes()
+	// Text in a document or a subgraph's rows is data, even if a URL has the same word.
+	calls, _, err := ParseCalls(request)
+	switch {
+	case isRPC(calls, err) || c.rejected || c.exchange.Error != "" || c.exchange.Status/100 != 2:
+		secrets.Mask(body)
+	case c.exchange.Path == "":
+		secrets.mask(body, minCertain)
+	}
 	c.exchange.Answers = indexAnswers(&c.exchange, request, body)
 	return c.recorder.write(Record{Exchange: &c.exchange}, request, body)
 }

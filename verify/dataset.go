@@ -80,6 +80,9 @@ func Dataset(files vfs.FS, dir string) (*reports.Report, error) {
 	if rows, digest := d.Totals(); rows != d.Rows || digest != d.Digest {
 		altered = append(altered, fmt.Sprintf("the cuts add up to %d rows with digest %s, which is not what the manifest says", rows, digest))
 	}
+	if d.Summary().Incomplete {
+		r.Add(reports.Check{Name: "documents", Status: reports.Unclear, Summary: "some are unresolved, so their spans are incomplete; run the backfill again"})
+	}
 	r.Add(reports.Judge("digest", "recomputed from the rows", altered))
 	return r, err
 }

@@ -91,11 +91,11 @@ func (o *options) backfill(ctx context.Context, exact bool, progress func(ingest
 		}
 		return replay.Backfill(ctx, r)
 	}
-	run := live.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log, Progress: progress}
+	run := live.Options{Data: o.dataDir(), From: o.from, Log: o.log, Progress: progress}
 	if run.Nest, err = o.loadNest(); err != nil {
 		return result, err
 	}
-	run.Settings.Endpoints = o.endpoints(o.settings.Endpoints, "MYNAH_RPC", run.Nest.RPCURLs)
+	run.Settings = o.liveSettings(run.Nest)
 	if err := run.Settings.Check(); err != nil {
 		return result, err
 	}

@@ -123,6 +123,9 @@ func (o *options) fetchFlags(cmd *cobra.Command) {
 
 func (o *options) rpcFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.settings.Endpoints, "rpc", nil, "an endpoint's `URL`; repeatable (default: $MYNAH_RPC, else the nest's rpc_urls)")
+	cmd.Flags().StringArrayVar(&o.settings.StateEndpoints, "state-rpc", nil, "an archive endpoint's `URL`, for contract calls; repeatable (default: $MYNAH_STATE_RPC, else as --rpc)")
+	cmd.Flags().StringArrayVar(&o.settings.Gateways, "ipfs", nil, "an IPFS gateway's `URL`; repeatable (default: $MYNAH_IPFS)")
+	cmd.Flags().DurationVar(&o.settings.IPFSDeadline, "ipfs-deadline", o.settings.IPFSDeadline, "how long to try for one document before going on without it")
 	cmd.Flags().DurationVar(&o.settings.Timeout, "timeout", o.settings.Timeout, "how long one request may take")
 }
 
@@ -136,6 +139,14 @@ func (a *app) learnURLs(text string) {
 	for _, url := range urlPattern.FindAllString(text, -1) {
 		a.secrets.LearnURL(url)
 	}
+}
+
+// liveSettings returns the settings with every list of URLs settled.
+func (o *options) liveSettings(n *nest.Nest) ingest.Settings {
+	s := o.settings
+	s.Endpoints = o.endpoints(s.Endpoints, "MYNAH_RPC", n.RPCURLs)
+	s.StateEndpoints, s.Gateways = o.endpoints(s.StateEndpoints, "MYNAH_STATE_RPC", nil), o.endpoints(s.Gateways, "MYNAH_IPFS", nil)
+	return s
 }
 
 // endpoints settles a list of URLs: the flags, else the environment, else the nest.

@@ -66,18 +66,20 @@ func (t *troubleFlags) wrap(honest http.RoundTripper, seed uint64) (*faulty.Prov
 type simFlags struct {
 	sim.Config
 	troubleFlags
-	dir string
+	dir  string
+	slow time.Duration
 }
 
 func (s *simFlags) add(cmd *cobra.Command) {
-	s.Config = sim.Config{Seed: 1, Blocks: 10_000, Events: 100_000, Pairs: 100}
+	s.Config = sim.Config{Seed: 1, Blocks: 10_000, Events: 100_000, Pairs: 100, Scale: 1}
 	numberFlag(cmd, &s.Seed, "seed", "decides every byte of the chain")
-	numberFlag(cmd, &s.Blocks, "blocks", "the number of the last final block")
+	numberFlag(cmd, &s.Blocks, "blocks", "the number of the last final block; a day is 17,280")
 	numberFlag(cmd, &s.Events, "events", "how many transfers or swaps the final blocks hold")
 	numberFlag(cmd, &s.Pairs, "pairs", "how many children the factory creates")
 	cmd.Flags().StringVar((*string)(&s.Workload), "workload", string(sim.ERC20), fmt.Sprintf("what happens on the chain: one of %v", sim.Workloads))
+	cmd.Flags().Float64Var(&s.Scale, "scale", s.Scale, "the size of the qos workload's documents, as a share of the real feed's")
 	cmd.Flags().BoolVar(&s.Quirks, "quirks", false, "add repeated and huge log indexes, logs with no transaction, and zero blooms")
-	cmd.Flags().StringVar(&s.dir, "dir", "", "also write the workload's nest into this `folder`")
+	cmd.Flags().StringVar(&s.dir, "dir", "", "a `folder` to write the workload's nest into; one that has a nest keeps it, and `sim tape` records that")
 	s.troubleFlags.add(cmd)
 }
 
@@ -87,8 +89,8 @@ func (s *simFlags) build(ctx context.Context, nestSettings string) (*sim.Chain, 
 		return nil, nil, err
 	}
 	chain := sim.New(s.Config)
-	provider, err := s.wrap(sim.Node{Chain: chain}, s.Seed)
-	if err == nil && s.dir != "" {
+	provider, err := s.wrap(sim.Node{Chain: chain, Slow: s.slow}, s.Seed)
+	if _, missing := nest.Load(nest.Dir(s.dir)); err == nil && s.dir != "" && errors.Is(missing, nest.ErrNotFound) {
 		err = chain.Nest(nestSettings).WriteTo(s.dir)
 	}
 	for block := uint64(0); err == nil && block < chain.Head(); block += 1024 {
@@ -112,6 +114,7 @@ func (a *app) simServeCommand() *cobra.Command {
 				return err
 			}
 			defer listener.Close()
+			s.slow = 30 * time.Second
 			chain, provider, err := s.build(cmd.Context(), fmt.Sprintf("rpc_urls = [%q]", url))
 			if err != nil {
 				return err
@@ -135,7 +138,7 @@ func (a *app) simTapeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "tape TAPE",
 		Short:   "Record a backfill of a synthetic chain",
-		Long:    "Record a backfill of a synthetic chain to a new tape, and check its rows against those that the generator meant.",
+		Long:    "Record a backfill of a synthetic chain to a new tape, and check the workload's own nest's event rows against those that the generator meant.",
 		Example: "  mynah sim tape transfers.tape --events 1_000_000",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -147,12 +150,12 @@ func (a *app) simTapeCommand() *cobra.Command {
 				return err
 			}
 			return withScratch(func(dir string) error {
-				o.data, o.record = dir, args[0]
+				o.dir, o.data, o.record = s.dir, dir, args[0]
 				result, err := o.recordSim(cmd.Context(), chain, provider)
 				if err != nil {
 					return err
 				}
-				return a.print(result, "recorded blocks %d to %d of the synthetic chain to %s: %d rows, as expected\ndigest %s\n",
+				return a.print(result, "recorded blocks %d to %d of the synthetic chain to %s: %d rows\ndigest %s\n",
 					result.FromBlock, result.SealedThrough, args[0], result.Rows, result.Digest)
 			})
 		},
@@ -165,8 +168,12 @@ func (a *app) simTapeCommand() *cobra.Command {
 // recordSim records a backfill of the chain, in this process, and checks its rows.
 func (o *options) recordSim(ctx context.Context, chain *sim.Chain, provider http.RoundTripper) (result ingest.Result, err error) {
 	run := live.Options{Data: o.data, Settings: o.settings, Transport: provider, Clock: &replay.SkippingClock{}}
-	run.Settings.Endpoints = []string{"http://synthetic"}
-	if run.Nest, err = nest.Load(chain.Nest("")); err != nil {
+	run.Settings.Endpoints, run.Settings.Gateways = []string{"http://synthetic"}, []string{"http://synthetic"}
+	own, err := nest.Load(chain.Nest(""))
+	if run.Nest = own; err == nil && o.dir != "" {
+		run.Nest, err = o.loadNest()
+	}
+	if err != nil {
 		return result, err
 	}
 	if run.Recorder, err = tapes.Append(o.record); err != nil {
@@ -176,7 +183,7 @@ func (o *options) recordSim(ctx context.Context, chain *sim.Chain, provider http
 	run.Progress, stop = o.console.progress()
 	result, err = live.Backfill(ctx, run)
 	stop()
-	if err = errors.Join(err, run.Recorder.Close()); err != nil {
+	if err = errors.Join(err, run.Recorder.Close()); err != nil || run.Nest.Identity() != own.Identity() {
 		return result, err
 	}
 	dataset, err := segment.Open(vfs.Default, o.data)

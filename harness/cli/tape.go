@@ -164,8 +164,7 @@ func (a *app) tapeExtendCommand() *cobra.Command {
 				return err
 			}
 			defer r.Tape.Close()
-			run := live.Options{Nest: r.Nest, From: o.from, Settings: o.settings, Log: a.log}
-			run.Settings.Endpoints = a.endpoints(o.settings.Endpoints, "MYNAH_RPC", r.Nest.RPCURLs)
+			run := live.Options{Nest: r.Nest, From: o.from, Settings: o.liveSettings(r.Nest), Log: a.log}
 			if run.Recorder, err = tapes.Append(args[0]); err != nil {
 				return err
 			}

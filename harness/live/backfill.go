@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/harness/build"
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -51,7 +53,7 @@ func (o Options) world() indexer.World {
 	world := indexer.NewWorld(o.Transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
 	world.Clock, world.FS = cmp.Or(o.Clock, world.Clock), cmp.Or(o.FS, world.FS)
 	if o.Transport == nil {
-		world.Transport = Network()
+		world.Transport = ipfs.FollowRedirects(Network())
 	}
 	if o.Recorder != nil {
 		world.Transport, world.Journal = o.Recorder.Transport(world.Transport), o.Recorder
@@ -136,14 +138,14 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 }
 
 func (o Options) begin(command string, recorded replay.Recorded) error {
-	for _, endpoint := range recorded.Endpoints {
+	for _, endpoint := range slices.Concat(recorded.Endpoints, recorded.StateEndpoints, recorded.Gateways) {
 		o.Recorder.Secrets.LearnURL(endpoint)
 	}
 	files, err := o.Nest.Bundle()
 	if err != nil {
 		return err
 	}
-	if recorded.Endpoints, err = rpc.Origins(recorded.Endpoints); err != nil {
+	if recorded.Settings, err = recorded.WithoutKeys(); err != nil {
 		return err
 	}
 	settings, err := json.Marshal(recorded)

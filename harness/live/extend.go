@@ -1,12 +1,7 @@
 package live
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"time"
 
 	"github.com/mynah-indexer/mynah/indexer/ingest"
@@ -33,25 +28,30 @@ func Extend(ctx context.Context, o Options) (result ingest.Result, err error) {
 	}
 	world := o.world()
 	world.Journal = inputless{o.Recorder}
-	f := &filler{recorder: o.Recorder, replayer: tape.Replayer(), jobs: make(chan fillJob)}
+	f := &filler{recorder: o.Recorder, replayer: tape.Replayer(), jobs: make(chan fillJob), sought: map[string]bool{}}
+	for _, derived := range o.Nest.Derived {
+		if derived.Document != nil {
+			f.maxBytes = max(f.maxBytes, derived.Document.MaxBytes)
+		}
+	}
 	f.replayer.Lacking = true
 	var stats rpc.Stats
 	err = loop.Run(ctx, world, func(l *loop.Loop) error {
-		client, err := rpc.New(l, world, o.Settings.ClientOptions(o.Nest))
-		if err != nil {
+		if f.chain, f.state, f.documents, err = o.Settings.Clients(l, world, o.Nest); err != nil {
 			return err
 		}
-		defer func() { stats = client.Stats }()
+		defer func() { stats = f.chain.Stats }()
 		if latest == nil || *o.Settings.To > latest.Range.To {
-			if err := f.refreshHead(l, client); err != nil {
+			if err := f.refreshHead(l); err != nil {
 				return err
 			}
 		}
-		l.Go(func() { f.serve(l, client) })
+		l.Go(func() { f.serve(l) })
 		l.Offload(func(ctx context.Context) {
 			inner := Options{Nest: o.Nest, Data: o.Data, From: &from, Settings: o.Settings, Transport: f, FS: o.FS, Log: o.Log, Progress: o.Progress}
 			// The live client bounds the waits; the replay must outlast its retries.
-			inner.Settings.Endpoints, inner.Settings.Timeout = []string{"http://tape"}, 24*time.Hour
+			s := &inner.Settings
+			s.Endpoints, s.Gateways, s.StateEndpoints, s.Timeout, s.IPFSDeadline = []string{"http://tape"}, []string{"http://tape"}, nil, 24*time.Hour, 24*time.Hour
 			result, err = Backfill(ctx, inner)
 		})
 		return err
@@ -66,91 +66,3 @@ func Extend(ctx context.Context, o Options) (result ingest.Result, err error) {
 type inputless struct{ *tapes.Recorder }
 
 func (inputless) Input(uint64, time.Duration) {}
-
-// filler is a transport that answers from the tape, after adding what it lacks.
-type filler struct {
-	recorder *tapes.Recorder
-	replayer *tapes.Replayer
-	jobs     chan fillJob
-}
-
-type fillJob struct {
-	calls []tapes.Call
-	done  chan error
-}
-
-type fillError struct{ error }
-
-func (fillError) Permanent() bool { return true }
-func (e fillError) Unwrap() error { return e.error }
-
-func (f *filler) RoundTrip(request *http.Request) (*http.Response, error) {
-	body, err := io.ReadAll(request.Body)
-	for previous := ""; err == nil; {
-		again := request.Clone(request.Context())
-		again.Body = io.NopCloser(bytes.NewReader(body))
-		response, replayErr := f.replayer.RoundTrip(again)
-		miss, missed := errors.AsType[*tapes.Miss](replayErr)
-		if !missed || miss.Error() == previous {
-			return response, replayErr
-		}
-		previous, err = miss.Error(), f.fill(request.Context(), miss.Calls)
-	}
-	return nil, fillError{err}
-}
-
-func (f *filler) fill(ctx context.Context, calls []tapes.Call) error {
-	job := fillJob{calls, make(chan error, 1)}
-	select {
-	case f.jobs <- job:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-job.done:
-		return errors.Join(err, f.recorder.Refresh())
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (f *filler) serve(l *loop.Loop, client *rpc.Client) {
-	for {
-		var job fillJob
-		l.Offload(func(ctx context.Context) {
-			select {
-			case job = <-f.jobs:
-			case <-ctx.Done():
-			}
-		})
-		l.Go(func() { job.done <- fetchCalls(client, job.calls) })
-	}
-}
-
-// refreshHead lets the replay see blocks that became final after the recording.
-func (f *filler) refreshHead(l *loop.Loop, client *rpc.Client) error {
-	if _, err := client.Head(); err != nil {
-		return err
-	}
-	if _, err := client.Finalized(); err != nil && !errors.Is(err, rpc.ErrNoFinalizedTag) {
-		return err
-	}
-	return l.Do(f.recorder.Refresh)
-}
-
-func fetchCalls(client *rpc.Client, calls []tapes.Call) error {
-	params := map[string][][]byte{}
-	var methods []string
-	for _, c := range calls {
-		if params[c.Method] == nil {
-			methods = append(methods, c.Method)
-		}
-		params[c.Method] = append(params[c.Method], c.Params)
-	}
-	for _, method := range methods {
-		if err := client.Repeat(method, params[method]); err != nil {
-			return fmt.Errorf("extending the tape: %w", err)
-		}
-	}
-	return nil
-}

@@ -40,10 +40,14 @@ const (
 	Uniswap Workload = "uniswap"
 	// Mixed is both, with nested factories, NFTs, and logs that a nest must not take.
 	Mixed Workload = "mixed"
+	// Everything is Mixed with documents, and a nest that uses every kind of source.
+	Everything Workload = "everything"
+	// QoS is an oracle's feed of large documents. It ignores Events and Pairs.
+	QoS Workload = "qos"
 )
 
 // Workloads lists them all.
-var Workloads = []Workload{ERC20, Uniswap, Mixed}
+var Workloads = []Workload{ERC20, Uniswap, Mixed, Everything, QoS}
 
 // ErrConfig means that no such chain can be generated.
 var ErrConfig = errors.New("cannot generate the chain")
@@ -58,6 +62,8 @@ type Config struct {
 	Events uint64
 	// Pairs is how many children the factory creates in them.
 	Pairs uint64
+	// Scale is the size of the QoS feed's documents, as a share of the real one's.
+	Scale float64
 	// Quirks adds what some real chains do: log indexes that restart in each
 	// transaction or are huge, logs with no transaction, and zero blooms.
 	// A chain with quirks cannot be proven.
@@ -73,7 +79,9 @@ func (c Config) Check() error {
 		return fmt.Errorf("%w: it has from 1 to 100,000,000 blocks", ErrConfig)
 	case c.Events/c.Blocks > 20_000 || c.Pairs/c.Blocks > 20_000:
 		return fmt.Errorf("%w: a block has at most 20,000 events or new pairs on average", ErrConfig)
-	case c.Pairs == 0 && c.Workload != ERC20:
+	case c.Workload == QoS && !(c.Scale >= 0.01 && c.Scale <= 4):
+		return fmt.Errorf("%w: the scale is from 0.01 to 4", ErrConfig)
+	case c.Pairs == 0 && c.Workload != ERC20 && c.Workload != QoS:
 		return fmt.Errorf("%w: the %s workload needs at least one pair", ErrConfig, c.Workload)
 	}
 	return nil
@@ -84,10 +92,22 @@ type Chain struct {
 	Config
 	mu     sync.Mutex
 	hashes []common.Hash
+
+	feed *feed
+	// documents makes, by CID, those that generated blocks name.
+	documents sync.Map
+	// calls holds the place of each transaction that was served in a block, to find its receipt.
+	calls sync.Map
 }
 
 // New returns the chain of a config that passes Check.
-func New(config Config) *Chain { return &Chain{Config: config} }
+func New(config Config) *Chain {
+	c := &Chain{Config: config}
+	if c.Workload == QoS {
+		c.feed = newFeed(config)
+	}
+	return c
+}
 
 // unfinal is how far the head is beyond the final block.
 const unfinal = 64

@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 )
@@ -31,7 +32,9 @@ func (c *Chain) Nest(settings string) nest.Bundle {
 		source("contracts", "alias", "factory", c.address("factory", 0).Hex(), pairCreated)
 		source("templates", "name", "pair", "", pairSwap, pairSync)
 		factory("factory", "PairCreated", "pair")
-	case Mixed:
+	case QoS:
+		files["abis/oracle.json"], text = oracleABI, text+oracleNest("")+feedNest
+	case Mixed, Everything:
 		source("contracts", "alias", "token", c.Token().Hex(), transfer, approval)
 		source("contracts", "alias", "nft", "", nftTransfer)
 		source("contracts", "alias", "registry", c.address("registry", 0).Hex(), factoryCreated)
@@ -39,6 +42,10 @@ func (c *Chain) Nest(settings string) nest.Bundle {
 		source("templates", "name", "pair", "", pairSwap, pairSync)
 		factory("factory", "PairCreated", "pair")
 		factory("registry", "FactoryCreated", "factory")
+	}
+	if c.Workload == Everything {
+		files["abis/oracle.json"], text = oracleABI, text+oracleNest("blocks = true\ntransactions = true\n")+everythingNest
+		files["abis/token.json"] = strings.Replace(files["abis/token.json"], "[", "["+transferFunction, 1)
 	}
 	files["nest.toml"] = text
 	return files
@@ -56,3 +63,49 @@ func abiJSON(events []*eventType) string {
 	text, _ := json.MarshalIndent(entries, "", "  ") // maps of strings and bools cannot fail
 	return string(text) + "\n"
 }
+
+const (
+	oracleABI        = `[{"type": "function", "name": "submitQoSPayload", "inputs": [{"name": "_payload", "type": "bytes"}]}]`
+	transferFunction = `{"type": "function", "name": "transfer", "inputs": [{"name": "to", "type": "address"}, {"name": "value", "type": "uint256"}]},`
+)
+
+func oracleNest(extract string) string {
+	return fmt.Sprintf("\n[[contracts]]\nalias = \"oracle\"\naddress = %q\nabi = \"abis/oracle.json\"\nstart_block = 1\n\n[extract]\ntop_level_calls = true\n%s", oracle, extract)
+}
+
+// feedNest takes the feed's documents whole. examples/qos has the nest with typed rows and views.
+const feedNest = `
+[[ipfs]]
+name = "documents"
+on = "oracle__call_submit_qo_s_payload"
+cid_column = "_payload"
+cid_json_path = "hash"
+`
+
+const everythingNest = `
+[[calls]]
+name = "supply"
+contract = "token"
+calldata = "0x18160ddd"
+every = 7
+
+[[calls]]
+name = "balances"
+on = "token__transfer"
+contract_column = "{address}"
+signature = "balanceOf(address)"
+args = ["{to}"]
+
+[[ipfs]]
+name = "notes"
+on = "oracle__call_submit_qo_s_payload"
+cid_column = "_payload"
+cid_json_path = "hash"
+json_match = { topic = "notes" }
+max_bytes = 2000
+
+[ipfs.rows]
+table = "readings"
+max_rows = 20
+columns = [{ name = "who", type = "address" }, { name = "n", type = "u64" }, { name = "delta", type = "i64" }, { name = "fee", type = "number" }, { name = "ok", type = "bool" }, { name = "text", type = "string" }]
+`

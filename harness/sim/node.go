@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
@@ -17,8 +18,12 @@ import (
 // maxAnswer is where the node refuses a list of logs, as real ones do.
 const maxAnswer = 80 << 20
 
-// Node is an honest JSON-RPC node of a chain, as an http.RoundTripper.
-type Node struct{ *Chain }
+// Node is an honest JSON-RPC node and IPFS gateway of a chain, as an http.RoundTripper.
+type Node struct {
+	*Chain
+	// Slow is how long its gateway takes over the feed's slow documents.
+	Slow time.Duration
+}
 
 type rpcError struct {
 	Code    int    `json:"code"`
@@ -29,6 +34,9 @@ func (e *rpcError) Error() string { return e.Message }
 
 // RoundTrip answers one call or a batch.
 func (n Node) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodGet {
+		return n.serveDocument(request)
+	}
 	var body []byte
 	if request.Body != nil {
 		defer request.Body.Close()
@@ -101,6 +109,10 @@ func (n Node) answer(out []byte, call tapes.Call) ([]byte, error) {
 		return appendJSON(out, hexutil.Uint64(n.Head())), nil
 	case "eth_getLogs":
 		return n.logs(out, call.Params)
+	case "eth_call":
+		return n.call(out, call.Params)
+	case "eth_getTransactionReceipt":
+		return n.receipt(out, call.Params)
 	case "eth_getBlockByNumber", "eth_getBlockByHash", "eth_getBlockReceipts":
 		var name blockName
 		var full bool

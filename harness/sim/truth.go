@@ -64,6 +64,9 @@ func (c *Chain) CheckBatch(batch *rows.Batch) error {
 	for number := batch.From; number <= batch.To; number++ {
 		expected := c.Expected(number)
 		for i, table := range batch.Tables {
+			if table.Index("log_index") < 0 || table.Index("calldata") >= 0 {
+				continue // only events are foretold; parity holds the other tables to account
+			}
 			for _, want := range expected[table.Name] {
 				if next[i] == table.Len() {
 					return fmt.Errorf("%s lacks a row of block %d: %v", table.Name, number, want)

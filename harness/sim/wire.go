@@ -3,12 +3,14 @@ package sim
 import (
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/core/types"
+	"github.com/ethereum/go-ethereum/crypto"
 )
 
 // oneOrMany is a filter's address or topic: null, a value or a list.
@@ -125,6 +127,7 @@ func (n Node) blockJSON(b *body, full bool) map[string]any {
 			object["blockHash"], object["blockNumber"], object["transactionIndex"] = block["hash"], block["number"], hexutil.Uint(i)
 			object["from"], object["gasPrice"] = senders()[b.actions[i].sender], effectiveGasPrice
 			transactions[i] = object
+			n.calls.Store(tx.Hash(), [2]uint64{b.number, uint64(i)})
 		}
 	}
 	n.Hash(b.number) // so that it can be found by hash from now on
@@ -148,4 +151,41 @@ func (n Node) receiptsJSON(b *body) []any {
 		})
 	}
 	return receipts
+}
+
+func (n Node) receipt(out, params []byte) ([]byte, error) {
+	var hash common.Hash
+	if err := json.Unmarshal(params, &[]any{&hash}); err != nil {
+		return nil, err
+	}
+	place, known := n.calls.Load(hash)
+	if !known {
+		return append(out, "null"...), nil
+	}
+	at := place.([2]uint64)
+	return appendJSON(out, n.receiptsJSON(n.body(at[0]))[at[1]]), nil
+}
+
+// call makes up the token's state: a number that follows from the block and the
+// question, or now and then a revert. Other addresses have no code.
+func (n Node) call(out, params []byte) ([]byte, error) {
+	var call struct {
+		To          common.Address
+		Data, Input hexutil.Bytes
+	}
+	var name blockName
+	if err := json.Unmarshal(params, &[]any{&call, &name}); err != nil {
+		return nil, err
+	}
+	block, exists, _ := n.resolve(string(name))
+	state := crypto.Keccak256(call.Data, call.Input, fmt.Append(nil, n.Seed, block))
+	switch {
+	case !exists:
+		return nil, &rpcError{-32000, "header not found"}
+	case call.To != n.Token():
+		return append(out, `"0x"`...), nil
+	case state[0] < 16:
+		return nil, &rpcError{3, "execution reverted"}
+	}
+	return appendJSON(out, common.BytesToHash(state[22:])), nil
 }

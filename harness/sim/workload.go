@@ -76,10 +76,15 @@ func (c *Chain) actions(number uint64) []action {
 		m.transfers(events)
 	case Uniswap:
 		m.exchange(events)
-	case Mixed:
+	case QoS:
+		m.postFeed()
+	case Mixed, Everything:
 		m.transfers(events / 2)
 		m.exchange(events - events/2)
 		m.distractions()
+	}
+	if c.Workload == Everything && m.IntN(4) == 0 {
+		m.postNote()
 	}
 	return m.actions
 }
@@ -138,12 +143,12 @@ func (m *blockMaker) exchange(swaps uint64) {
 // createPair has the pair log before the factory announces it, as constructors do.
 func (m *blockMaker) createPair(n uint64) {
 	factory, events := m.address("factory", 0), []event{m.sync(n, "pair__sync")}
-	if m.Workload == Mixed {
+	if m.Workload != Uniswap {
 		factory = m.address("factory", n/pairsPerFactory)
 	}
 	tokens := [2]uint256.Int{word(m.address("token", 1+popular(m.Rand, 8))), word(m.address("token", 10+n))}
 	events = append(events, emit(pairCreated, factory, "factory__pair_created", tokens[0], tokens[1], word(m.address("pair", n)), *uint256.NewInt(n + 1)))
-	if m.Workload == Mixed && n%pairsPerFactory == 0 {
+	if m.Workload != Uniswap && n%pairsPerFactory == 0 {
 		events = append(events, emit(factoryCreated, m.address("registry", 0), "registry__factory_created", word(factory)))
 	}
 	m.send(factory, nil, events...)

@@ -1,9 +1,52 @@
 package evm
 
-// Header is a block without its transactions.
-type Header struct {
+// Block is a block. Transactions is empty unless bodies were asked for.
+// A nil field is one that the chain does not have.
+type Block struct {
 	Number uint64
 	Time   uint64
 	Hash   Hash
 	Parent Hash
+
+	Miner                   *Address
+	GasUsed, GasLimit, Size *uint64
+	BaseFee                 *Word
+	// Listed says that the answer had a list of transactions, be it only their hashes.
+	Listed           bool
+	TransactionCount int
+	Transactions     []Transaction
+}
+
+// Word is a number of up to 256 bits, big-endian.
+type Word = [32]byte
+
+// Transaction is a transaction of any type, by the fields that the types share.
+type Transaction struct {
+	Hash     Hash
+	Index    uint64
+	From, To *Address
+	Input    []byte
+
+	Type, Gas                                   *uint64
+	Nonce, Value, GasPrice, MaxFee, MaxPriority *Word
+}
+
+// Receipt is how a transaction ended.
+type Receipt struct {
+	TxHash, BlockHash Hash
+	// Success is nil where the receipt has a state root instead of a status.
+	Success *bool
+}
+
+// Call is an eth_call at the end of a block. It is comparable.
+type Call struct {
+	Block uint64
+	To    Address
+	Data  string
+}
+
+// CallResult is a call's answer. A revert has no data, since providers disagree on it.
+type CallResult struct {
+	Data     []byte
+	Reverted bool
 }

@@ -7,12 +7,9 @@ import (
 	"fmt"
 
 	"github.com/mynah-indexer/mynah/indexer"
-	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/loop"
-	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
-	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 // Job is one backfill.
@@ -58,14 +55,13 @@ func (d *Dataset) Backfill(ctx context.Context, world indexer.World, job Job) (R
 	if held := d.Resume(); job.Resume.First != held.First || job.Resume.Next != held.Next || job.Resume.Discovered > held.Discovered {
 		return Result{}, fmt.Errorf("%w: it took up the dataset at %+v, which is now at %+v", loop.ErrDiverged, job.Resume, held)
 	}
-	out, err := d.newSink(world.Journal, job.Path)
-	if err != nil {
-		return Result{}, err
+	b := backfill{dataset: d, world: world, job: job, result: Result{From: job.Resume.Next}}
+	err := loop.Run(ctx, world, b.run)
+	out := b.sink
+	if out == nil {
+		return b.result, err
 	}
-	b := backfill{dataset: d, world: world, job: job, sink: out, result: Result{From: job.Resume.Next}}
-	err = loop.Run(ctx, world, b.run)
-
-	keepTail := b.planned && (err == nil || job.Salvage || ctx.Err() != nil || errors.Is(err, loop.ErrScriptEnded) || job.DiscardFrom != nil)
+	keepTail := err == nil || job.Salvage || ctx.Err() != nil || errors.Is(err, loop.ErrScriptEnded) || job.DiscardFrom != nil
 	var drainErr error
 	if keepTail {
 		drainErr = out.drain(b.result.To)
@@ -74,7 +70,7 @@ func (d *Dataset) Backfill(ctx context.Context, world indexer.World, job Job) (R
 		return b.result, storeErr
 	}
 	b.result.Summary = d.Sealed.Summary()
-	return b.result, cmp.Or(err, d.removeHot())
+	return b.result, cmp.Or(err, d.removeHot(), d.unresolvedError())
 }
 
 type backfill struct {
@@ -82,28 +78,33 @@ type backfill struct {
 	world   indexer.World
 	job     Job
 	sink    *sink
-	planned bool
 	result  Result
 }
 
 func (b *backfill) run(l *loop.Loop) error {
 	d, job := b.dataset, b.job
-	client, err := rpc.New(l, b.world, job.ClientOptions(d.nest))
+	f, err := d.newFetcher(l, b.world, job.Settings, b.report)
 	if err != nil {
 		return err
 	}
-	defer func() { b.result.RPC = client.Stats }()
-	f := &fetcher{
-		loop: l, client: client, nest: d.nest, settings: job.Settings, family: d.family, report: b.report,
-		interests: eventInterests(d.nest), events: decode.NewEvents(d.nest, d.family), batches: make(spare.List[*rows.Batch], 12),
-	}
+	defer func() {
+		if b.result.RPC = f.client.Stats; f.state != f.client {
+			b.result.RPC.Add(f.state.Stats)
+		}
+	}()
 	if b.result.To, err = f.lastBlock(); err != nil {
 		return err
 	}
-	if b.planned = true; job.Planned != nil {
+	if job.Planned != nil {
 		job.Planned(b.result.To)
 	}
 	if err := b.discover(f); err != nil {
+		return err
+	}
+	if err := d.reseal(f, b.world.Journal); err != nil {
+		return err
+	}
+	if b.sink, err = d.newSink(b.world.Journal, job.Path); err != nil {
 		return err
 	}
 	s := newScan[decoded](f)
@@ -123,7 +124,11 @@ func (b *backfill) run(l *loop.Loop) error {
 
 func (b *backfill) discover(f *fetcher) error {
 	from, to := b.job.Resume.Discovered, b.result.To
-	if len(f.family) == 0 || from > to || b.result.From > to {
+	incomplete := b.dataset.Sealed.Summary().Incomplete
+	if incomplete {
+		to = max(to, b.dataset.Sealed.SealedThrough)
+	}
+	if len(f.family) == 0 || from > to || b.result.From > to && !incomplete {
 		return nil
 	}
 	for _, children := range f.family {

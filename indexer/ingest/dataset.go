@@ -28,9 +28,6 @@ type Dataset struct {
 
 // Open locks the dataset in dir, or starts one.
 func Open(files vfs.FS, dir string, spec segment.Spec) (*Dataset, error) {
-	if err := refuseUnbuilt(spec.Nest); err != nil {
-		return nil, err
-	}
 	store, err := segment.OpenStore(files, dir, spec)
 	if err != nil {
 		return nil, err
@@ -44,21 +41,6 @@ func Open(files vfs.FS, dir string, spec segment.Spec) (*Dataset, error) {
 		}
 	}
 	return d, nil
-}
-
-func refuseUnbuilt(n *nest.Nest) error {
-	for _, source := range []struct {
-		name string
-		used bool
-	}{
-		{"[extract] top_level_calls", n.CallsRaw != nil}, {"[extract] blocks", n.Blocks != nil}, {"[extract] transactions", n.Transactions != nil},
-		{"[[calls]] and [[ipfs]]", len(n.Samples)+len(n.Derived) > 0},
-	} {
-		if source.used {
-			return fmt.Errorf("%w: %s cannot be indexed yet; remove it from the nest", ErrSettings, source.name)
-		}
-	}
-	return nil
 }
 
 func (d *Dataset) openHot() error {

@@ -1,13 +1,14 @@
 package ingest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -20,15 +21,19 @@ const maxForkRetries = 10
 
 // fetcher turns windows of blocks into batches of rows.
 type fetcher struct {
-	loop     *loop.Loop
-	client   *rpc.Client
-	nest     *nest.Nest
-	settings Settings
-	family   decode.Family
-	report   func(Progress)
+	loop   *loop.Loop
+	client *rpc.Client
+	// state answers contract calls. It may be client.
+	state     *rpc.Client
+	documents *ipfs.Client
+	nest      *nest.Nest
+	settings  Settings
+	family    decode.Family
+	report    func(Progress)
 
 	interests []interest
 	events    *decode.Events
+	bodies    *decode.Blocks
 	batches   spare.List[*rows.Batch]
 }
 
@@ -51,6 +56,16 @@ func (o *Oddities) add(more Oddities) {
 	o.Duplicates += more.Duplicates
 }
 
+func (d *Dataset) newFetcher(l *loop.Loop, world indexer.World, settings Settings, report func(Progress)) (*fetcher, error) {
+	f := &fetcher{
+		loop: l, nest: d.nest, settings: settings, family: d.family, report: report, interests: eventInterests(d.nest),
+		events: decode.NewEvents(d.nest, d.family), bodies: decode.NewBlocks(d.nest, d.family), batches: make(spare.List[*rows.Batch], 12),
+	}
+	var err error
+	f.client, f.state, f.documents, err = settings.Clients(l, world, d.nest)
+	return f, err
+}
+
 func newScan[T any](f *fetcher) *scan[T] {
 	s := &scan[T]{loop: f.loop, ahead: 1, target: f.client.TargetSize()}
 	s.limit = func() uint64 { return min(f.settings.Window, f.client.Span()) }
@@ -68,10 +83,16 @@ type forkError struct {
 
 func (f *fetcher) window(from, to uint64) (decoded, int, error) {
 	for try := 0; ; try++ {
-		result, bytes, err := f.tryWindow(from, to)
-		fork, ok := errors.AsType[*forkError](err)
-		if !ok {
-			return result, bytes, err
+		a := assembly{fetcher: f, from: from, to: to}
+		err := a.run()
+		fork, forked := errors.AsType[*forkError](err)
+		switch {
+		case err == nil:
+			return a.decoded, max(a.bytes, a.batch.Size()), nil
+		case errors.Is(err, rpc.ErrOverBudget):
+			return decoded{}, 0, &rpc.NarrowError{To: from + (to-from)/4}
+		case !forked:
+			return decoded{}, 0, err
 		}
 		f.client.Distrust(fork.sources, fork.Error())
 		if try == maxForkRetries {
@@ -82,41 +103,6 @@ func (f *fetcher) window(from, to uint64) (decoded, int, error) {
 		}
 		f.loop.Sleep(min(100*time.Millisecond<<try, 5*time.Second))
 	}
-}
-
-func (f *fetcher) tryWindow(from, to uint64) (decoded, int, error) {
-	answer, err := f.client.AllLogs(filters(f.interests, f.family, from, to))
-	if err != nil {
-		return decoded{}, 0, err
-	}
-	var logs []evm.Log
-	var undated []uint64
-	if err := f.loop.Do(func() error {
-		logs = evm.KeepLogs(answer.Logs, f.events.Wanted)
-		if f.nest.Timestamps {
-			undated = undatedBlocks(logs)
-		}
-		return rpc.OneFork(logs)
-	}); err != nil {
-		return decoded{}, 0, &forkError{err, answer.Sources}
-	}
-	headers, sources, err := f.client.Headers(undated)
-	if err != nil {
-		return decoded{}, 0, err
-	}
-	if err := applyHeaders(logs, headers); err != nil {
-		return decoded{}, 0, &forkError{err, append(answer.Sources, sources...)}
-	}
-	result := decoded{batch: f.newBatch(from, to)}
-	f.loop.Offload(func(context.Context) {
-		tally := f.events.Decode(logs, result.batch)
-		result.Oddities = Oddities{tally.Raw, tally.DirtyAddresses, answer.Duplicates}
-		answer.Release()
-		if f.settings.Path == Pipelined {
-			result.batch.Leaves() // else the one writer would have to
-		}
-	})
-	return result, max(answer.Bytes, result.batch.Size()), nil
 }
 
 func (f *fetcher) newBatch(from, to uint64) *rows.Batch {
@@ -145,7 +131,7 @@ func undatedBlocks(logs []evm.Log) (undated []uint64) {
 }
 
 // applyHeaders dates the logs of the headers' blocks. Both lists are in order.
-func applyHeaders(logs []evm.Log, headers []evm.Header) error {
+func applyHeaders(logs []evm.Log, headers []evm.Block) error {
 	for i := 0; i < len(logs) && len(headers) > 0; {
 		switch log, h := &logs[i], &headers[0]; {
 		case h.Number < log.Block:

@@ -33,7 +33,8 @@ type scan[T any] struct {
 	size          uint64
 	running, held int
 	// fetched lets more run at once only as the size that fits is learnt.
-	fetched int
+	fetched                   int
+	recentBlocks, recentBytes float64
 }
 
 type window[T any] struct {
@@ -122,6 +123,9 @@ func (s *scan[T]) work(w *window[T]) {
 	w.result, w.bytes = result, bytes
 	s.held, s.fetched = s.held+bytes, s.fetched+1
 	blocks := w.to - w.from + 1
-	fitting := float64(blocks) * float64(s.target) / float64(max(bytes, 1))
+	// An average over recent windows rides out data that comes in lumps, as documents do.
+	const memory = 0.7
+	s.recentBlocks, s.recentBytes = memory*s.recentBlocks+float64(blocks), memory*s.recentBytes+float64(bytes)
+	fitting := float64(s.target) * min(s.recentBlocks/max(s.recentBytes, 1), 4*float64(blocks)/float64(max(bytes, 1)))
 	s.size = uint64(max(1, min(fitting, float64(max(s.size, 4*blocks)))))
 }

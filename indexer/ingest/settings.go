@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/ipfs"
+	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 )
@@ -34,11 +37,15 @@ var ErrSettings = errors.New("cannot backfill")
 // Settings is all that steers the fetcher besides the nest and its inputs.
 // None of it changes a row.
 type Settings struct {
-	Endpoints   []string      `json:"endpoints"`
-	Path        Path          `json:"path"`
-	Window      uint64        `json:"window"`
-	Concurrency int           `json:"concurrency"`
-	Timeout     time.Duration `json:"timeout_ns"`
+	Endpoints []string `json:"endpoints"`
+	// StateEndpoints, if any, answer contract calls instead of Endpoints.
+	StateEndpoints []string      `json:"state_endpoints,omitempty"`
+	Gateways       []string      `json:"gateways,omitempty"`
+	IPFSDeadline   time.Duration `json:"ipfs_deadline_ns"`
+	Path           Path          `json:"path"`
+	Window         uint64        `json:"window"`
+	Concurrency    int           `json:"concurrency"`
+	Timeout        time.Duration `json:"timeout_ns"`
 	// To is the last block; nil means the finalized one.
 	To     *uint64 `json:"to,omitempty"`
 	Resume Resume  `json:"resume"`
@@ -55,7 +62,7 @@ type Resume struct {
 
 // DefaultSettings returns the settings that suit most endpoints.
 func DefaultSettings() Settings {
-	return Settings{Path: Pipelined, Window: 100_000, Concurrency: 8, Timeout: 30 * time.Second}
+	return Settings{Path: Pipelined, Window: 100_000, Concurrency: 8, Timeout: 30 * time.Second, IPFSDeadline: 2 * time.Minute}
 }
 
 // MaxBlock keeps all arithmetic on block numbers clear of overflow.
@@ -70,16 +77,41 @@ func (s Settings) Check() error {
 		return fmt.Errorf("%w: --window must be at least 1", ErrSettings)
 	case s.Concurrency < 1 || s.Concurrency > rpc.MaxConcurrency:
 		return fmt.Errorf("%w: --concurrency must be from 1 to %d", ErrSettings, rpc.MaxConcurrency)
-	case s.Timeout <= 0:
-		return fmt.Errorf("%w: --timeout must be above zero", ErrSettings)
+	case s.Timeout <= 0 || s.IPFSDeadline <= 0:
+		return fmt.Errorf("%w: --timeout and --ipfs-deadline must be above zero", ErrSettings)
 	case s.To != nil && *s.To < s.Resume.First:
 		return fmt.Errorf("%w: the range would end at block %d, before its first block %d; change --from or --to", ErrSettings, *s.To, s.Resume.First)
 	}
-	_, err := rpc.Origins(s.Endpoints)
+	_, err := s.WithoutKeys()
 	return err
 }
 
-// ClientOptions returns the settings that concern the RPC client.
-func (s Settings) ClientOptions(n *nest.Nest) rpc.Options {
-	return rpc.Options{Endpoints: s.Endpoints, ChainID: n.ChainID, Concurrency: s.Concurrency, Timeout: s.Timeout}
+// WithoutKeys returns the settings with each URL cut down to its origin.
+func (s Settings) WithoutKeys() (_ Settings, err error) {
+	for i, urls := range []*[]string{&s.Endpoints, &s.StateEndpoints, &s.Gateways} {
+		if err == nil && (i == 0 || len(*urls) > 0) {
+			*urls, err = rpc.Origins(*urls)
+		}
+	}
+	return s, err
+}
+
+// Clients returns the clients that the settings describe, for the tasks of l.
+func (s Settings) Clients(l *loop.Loop, world indexer.World, n *nest.Nest) (chain, state *rpc.Client, documents *ipfs.Client, err error) {
+	public, err := s.WithoutKeys()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if n.HasDocuments() && len(s.Gateways) == 0 {
+		return nil, nil, nil, fmt.Errorf("%w: the nest has [[ipfs]], so name a gateway with --ipfs URL or MYNAH_IPFS", ErrSettings)
+	}
+	options := rpc.Options{Endpoints: s.Endpoints, ChainID: n.ChainID, Concurrency: s.Concurrency, Timeout: s.Timeout}
+	chain, err = rpc.New(l, world, options)
+	if state = chain; err == nil && len(s.StateEndpoints) > 0 {
+		options.Endpoints, options.FirstID = s.StateEndpoints, 1<<30
+		state, err = rpc.New(l, world, options)
+	}
+	// A gateway may have to find a document first, so it gets longer than a node.
+	documents = ipfs.New(l, world, ipfs.Options{Gateways: s.Gateways, Names: public.Gateways, Concurrency: s.Concurrency, Timeout: 2 * s.Timeout, Deadline: s.IPFSDeadline})
+	return chain, state, documents, err
 }

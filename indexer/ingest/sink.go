@@ -24,8 +24,11 @@ func (d *Dataset) newSink(journal indexer.Journal, path Path) (*sink, error) {
 			return nil, err
 		}
 	}
-	writer, err := segment.NewWriter(d.Sealed, journal, d.nest.Seal, path == Pipelined)
-	return &sink{writer: writer, journal: journal, hot: d.hot, viaHot: path == Hot}, err
+	writer, err := segment.NewWriter(d.Sealed, journal, d.nest, path == Pipelined)
+	if err != nil {
+		return nil, err
+	}
+	return &sink{writer: writer, journal: journal, hot: d.hot, viaHot: path == Hot}, nil
 }
 
 func (s *sink) write(batch *rows.Batch) error {

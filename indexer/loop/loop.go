@@ -110,7 +110,7 @@ func (l *Loop) runReady() {
 func (l *Loop) nextLive() (id uint64, at time.Duration, err error) {
 	var alarm <-chan time.Time
 	if len(l.alarms) > 0 {
-		alarm = l.world.Clock.After(l.alarms[0] - l.elapsed())
+		alarm = l.world.Clock.After(l.alarms[0]-l.elapsed(), l.running == 0)
 	} else if l.running == 0 {
 		return 0, 0, errors.New("internal error: every task waits and nothing is under way")
 	}

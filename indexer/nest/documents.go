@@ -20,8 +20,10 @@ type Document struct {
 	// Senders, if any, are the values of SenderColumn whose postings count.
 	Senders      []string
 	SenderColumn int
-	MaxBytes     uint64
-	KeepContent  bool
+	// SuccessColumn is -1 unless the source is a table of calls.
+	SuccessColumn int
+	MaxBytes      uint64
+	KeepContent   bool
 
 	// Rows is the table of typed rows, if the nest declares one. Keys holds the
 	// JSON key of each declared column; they follow the position columns.
@@ -38,6 +40,9 @@ var documentTypes = map[string]rows.Type{
 
 func (b *builder) addDocument(place string, c ipfsConfig, on *rows.Schema) {
 	d := &Document{On: on, JSONKey: c.CIDJSONPath, JSONMatch: c.JSONMatch, KeepContent: true}
+	if d.SuccessColumn = on.Index("success"); on.Index("log_index") >= 0 || on.Index("tx_from") < 0 || on.Index("element") == len(on.Fields)-1 {
+		d.SuccessColumn = -1
+	}
 	d.MaxBytes = b.bounded(place, "max_bytes", c.MaxBytes, 16<<20, maxDocumentBytes)
 	d.Table = b.addTable(place, c.Name, PositionFields(on), field("cid", rows.String), field("status", rows.String),
 		nullable("content", rows.String), field("verified", rows.Bool), nullable("reason", rows.String))

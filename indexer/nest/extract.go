@@ -27,7 +27,7 @@ func (b *builder) extract() {
 			field("block_number", rows.Uint), field("block_hash", rows.Hex), field("block_timestamp", rows.Uint),
 			field("parent_hash", rows.Hex), nullable("miner", rows.Address), nullable("gas_used", rows.Uint),
 			nullable("gas_limit", rows.Uint), nullable("base_fee_per_gas", rows.Wide), nullable("size", rows.Uint),
-			field("transaction_count", rows.Uint))
+			nullable("transaction_count", rows.Uint))
 	}
 	if x.Transactions {
 		b.Transactions = b.addTable("extract.transactions", "transactions", b.txFields(),

@@ -60,6 +60,8 @@ type Provenance struct {
 	SealedThrough uint64 `json:"sealed_through"`
 	Digest        string `json:"digest"`
 	Synthetic     bool   `json:"synthetic,omitempty"`
+	// Incomplete says that some rows wait for documents.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// Segments is how many files the statement needed.
 	Segments int  `json:"segments_read"`
 	Cached   bool `json:"cached"`
@@ -117,7 +119,7 @@ func (e *Engine) Query(ctx context.Context, statement string) (result *Result, e
 			return nil
 		}
 		rows, err := e.session.fetch(ctx, s, p, e.limits)
-		if result = (&Result{p.columns, rows, provenance}); err == nil && !p.volatile {
+		if result = (&Result{p.columns, rows, provenance}); err == nil && !p.volatile && !provenance.Incomplete {
 			e.cache.put(key, result)
 		}
 		return err

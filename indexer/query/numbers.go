@@ -1,7 +1,6 @@
 package query
 
 import (
-	"fmt"
 	"reflect"
 	"regexp"
 	"slices"

@@ -56,7 +56,8 @@ func (s *snapshot) provenance() (p Provenance) {
 	}
 	if d := s.sealed; d != nil {
 		p.FromBlock, p.AsOf, p.SealedThrough, p.Digest = d.FromBlock, max(p.AsOf, d.SealedThrough), d.SealedThrough, d.Digest
-		p.Synthetic = d.ChainID == nest.SyntheticChainID
+		summary := d.Summary()
+		p.Synthetic, p.Incomplete = summary.Synthetic, summary.Incomplete
 	}
 	return p
 }

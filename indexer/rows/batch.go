@@ -201,11 +201,16 @@ func (b *Batch) Slice(from, to uint64) *Batch {
 // Reserve makes room for the given multiple of the rows that the batch has now.
 func (b *Batch) Reserve(times int) {
 	for _, t := range b.Tables {
-		for i := range t.Columns {
-			c := &t.Columns[i]
-			c.Words, c.Bytes, c.ends = reserve(c.Words, times), reserve(c.Bytes, times), reserve(c.ends, times)
-		}
+		t.Reserve(times)
 	}
 }
 
-func reserve[T any](s []T, times int) []T { return slices.Grow(s, (times-1)*len(s)) }
+// Reserve makes room for the given multiple of the rows that the table has now.
+func (t *Table) Reserve(times int) {
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		c.Words, c.Bytes, c.ends = reserve(c.Words, times), reserve(c.Bytes, times), reserve(c.ends, times)
+	}
+}
+
+func reserve[T any](s []T, times int) []T { return slices.Grow(s, max(0, times-1)*len(s)) }

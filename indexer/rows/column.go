@@ -108,6 +108,23 @@ func (c *Column) AddFrom(src *Column, lo, hi int) {
 	c.Bytes = append(c.Bytes, src.Bytes[src.offset(lo):src.offset(hi)]...)
 }
 
+// Repeat appends one row of a column of the same type several times.
+func (c *Column) Repeat(src *Column, row, times int) {
+	if c.text {
+		c.Bytes, c.ends = slices.Grow(c.Bytes, times*len(src.Text(row))), slices.Grow(c.ends, times)
+	}
+	for isNull := src.IsNull(row); times > 0; times-- {
+		switch {
+		case isNull:
+			c.AddNull()
+		case c.text:
+			c.AddText(src.Text(row))
+		default:
+			c.AddWord(src.Words[row])
+		}
+	}
+}
+
 func (c *Column) truncate(rows int) {
 	c.nulls = c.nulls[:len(c.nullsIn(0, rows))]
 	if c.text {

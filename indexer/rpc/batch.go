@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 )
 
@@ -15,12 +16,26 @@ type batch[T any] struct {
 	// check finds fault with a result that is not the one asked for.
 	check func(i int, value T) error
 
-	values  []T
-	sources []Source
+	// revert, if set, is the value that a revert stands for.
+	revert *T
+	// budget, if set, is the most bytes that the answers may come to.
+	budget int
+
+	Fetched[T]
 }
 
-func (b batch[T]) fetch(c *Client) ([]T, []Source, error) {
-	b.values = make([]T, b.size)
+// Fetched is the answers to many calls, in the order of the calls.
+type Fetched[T any] struct {
+	Values  []T
+	Sources []Source
+	Bytes   int
+}
+
+// ErrOverBudget means that answers would take more memory than they were given.
+var ErrOverBudget = errors.New("the answers are over their budget")
+
+func (b batch[T]) fetch(c *Client) (Fetched[T], error) {
+	b.Values = make([]T, b.size)
 	chunk := slices.MaxFunc(c.endpoints, func(x, y *endpoint) int { return x.batch - y.batch }).batch
 	err := c.loop.Each((b.size+chunk-1)/chunk, c.options.Concurrency, func(n int) error {
 		var pending []int
@@ -29,12 +44,15 @@ func (b batch[T]) fetch(c *Client) ([]T, []Source, error) {
 		}
 		return b.fetchChunk(c, pending)
 	})
-	return b.values, b.sources, err
+	return b.Fetched, err
 }
 
 func (b *batch[T]) fetchChunk(c *Client, pending []int) error {
 	a := c.newAttempt(b.method, "")
 	for len(pending) > 0 {
+		if b.budget > 0 && b.Bytes > b.budget {
+			return ErrOverBudget
+		}
 		a.what = b.method + " for " + b.what(pending[0])
 		if err := a.acquire(); err != nil {
 			return err
@@ -86,13 +104,15 @@ func (b *batch[T]) send(a *attempt, items []int) (unanswered []int, why *Failure
 	}
 	for n, r := range x.replies {
 		if r.failure == nil {
-			b.values[items[n]] = r.value
+			b.Values[items[n]] = r.value
+		} else if r.failure.Class == Reverted && b.revert != nil && !r.general {
+			b.Values[items[n]] = *b.revert
 		} else {
 			unanswered, why = append(unanswered, items[n]), cmp.Or(why, r.failure)
 		}
 	}
 	if len(unanswered) < len(items) {
-		b.sources = append(b.sources, x.source)
+		b.Sources, b.Bytes = append(b.Sources, x.source), b.Bytes+x.size
 	}
 	return unanswered, why
 }

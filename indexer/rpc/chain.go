@@ -2,11 +2,8 @@ package rpc
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
 var noParams = []byte("[]")
@@ -51,7 +48,7 @@ var noTagWording = regexp.MustCompile(`finalized|block (tag|number|parameter)|in
 // Finalized returns the number of the finalized block.
 func (c *Client) Finalized() (uint64, error) {
 	a := c.newAttempt("eth_getBlockByNumber", "the request for the finalized block")
-	header, err := one(a, []byte(finalizedParams), (*scanner).header, func(f *Failure) *Failure {
+	header, err := one(a, []byte(finalizedParams), (*scanner).block, func(f *Failure) *Failure {
 		plausible := f.Class == InvalidRequest || f.Class == BehindHead || f.Class == Unknown || f.Class == UnsupportedMethod
 		if f == null || f.Class == InvalidRequest || plausible && noTagWording.MatchString(strings.ToLower(f.Words)) {
 			return &Failure{Class: noTag, Words: f.Words}
@@ -79,21 +76,4 @@ func (e *ExhaustedError) onlySaid(class Class, endpoints []*endpoint) bool {
 		said = said || ep.dropped == nil
 	}
 	return said
-}
-
-// Headers returns the headers of the given blocks, in the same order.
-func (c *Client) Headers(numbers []uint64) ([]evm.Header, []Source, error) {
-	return batch[evm.Header]{
-		method: "eth_getBlockByNumber",
-		size:   len(numbers),
-		params: func(i int) []byte { return fmt.Appendf(nil, `["%#x",false]`, numbers[i]) },
-		what:   func(i int) string { return fmt.Sprintf("block %d", numbers[i]) },
-		parse:  (*scanner).header,
-		check: func(i int, h evm.Header) error {
-			if h.Number != numbers[i] {
-				return fmt.Errorf("it answered with block %d", h.Number)
-			}
-			return nil
-		},
-	}.fetch(c)
 }

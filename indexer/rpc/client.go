@@ -34,6 +34,8 @@ type Options struct {
 	ChainID     uint64
 	Concurrency int
 	Timeout     time.Duration
+	// FirstID keeps the ids of two clients in one run apart.
+	FirstID uint64
 }
 
 // Stats counts a client's work.
@@ -41,6 +43,11 @@ type Stats struct {
 	Requests uint64 `json:"requests"`
 	Failures uint64 `json:"failures"`
 	Bytes    uint64 `json:"bytes"`
+}
+
+// Add counts in another client's work.
+func (s *Stats) Add(other Stats) {
+	s.Requests, s.Failures, s.Bytes = s.Requests+other.Requests, s.Failures+other.Failures, s.Bytes+other.Bytes
 }
 
 // Client is a pool of endpoints.
@@ -63,7 +70,7 @@ func New(l *loop.Loop, world indexer.World, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{loop: l, world: world, options: options}
+	c := &Client{loop: l, world: world, options: options, lastID: options.FirstID}
 	c.http = &http.Client{
 		Transport:     world.Transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

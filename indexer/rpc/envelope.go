@@ -56,7 +56,7 @@ func (x *exchange[T]) read(s *scanner, response *http.Response, firstID uint64) 
 			if first := x.replies[0].failure; answered == 1 && first != nil && first.Class == BatchTooLarge {
 				return first
 			}
-			r.failure = cmp.Or(general, missing)
+			r.failure, r.general = cmp.Or(general, missing), true
 		}
 	}
 	return nil

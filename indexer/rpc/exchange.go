@@ -23,6 +23,8 @@ type call struct {
 type reply[T any] struct {
 	value   T
 	failure *Failure
+	// general says that the failure came without this call's id.
+	general bool
 }
 
 // exchange is one HTTP request with its calls and what came of them.

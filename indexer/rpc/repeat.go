@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ func (c *Client) Repeat(method string, params [][]byte) error {
 		return c.loop.Each(len(params), c.options.Concurrency, func(i int) error { return c.repeatLogs(params[i]) })
 	case "eth_getBlockByNumber":
 		return c.repeatBlocks(params)
+	case "eth_getTransactionReceipt":
+		return repeatEach(params, c.Receipts, func(hash *evm.Hash) []any { return []any{hash} })
+	case "eth_call":
+		return repeatEach(params, c.Calls, func(call *evm.Call) []any { return []any{(*callJSON)(call), (*hexutil.Uint64)(&call.Block)} })
 	}
 	return fmt.Errorf("%s cannot be repeated", method)
 }
@@ -48,18 +53,37 @@ func (c *Client) repeatLogs(params []byte) error {
 }
 
 func (c *Client) repeatBlocks(params [][]byte) error {
-	numbers := make([]uint64, len(params))
-	for i, p := range params {
-		if string(p) == finalizedParams {
-			if _, err := c.Finalized(); !errors.Is(err, ErrNoFinalizedTag) {
-				return err
-			}
-			return nil
+	if string(params[0]) == finalizedParams {
+		if _, err := c.Finalized(); !errors.Is(err, ErrNoFinalizedTag) {
+			return err
 		}
-		if err := json.Unmarshal(p, &[]any{(*hexutil.Uint64)(&numbers[i])}); err != nil {
+		return nil
+	}
+	fetch := func(numbers []uint64) (Fetched[evm.Block], error) {
+		return c.Blocks(numbers, bytes.Contains(params[0], []byte("true")), 0)
+	}
+	return repeatEach(params, fetch, func(number *uint64) []any { return []any{(*hexutil.Uint64)(number)} })
+}
+
+func repeatEach[Q, A any](params [][]byte, fetch func([]Q) (A, error), targets func(*Q) []any) error {
+	questions := make([]Q, len(params))
+	for i := range params {
+		if err := json.Unmarshal(params[i], new(targets(&questions[i]))); err != nil {
 			return err
 		}
 	}
-	_, _, err := c.Headers(numbers)
+	_, err := fetch(questions)
+	return err
+}
+
+type callJSON evm.Call
+
+func (c *callJSON) UnmarshalJSON(text []byte) error {
+	var object struct {
+		To   evm.Address
+		Data hexutil.Bytes
+	}
+	err := json.Unmarshal(text, &object)
+	c.To, c.Data = object.To, string(object.Data)
 	return err
 }

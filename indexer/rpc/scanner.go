@@ -24,6 +24,8 @@ type scanner struct {
 	arena []byte
 	// removed counts the logs that were left out for being marked so.
 	removed int
+	// bodies says that transactions are wanted.
+	bodies bool
 	// layout is the keys of the last log, as they were written.
 	layout []logKey
 	// reached is the block of the last log within the first target bytes.

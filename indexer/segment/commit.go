@@ -11,17 +11,15 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/disk"
 )
 
-// add takes a staged cut into the manifest. Writing the manifest costs more the
-// longer it is, so a long one is written less often, to keep the total linear.
-func (s *Store) add(cut sealed, journal indexer.Journal) error {
+// add takes a staged cut into the manifest, and reports whether to commit. That costs more the
+// longer the manifest is, so a long one is written less often, to keep the total linear.
+func (s *Store) add(cut sealed) (due bool) {
 	s.replaced = append(s.replaced, s.put(cut.Cut, cut.segments)...)
 	for _, table := range slices.Sorted(maps.Keys(cut.segments)) {
 		s.staged = append(s.staged, cut.segments[table])
 	}
-	if s.uncommitted++; s.uncommitted <= len(s.Cuts)/128 {
-		return nil
-	}
-	return s.commit(journal)
+	s.uncommitted++
+	return s.uncommitted > len(s.Cuts)/128
 }
 
 // commit makes the added cuts part of the dataset: the answers behind them

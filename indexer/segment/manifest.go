@@ -186,11 +186,13 @@ type Summary struct {
 	Rows          uint64            `json:"rows"`
 	Digest        string            `json:"digest"`
 	Tables        map[string]uint64 `json:"tables"`
+	// Incomplete says that some rows wait for documents.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Summary returns the manifest's totals.
 func (m *Manifest) Summary() Summary {
-	s := Summary{m.ChainID, m.ChainID == nest.SyntheticChainID, m.FromBlock, m.SealedThrough, m.Rows, m.Digest, map[string]uint64{}}
+	s := Summary{m.ChainID, m.ChainID == nest.SyntheticChainID, m.FromBlock, m.SealedThrough, m.Rows, m.Digest, map[string]uint64{}, slices.ContainsFunc(m.Cuts, func(c Cut) bool { return c.Incomplete })}
 	for table, segments := range m.Tables {
 		s.Tables[table] = 0
 		for _, segment := range segments {

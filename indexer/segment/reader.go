@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -131,4 +132,14 @@ func (d *Dataset) CheckSizes() error {
 		}
 	}
 	return nil
+}
+
+// Snapshot returns the dataset as it is now, for reading while it changes.
+func (d *Dataset) Snapshot() *Dataset {
+	m := *d.Manifest
+	m.Cuts, m.Tables = slices.Clone(m.Cuts), maps.Clone(m.Tables)
+	for table, segments := range m.Tables {
+		m.Tables[table] = slices.Clone(segments)
+	}
+	return &Dataset{&m, d.files, d.dir}
 }

@@ -15,10 +15,13 @@ import (
 type Writer struct {
 	store    *Store
 	journal  indexer.Journal
+	nest     *nest.Nest
 	parallel bool
-	cutter   cutter
-	open     *openCut
-	next     uint64
+	// atOnce keeps every cut from being committed before Finish.
+	atOnce bool
+	cutter cutter
+	open   *openCut
+	next   uint64
 	// tailSealed says that the open cut is the store's provisional tail and no more.
 	tailSealed bool
 
@@ -29,21 +32,28 @@ type Writer struct {
 
 // NewWriter continues the store. If parallel, it encodes on several cores and
 // commits one cut while the next fills; else Append returns with its cuts committed.
-func NewWriter(store *Store, journal indexer.Journal, seal nest.Seal, parallel bool) (*Writer, error) {
-	w := &Writer{store: store, journal: journal, parallel: parallel, cutter: cutter{Seal: seal}, next: store.Next(), last: make(chan struct{})}
-	close(w.last)
-	w.committed.Store(w.next)
-	w.open = newOpenCut(w.next)
+func NewWriter(store *Store, journal indexer.Journal, n *nest.Nest, parallel bool) (*Writer, error) {
+	w := NewRewriter(store, journal, n, store.Next())
+	w.parallel, w.atOnce = parallel, false
 	if n := len(store.Cuts); n > 0 && store.Cuts[n-1].Provisional {
 		tail, err := store.ReadCut(store.Cuts[n-1])
 		if err != nil {
 			return nil, err
 		}
-		w.open = newOpenCut(tail.From)
-		w.open.add(tail, tail.From, tail.To, parallel)
+		w.open, w.next = newOpenCut(tail.From), tail.From
+		w.take(tail, tail.To)
 		w.cutter.rows, w.cutter.bytes, w.tailSealed = uint64(tail.Len()), uint64(tail.Size()), true
 	}
 	return w, nil
+}
+
+// NewRewriter seals blocks anew, from the start of one cut to the end of its span
+// or of the store. Finish commits them all at once; without it the store must be closed.
+func NewRewriter(store *Store, journal indexer.Journal, n *nest.Nest, from uint64) *Writer {
+	w := &Writer{store: store, journal: journal, nest: n, atOnce: true, cutter: cutter{Seal: n.Seal}, open: newOpenCut(from), next: from, last: make(chan struct{})}
+	close(w.last)
+	w.committed.Store(from)
+	return w
 }
 
 // Next is the block at which the next batch must start.
@@ -78,6 +88,7 @@ func (w *Writer) Append(batch *rows.Batch) error {
 
 func (w *Writer) take(batch *rows.Batch, through uint64) {
 	w.open.add(batch, w.next, through, w.parallel)
+	w.open.Incomplete = w.open.Incomplete || len(w.nest.Unresolved(batch, w.next, through)) > 0
 	w.next = through + 1
 }
 
@@ -88,8 +99,8 @@ func (w *Writer) seal() {
 		defer close(done)
 		cut, err := w.store.stage(open)
 		if <-previous; w.err() == nil {
-			if err == nil {
-				err = w.store.add(cut, w.journal)
+			if err == nil && w.store.add(cut) && !w.atOnce {
+				err = w.store.commit(w.journal)
 			}
 			w.note(err)
 		}

@@ -94,7 +94,7 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 		return result, err
 	}
 	defer func() { err = errors.Join(err, dataset.Close()) }()
-	job.Endpoints, job.Resume = []string{"http://tape"}, dataset.Resume()
+	job.Endpoints, job.Gateways, job.StateEndpoints, job.Resume = []string{"http://tape"}, []string{"http://tape"}, nil, dataset.Resume()
 	if o.Settings.To == nil && job.To != nil && *job.To < job.Resume.First {
 		return result, fmt.Errorf("%w: it starts at block %d, and %s", ErrNotCovered, job.Resume.First, o.Tape.Coverage())
 	}
@@ -141,12 +141,15 @@ func Comparable(s *tapes.Session, m *segment.Manifest) bool {
 		m.FromBlock <= s.Range.From && s.Range.To <= m.SealedThrough
 }
 
-// SkippingClock jumps ahead instead of waiting.
+// SkippingClock jumps ahead instead of waiting with nothing to do.
 type SkippingClock struct{ skipped atomic.Int64 }
 
 func (c *SkippingClock) Now() time.Time { return time.Now().Add(time.Duration(c.skipped.Load())) }
 
-func (c *SkippingClock) After(d time.Duration) <-chan time.Time {
+func (c *SkippingClock) After(d time.Duration, idle bool) <-chan time.Time {
+	if !idle {
+		return time.After(d)
+	}
 	c.skipped.Add(int64(max(d, 0)))
 	fired := make(chan time.Time, 1)
 	fired <- c.Now()

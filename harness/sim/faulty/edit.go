@@ -69,6 +69,9 @@ func (x *exchange) editEachLog(change func(object)) bool {
 }
 
 func (x *exchange) body() []byte {
+	if x.document != nil {
+		return x.document
+	}
 	if x.isBatch {
 		return encode(x.replies)
 	}

@@ -28,7 +28,7 @@ var edits = map[Fault]func(*exchange) bool{
 	"null-block": func(x *exchange) bool {
 		r := x.replies[x.IntN(len(x.replies))]
 		// A null for the finalized tag can be a true answer, so it would be no fault.
-		return strings.HasPrefix(r.call.Method, "eth_getBlock") && !bytes.Contains(r.call.Params, []byte("finalized")) && edit(r, func(any) any { return nil })
+		return (strings.HasPrefix(r.call.Method, "eth_getBlock") || r.call.Method == "eth_getTransactionReceipt") && !bytes.Contains(r.call.Params, []byte("finalized")) && edit(r, func(any) any { return nil })
 	},
 	"null-receipt": func(x *exchange) bool {
 		return x.some(func(r *reply) bool {
@@ -42,6 +42,10 @@ var edits = map[Fault]func(*exchange) bool{
 		}
 		first.Result, first.Error, last.Result, last.Error = last.Result, last.Error, first.Result, first.Error
 		return true
+	},
+	"empty-call": func(x *exchange) bool {
+		r := x.replies[x.IntN(len(x.replies))]
+		return r.call.Method == "eth_call" && x.provider.firstLie(string(r.call.Params)) && edit(r, func(string) string { return "0x" })
 	},
 	"batch-reordered": func(x *exchange) bool {
 		slices.Reverse(x.replies)
@@ -198,4 +202,20 @@ func (x *exchange) lag() bool {
 	return x.some(func(r *reply) bool {
 		return r.call.Method == "eth_blockNumber" && edit(r, func(string) string { return fmt.Sprintf("%#x", head) })
 	})
+}
+
+// serveDocument shows, as a gateway, the faults that replace or spoil a whole answer.
+func (p *Provider) serveDocument(request *http.Request) (*http.Response, error) {
+	x := &exchange{provider: p, request: request}
+	fault := p.draw(x)
+	response, err := p.Next.RoundTrip(request)
+	if failures[fault] == nil || err != nil {
+		return response, err
+	}
+	defer response.Body.Close()
+	if x.document, err = io.ReadAll(response.Body); err != nil {
+		return nil, err
+	}
+	x.document = append(x.document, '\n') // so that there is something to cut off
+	return x.deliver(fault)
 }

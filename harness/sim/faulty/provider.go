@@ -71,6 +71,8 @@ type exchange struct {
 	request  *http.Request
 	isBatch  bool
 	replies  []*reply
+	// document is the answer instead, if the request is a gateway's.
+	document []byte
 }
 
 // RoundTrip answers as the provider would.
@@ -79,7 +81,7 @@ func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if request.Method != http.MethodPost {
-		return p.Next.RoundTrip(request)
+		return p.serveDocument(request)
 	}
 	body, err := io.ReadAll(request.Body)
 	if err != nil {

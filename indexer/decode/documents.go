@@ -1,0 +1,129 @@
+package decode
+
+import (
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/mynah-indexer/mynah/indexer/ipfs"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rows"
+)
+
+// Mention is a row that names a document.
+type Mention struct {
+	Row  int
+	Name ipfs.Name
+}
+
+// Mentions returns the documents that a source's rows name.
+func Mentions(d *nest.Document, source *rows.Table) (mentions []Mention) {
+	for row := range source.Len() {
+		if text, ok := reference(d, source, row); ok {
+			if name, ok := ipfs.ParseName(text); ok {
+				mentions = append(mentions, Mention{row, name})
+			}
+		}
+	}
+	return mentions
+}
+
+func reference(d *nest.Document, source *rows.Table, row int) (text string, ok bool) {
+	if d.SuccessColumn >= 0 && source.Columns[d.SuccessColumn].Format(rows.Bool, row) == "false" ||
+		len(d.Senders) > 0 && !slices.Contains(d.Senders, string(source.Columns[d.SenderColumn].Text(row))) {
+		return "", false
+	}
+	value := source.Columns[d.CIDColumn].Text(row)
+	if source.Fields[d.CIDColumn].Type == rows.Hex {
+		value = common.FromHex(string(value))
+	}
+	if d.JSONKey == "" {
+		return string(value), true
+	}
+	var object map[string]json.RawMessage
+	member := func(key string) (text string, ok bool) {
+		return text, len(object[key]) > 0 && object[key][0] == '"' && json.Unmarshal(object[key], &text) == nil
+	}
+	if json.Unmarshal(value, &object) != nil {
+		return "", false
+	}
+	for key, want := range d.JSONMatch {
+		if got, ok := member(key); !ok || got != want {
+			return "", false
+		}
+	}
+	return member(d.JSONKey)
+}
+
+// Parsed is a document made ready for its tables.
+type Parsed struct {
+	ipfs.Document
+	// Elements has only the declared columns.
+	Elements *rows.Table
+	Count    int
+}
+
+// Size is about the memory that it holds.
+func (p Parsed) Size() int {
+	if p.Elements == nil {
+		return len(p.Content)
+	}
+	return len(p.Content) + p.Elements.Size(0, p.Count)
+}
+
+// ParseDocument checks a proven document and takes its typed rows out.
+func ParseDocument(d *nest.Document, document ipfs.Document) (p Parsed) {
+	if p.Document = document; document.Status != ipfs.Stored {
+		return p
+	}
+	reason := ""
+	if !utf8.Valid(document.Content) {
+		reason = "not UTF-8 text"
+	} else if d.Rows != nil {
+		p.Elements, p.Count, reason = parseElements(d, document.Content)
+	}
+	if reason != "" {
+		p = Parsed{Document: ipfs.Document{Status: ipfs.Malformed, Reason: reason}}
+	}
+	if reason != "" || !d.KeepContent {
+		p.Content = nil
+		document.Release()
+	}
+	return p
+}
+
+// AddDocument appends a mention's rows.
+func AddDocument(n *nest.Nest, d *nest.Document, batch *rows.Batch, m Mention, p Parsed) {
+	source, name := batch.Tables[n.TableIndex(d.On)], m.Name.String()
+	c := copyPosition(batch.Tables[n.TableIndex(d.Table)], source, m.Row)
+	c[0].AddString(name)
+	c[1].AddString(string(p.Status))
+	if p.Content == nil {
+		c[2].AddNull()
+	} else {
+		c[2].AddText(p.Content)
+	}
+	c[3].AddBool(p.Status != ipfs.Unresolved)
+	if p.Reason == "" {
+		c[4].AddNull()
+	} else {
+		c[4].AddString(p.Reason)
+	}
+	if p.Count == 0 {
+		return
+	}
+	table, first := batch.Tables[n.TableIndex(d.Rows)], len(nest.PositionFields(d.On))
+	for i := range first {
+		table.Columns[i].Repeat(&source.Columns[i], m.Row, p.Count)
+	}
+	c = table.Columns[first:]
+	for i := range d.Keys {
+		c[i].AddFrom(&p.Elements.Columns[i], 0, p.Count)
+	}
+	for element := range p.Count {
+		c[len(d.Keys)].AddString(name)
+		c[len(d.Keys)+1].AddWord(uint64(element))
+	}
+}

@@ -1,0 +1,117 @@
+package ingest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+)
+
+// ErrUnresolved means that a range is sealed, but some of its documents are not in it yet.
+var ErrUnresolved = errors.New("documents are unresolved")
+
+// reseal asks again for the documents that sealed rows wait for. Their rows can
+// move the later cuts of a span, so the span is sealed anew from there, out of its
+// own files and the few blocks that are fetched again.
+func (d *Dataset) reseal(f *fetcher, journal indexer.Journal) error {
+	for next := uint64(0); ; {
+		first := slices.IndexFunc(d.Sealed.Cuts, func(c segment.Cut) bool { return c.Incomplete && c.From >= next })
+		if first < 0 {
+			return nil
+		}
+		span := d.Sealed.Cuts[first].From / d.nest.Seal.Span
+		cuts := slices.DeleteFunc(slices.Clone(d.Sealed.Cuts[first:]), func(c segment.Cut) bool { return c.From/d.nest.Seal.Span != span })
+		// The writer's additions replace the manifest's entries long before its files.
+		old := d.Sealed.Snapshot()
+		writer := segment.NewRewriter(d.Sealed, journal, d.nest, cuts[0].From)
+		for _, cut := range cuts {
+			if err := f.rewrite(old, cut, writer); err != nil {
+				return err
+			}
+		}
+		if err := f.loop.Do(func() error { return writer.Finish(true) }); err != nil {
+			return err
+		}
+		next = cuts[len(cuts)-1].To + 1
+	}
+}
+
+func (f *fetcher) rewrite(old *segment.Dataset, cut segment.Cut, writer *segment.Writer) error {
+	var stored *rows.Batch
+	if err := f.loop.Do(func() (err error) { stored, err = old.ReadCut(cut); return err }); err != nil {
+		return err
+	}
+	s := newScan[*rows.Batch](f)
+	s.ahead, s.limit = f.settings.Concurrency, func() uint64 { return MaxBlock }
+	s.deliver = func(_ uint64, batch *rows.Batch) error {
+		return f.loop.Do(func() error { return writer.Append(batch) })
+	}
+	s.fetch = func(from, to uint64) (*rows.Batch, int, error) {
+		waiting := f.nest.Unresolved(stored, from, to)
+		if len(waiting) == 0 {
+			return stored.Slice(from, to), 0, nil
+		} else if from < to { // a block that waits is a window by itself
+			block := slices.MinFunc(waiting, func(a, b nest.Unresolved) int { return cmp.Compare(a.Block, b.Block) }).Block
+			return nil, 0, &rpc.NarrowError{To: max(from+1, block) - 1}
+		}
+		fresh, bytes, err := f.window(from, to)
+		if err != nil {
+			return nil, 0, err
+		}
+		// A document that was stored must not be lost because it cannot be had now.
+		for _, still := range f.nest.Unresolved(fresh.batch, from, to) {
+			if !slices.Contains(waiting, still) && holdsDocument(f.nest, stored, still) {
+				return stored.Slice(from, to), 0, nil
+			}
+		}
+		return fresh.batch, bytes, nil
+	}
+	return s.run(cut.From, cut.To)
+}
+
+func holdsDocument(n *nest.Nest, batch *rows.Batch, document nest.Unresolved) bool {
+	return slices.ContainsFunc(n.Derived, func(derived nest.Derived) bool {
+		if derived.Document == nil {
+			return false
+		}
+		table := batch.Tables[n.TableIndex(derived.Document.Table)]
+		for row, end := table.Between(document.Block, document.Block); row < end; row++ {
+			if string(table.Columns[table.Index("cid")].Text(row)) == document.CID {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// unresolvedError names what the dataset still waits for, if anything.
+func (d *Dataset) unresolvedError() error {
+	const most = 10
+	var names []string
+	for _, cut := range d.Sealed.Cuts {
+		if !cut.Incomplete || len(names) > most {
+			continue
+		}
+		batch, err := d.Sealed.ReadCut(cut)
+		if err != nil {
+			return err
+		}
+		for _, u := range d.nest.Unresolved(batch, cut.From, cut.To) {
+			names = append(names, fmt.Sprintf("%s (block %d)", u.CID, u.Block))
+		}
+	}
+	if names == nil {
+		return nil
+	} else if len(names) > most {
+		names = append(names[:most], "and more")
+	}
+	return fmt.Errorf("blocks %d to %d are sealed, but %w: %s. Run the backfill again, perhaps with another --ipfs or a longer --ipfs-deadline",
+		d.Sealed.FromBlock, d.Sealed.SealedThrough, ErrUnresolved, strings.Join(names, ", "))
+}
