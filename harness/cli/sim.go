@@ -68,6 +68,7 @@ type simFlags struct {
 	troubleFlags
 	dir  string
 	slow time.Duration
+	keep int64
 }
 
 func (s *simFlags) add(cmd *cobra.Command) {
@@ -83,7 +84,6 @@ func (s *simFlags) add(cmd *cobra.Command) {
 	s.troubleFlags.add(cmd)
 }
 
-// build generates the chain as far as its head, so that no request has to wait for that.
 func (s *simFlags) build(ctx context.Context, nestSettings string) (*sim.Chain, *faulty.Provider, error) {
 	if err := s.Check(); err != nil {
 		return nil, nil, err
@@ -93,9 +93,8 @@ func (s *simFlags) build(ctx context.Context, nestSettings string) (*sim.Chain, 
 	if _, missing := nest.Load(nest.Dir(s.dir)); err == nil && s.dir != "" && errors.Is(missing, nest.ErrNotFound) {
 		err = chain.Nest(nestSettings).WriteTo(s.dir)
 	}
-	for block := uint64(0); err == nil && block < chain.Head(); block += 1024 {
-		chain.Hash(block)
-		err = context.Cause(ctx)
+	if chain.Keep = s.keep; err == nil {
+		err = chain.Warm(ctx)
 	}
 	return chain, provider, err
 }
@@ -114,7 +113,7 @@ func (a *app) simServeCommand() *cobra.Command {
 				return err
 			}
 			defer listener.Close()
-			s.slow = 30 * time.Second
+			s.slow, s.keep = 30*time.Second, 400_000
 			chain, provider, err := s.build(cmd.Context(), fmt.Sprintf("rpc_urls = [%q]", url))
 			if err != nil {
 				return err

@@ -32,6 +32,11 @@ func TestEachFaultFiresAndChangesNoByte(t *testing.T) {
 		if p.NoTimestamps = strings.HasSuffix(string(fault), "-block"); fault == "null-receipt" {
 			p.MaxLogs = 10
 		}
+		n, want := n, want
+		if fault == "empty-call" {
+			p.Next, n = sim.Node{Chain: everything}, simNest(everything, "")
+			want = cleanRun(t, everything, n, nil, nil)
+		}
 		o, tape := liveRun(n, p), newTape(t.TempDir())
 		o.Settings.Window = 2
 		if _, err := record(background, o, tape); err != nil || p.Fired()[fault] == 0 {

@@ -45,7 +45,7 @@ func simNest(chain *sim.Chain, settings string) *nest.Nest {
 // liveRun is a backfill into memory that waits for nothing.
 func liveRun(n *nest.Nest, transport http.RoundTripper) live.Options {
 	o := live.Options{Nest: n, Data: data, Settings: ingest.DefaultSettings(), Transport: transport, FS: vfs.NewMem(), Clock: &replay.SkippingClock{}}
-	o.Settings.Endpoints = []string{"http://a"}
+	o.Settings.Endpoints, o.Settings.Gateways = []string{"http://a"}, []string{"http://a"}
 	return o
 }
 

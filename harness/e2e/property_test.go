@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -51,7 +52,7 @@ func drawPool(t *rapid.T, honest http.RoundTripper) (endpoints []string, pool Tr
 			MaxAddresses: pick(t, "max addresses", 0, 2), MaxBatch: pick(t, "max batch", 0, 1, 3), NoTimestamps: rapid.Bool().Draw(t, "no timestamps"),
 		}
 		if i > 0 {
-			p.Faults = slices.DeleteFunc(p.Faults, func(f faulty.Fault) bool { return f == "empty-logs" })
+			p.Faults = slices.DeleteFunc(p.Faults, func(f faulty.Fault) bool { return f == "empty-logs" || f == "empty-call" })
 		}
 		providers[fmt.Sprint("node", i)], endpoints = p, append(endpoints, fmt.Sprint("http://node", i))
 	}
@@ -63,7 +64,7 @@ func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
 	seeded(t, 40, func(t *rapid.T) {
 		blocks := rapid.Uint64Range(20, 90).Draw(t, "blocks")
 		chain := sim.New(sim.Config{
-			Seed: rapid.Uint64().Draw(t, "chain"), Workload: pick(t, "workload", sim.Mixed, sim.ERC20, sim.Uniswap), Blocks: blocks,
+			Seed: rapid.Uint64().Draw(t, "chain"), Workload: pick(t, "workload", sim.Everything, sim.Mixed, sim.ERC20, sim.Uniswap), Blocks: blocks,
 			Events: pick(t, "events", 4*blocks, blocks/4), Pairs: pick[uint64](t, "pairs", 20, 1), Quirks: rapid.Bool().Draw(t, "quirks"),
 		})
 		n := simNest(chain, fmt.Sprintf("seal_span = %d\nseal_rows = %d\nseal_bytes = %d",
@@ -77,7 +78,7 @@ func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
 			ctx, interrupt := context.WithCancel(background)
 			endpoints, pool := drawPool(t, sim.Node{Chain: chain})
 			drawSettings(t, &o.Settings)
-			o.Settings.Endpoints, o.Settings.To = endpoints, nil
+			o.Settings.Endpoints, o.Settings.Gateways, o.Settings.To, o.Settings.IPFSDeadline = endpoints, endpoints, nil, time.Hour
 			var requestsLeft atomic.Int64
 			if stops > 0 && rapid.Bool().Draw(t, "interrupt") {
 				requestsLeft.Store(rapid.Int64Range(1, 60).Draw(t, "after"))

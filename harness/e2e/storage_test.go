@@ -30,7 +30,7 @@ var exchange = sim.New(sim.Config{Seed: 4, Workload: sim.Uniswap, Blocks: 24, Ev
 func TestGoldenBytes(t *testing.T) {
 	// A change here changes what users have stored: see docs/dataset-format.md.
 	for want, config := range map[string]sim.Config{
-		"0bc9d29115d464bd52bfc3015d6b93d3865551d127a6b18e45ba10d81e15ee20": {Seed: 1, Workload: sim.Mixed, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
+		"6aa9b4b000bb587396571e9f9941fbdf8269f87ba76042cafef3d37767588c1c": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
 		"876e03864bdf6e160dc5b54a843ee38c1179aa144ed9ea2acf7b28d4cd9331c8": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
 	} {
 		chain := sim.New(config)

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core/types"
@@ -92,6 +93,11 @@ type Chain struct {
 	Config
 	mu     sync.Mutex
 	hashes []common.Hash
+
+	// Keep is how many logs to hold ready for serving, at about a kilobyte each.
+	Keep     int64
+	kept     atomic.Int64
+	rendered sync.Map
 
 	feed *feed
 	// documents makes, by CID, those that generated blocks name.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -60,18 +61,9 @@ func (n Node) logs(out, params []byte) ([]byte, error) {
 	}
 	out = append(out, '[')
 	for number := from; number <= to; number++ {
-		// Signing and hashing are most of the cost, so look before making the body.
-		if !slices.ContainsFunc(n.actions(number), func(a action) bool {
-			return slices.ContainsFunc(a.events, func(e event) bool { return f.matches(e.log()) })
-		}) {
-			continue
-		}
-		hash := n.Hash(number)
-		for _, receipt := range n.body(number).receipts {
-			for _, log := range receipt.Logs {
-				if f.matches(log) {
-					out = append(appendLog(out, log, hash), ',')
-				}
+		for _, log := range n.renderedLogs(number) {
+			if f.matches(log.Log) {
+				out = append(append(out, log.text...), ',')
 			}
 		}
 		if len(out) > maxAnswer {
@@ -82,6 +74,42 @@ func (n Node) logs(out, params []byte) ([]byte, error) {
 		out = out[:len(out)-1]
 	}
 	return append(out, ']'), nil
+}
+
+type renderedLog struct {
+	*types.Log
+	text []byte
+}
+
+// renderedLogs keeps the first blocks that it makes, up to Keep logs, so that a
+// benchmark's node need not be slower than its client.
+func (c *Chain) renderedLogs(number uint64) (logs []renderedLog) {
+	if kept, ok := c.rendered.Load(number); ok {
+		return kept.([]renderedLog)
+	}
+	hash := c.Hash(number)
+	for _, receipt := range c.body(number).receipts {
+		for _, log := range receipt.Logs {
+			logs = append(logs, renderedLog{log, appendLog(make([]byte, 0, 704), log, hash)})
+		}
+	}
+	if c.kept.Add(int64(len(logs))+1) <= c.Keep {
+		c.rendered.Store(number, logs)
+	}
+	return logs
+}
+
+// Warm generates the chain as far as its head, so that no request has to wait for that.
+func (c *Chain) Warm(ctx context.Context) error {
+	for block := uint64(0); block <= c.Head() && ctx.Err() == nil; block++ {
+		if block%1024 == 0 {
+			c.Hash(min(block+1023, c.Head()))
+		}
+		if c.kept.Load() < c.Keep {
+			c.renderedLogs(block)
+		}
+	}
+	return context.Cause(ctx)
 }
 
 // appendLog writes a log as go-ethereum does, only faster.

@@ -14,6 +14,9 @@ func (f Transport) RoundTrip(request *http.Request) (*http.Response, error) { re
 
 // RequestBody returns a request's body and leaves it readable.
 func RequestBody(request *http.Request) string {
+	if request.Body == nil {
+		return ""
+	}
 	body := Must(io.ReadAll(request.Body))
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	return string(body)

@@ -1,7 +1,9 @@
 package decode_test
 
 import (
+	stdcmp "cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -150,6 +152,41 @@ func TestIrregularData(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %.200q, want %q", c.types, got, c.want)
+		}
+	}
+}
+
+// plain unwraps the {type, value} pairs in which the older vectors spell values.
+func plain(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		return plain(v["value"])
+	case []any:
+		for i := range v {
+			v[i] = plain(v[i])
+		}
+	}
+	return value
+}
+
+func TestCalldataVectors(t *testing.T) {
+	type vector struct {
+		Name, Types, Values, NormalizedValues string
+		Result                                hexutil.Bytes
+	}
+	for _, file := range Corpus(t, "abi-vectors/contract-interface*") {
+		for _, v := range ReadJSON[[]vector](file) {
+			var types []string
+			var listed []any
+			Check(errors.Join(json.Unmarshal([]byte(v.Types), &types), json.Unmarshal([]byte(stdcmp.Or(v.NormalizedValues, v.Values)), &listed)))
+			function, want := Must(abi.ParseSignature("f("+strings.Join(types, ",")+")")), []any{}
+			for i, p := range function.Inputs {
+				want = append(want, expected(p.Type, plain(listed[i])))
+			}
+			got, _, err := values(function, nil, v.Result)
+			if diff := cmp.Diff(want, got); err != nil || diff != "" {
+				t.Errorf("%s: %v %s", v.Name, err, diff)
+			}
 		}
 	}
 }

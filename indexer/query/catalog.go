@@ -96,3 +96,11 @@ func lockDown(limits Limits, spill string, folders ...string) string {
 SET allowed_directories = [%s]; SET enable_external_file_cache = false; SET enable_external_access = false; SET lock_configuration = true; CREATE SCHEMA %s;`,
 		limits.Memory, quoteText(spill), 32*limits.Memory, strings.Join(folders, ", "), baseSchema)
 }
+
+// datasetShape is a table, so that no plan can take its values for constants.
+const datasetShape = "CREATE TABLE _dataset (from_block UBIGINT, sealed_through UBIGINT, as_of_block UBIGINT);"
+
+// datasetView tells statements which blocks they see.
+func datasetView(p Provenance) string {
+	return fmt.Sprintf("CREATE OR REPLACE VIEW _dataset AS SELECT %d::UBIGINT AS from_block, %d::UBIGINT AS sealed_through, %d::UBIGINT AS as_of_block;", p.FromBlock, p.SealedThrough, p.AsOf)
+}

@@ -1,9 +1,12 @@
 package query
 
 import (
+	"fmt"
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -159,6 +162,11 @@ func (c *numberCheck) check(n node) error {
 			"with c_dec, * and %% are too. If a float will do, ask for one: cast to DOUBLE, or divide by 1e18")
 	}
 	for i, arg := range args {
+		// DuckDB folds 10**18 in a sum before we see it, so there a whole constant proves no wish.
+		whole, _ := strconv.ParseFloat(fmt.Sprint(arg.child("value")["value"]), 64)
+		if (n.name() == "+" || n.name() == "-") && whole != 0 && whole == math.Trunc(whole) {
+			continue
+		}
 		if from == nil && c.meantAsFloat(arg, i == 1 && n.name() == "/") {
 			for _, other := range args {
 				c.excused[identity(other)] = true

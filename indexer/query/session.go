@@ -37,6 +37,7 @@ func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema) (*ses
 	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
 	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)
 	dataSetup := lockDown(e.limits, spill, filepath.Join(e.dir, segment.Folder), e.scratch)
+	shapeSetup, dataSetup = shapeSetup+datasetShape, dataSetup+datasetView(Provenance{})
 	for _, table := range schemas {
 		shapeSetup += shapeTable(table) + userTable(table)
 		dataSetup += dataTable(table, nil) + userTable(table)
@@ -60,7 +61,7 @@ func (s *session) ask(ctx context.Context, database, sql string, args ...string)
 
 // attach points the plan's tables at the snapshot's rows.
 func (s *session) attach(ctx context.Context, snap *snapshot, p *plan) error {
-	setup := fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict)
+	setup := fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict) + datasetView(snap.provenance())
 	for i, table := range snap.schemas {
 		scans, used := p.scans[table.Name]
 		if !used {

@@ -1,0 +1,1 @@
+SELECT block_number, log_index, reason FROM logs_raw;

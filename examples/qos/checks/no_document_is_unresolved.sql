@@ -1,0 +1,1 @@
+SELECT block_number, cid FROM postings WHERE status = 'unresolved';

@@ -1,0 +1,1 @@
+SELECT day, deployment FROM served_shares GROUP BY ALL HAVING abs(sum(served_share) - 1) > 1e-9;

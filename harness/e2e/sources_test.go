@@ -1,0 +1,188 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/big"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/mynah-indexer/mynah/harness/live"
+	"github.com/mynah-indexer/mynah/harness/sim"
+	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+var everything = sim.New(sim.Config{Seed: 2, Workload: sim.Everything, Blocks: 90, Events: 150, Pairs: 3})
+
+const bodies = "[extract]\nblocks = true\ntransactions = true\n"
+
+func TestRealBlocksOfEveryKindGiveTheirTransactions(t *testing.T) {
+	n, transactions := Must(nest.Load(commonEvents(t, bodies))), 0
+	for _, file := range append(append(Corpus(t, "blocks/*/*"), Corpus(t, "blocks-nonstandard/*/*")...), Corpus(t, "blocks-no-receipts/gnosis/*")...) {
+		b := ReadBlock(file)
+		var block struct{ Transactions []json.RawMessage }
+		if Check(json.Unmarshal(b.Block, &block)); len(block.Transactions) > 0 && block.Transactions[0][0] != '{' {
+			continue // the corpus has only the header
+		}
+		server := httptest.NewServer(&Node{ChainID: 1, Blocks: []*Block{b}})
+		if got := roundTrip(t, n, server.URL, b.Number, nil, server.Close).Summary().Tables; got["blocks"] != 1 || got["transactions"] != uint64(len(block.Transactions)) {
+			t.Errorf("%s: %v", file, got)
+		}
+		transactions += len(block.Transactions)
+	}
+	if transactions < 1000 {
+		t.Errorf("only %d transactions", transactions)
+	}
+}
+
+func TestBlocksAndTransactionsEqualEthereumETLs(t *testing.T) {
+	for _, name := range []string{"block_with_logs", "blocks_with_transactions"} {
+		dir, node, work := Corpus(t, "ethereum-etl/test_export_blocks_job/"+name)[0], &Node{ChainID: 1}, t.TempDir()
+		for _, file := range Must(filepath.Glob(dir + "/web3_response*")) {
+			block := ReadJSON[struct{ Result json.RawMessage }](file).Result
+			var header struct{ Number string }
+			Check(json.Unmarshal(block, &header))
+			node.Blocks = append(node.Blocks, &Block{Block: block, Number: Quantity(header.Number)})
+		}
+		Check(nest.Bundle{"nest.toml": "nest = {name = \"n\", chain = \"mainnet\", chain_id = 1}\n" + bodies}.WriteTo(work))
+		server := httptest.NewServer(node)
+		mynah(t, 0, "backfill", "--dir", work, "--rpc", server.URL, "--from", fmt.Sprint(node.Blocks[0].Number))
+		server.Close()
+		mynah(t, 0, "parity", "--dir", work, "--key", "number", "--against", dir+"/expected_blocks.csv", "--query",
+			"SELECT block_number AS number, block_hash AS hash, block_timestamp AS timestamp, parent_hash, miner, gas_used, gas_limit, base_fee_per_gas, size, transaction_count FROM blocks")
+		mynah(t, 0, "parity", "--dir", work, "--key", "hash", "--against", dir+"/expected_transactions.csv", "--query",
+			"SELECT block_number, block_hash, block_timestamp, tx_hash AS hash, tx_index AS transaction_index, tx_from AS from_address, tx_to AS to_address, "+
+				"type AS transaction_type, nonce, value, gas, gas_price, max_fee_per_gas, max_priority_fee_per_gas, input FROM transactions")
+	}
+}
+
+func TestCalldataAndCallsAgainstARealNode(t *testing.T) {
+	g := startGeth(t)
+	g.grow(34)
+	n := Must(nest.Load(g.nest(`extract = {top_level_calls = true, contracts = ["token"], transactions = true}
+calls = [{name = "balance", on = "token__transfer", contract = "token", signature = "balanceOf(address)", args = ["{to}"]},
+	{name = "broken", contract = "token", calldata = "0x01", every = 16, start = 1}]`)))
+	d := roundTrip(t, n, g.url, 0, nil, func() { Check(g.Close()) })
+	for _, call := range storedRows(d, "token__call_transfer") {
+		if (call["value"] != "0") != (call["success"] == "true") {
+			t.Errorf("the token reverts exactly on a zero value: %v", call)
+		}
+	}
+	totals, balances := map[string]*big.Int{}, storedRows(d, "balance")
+	for i, transfer := range storedRows(d, "token__transfer") {
+		value, _ := new(big.Int).SetString(transfer["value"], 10)
+		totals[transfer["to"]] = value.Add(value, cmp.Or(totals[transfer["to"]], new(big.Int)))
+		if balances[i]["result"] != fmt.Sprintf("0x%064x", value) {
+			t.Errorf("%v is not the balance at its block, %s", balances[i], value)
+		}
+	}
+	if broken := storedRows(d, "broken"); len(balances) != 24 || d.Summary().Tables["token__call_transfer"] != 31 || len(broken) != 2 || broken[1]["reverted"] != "true" {
+		t.Error(d.Summary().Tables, broken)
+	}
+}
+
+func TestOnlyARevertIsAnAnswerToACall(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 3, Events: 3})
+	files := chain.Nest("")
+	files["nest.toml"] += "[[calls]]\nname = \"c\"\ncontract = \"token\"\ncalldata = \"0x01\"\nevery = 2\n"
+	for _, e := range ProviderErrors(t) {
+		o := liveRun(Must(nest.Load(files)), Transport(func(r *http.Request) (*http.Response, error) {
+			asked := RequestBody(r)
+			if !strings.Contains(asked, "eth_call") {
+				return sim.Node{Chain: chain}.RoundTrip(r)
+			} else if r.URL.Host != "archive" {
+				t.Error("a call went to the wrong endpoint")
+			}
+			return sim.Respond(r, e.Status, []byte(idPattern.ReplaceAllString(e.Body, idPattern.FindString(asked)))), nil
+		}))
+		o.Settings.StateEndpoints = []string{"http://archive"}
+		tape := newTape(t.TempDir())
+		if _, err := record(background, o, tape); (err == nil) != (e.Class == "reverted") {
+			t.Errorf("%s: %v", e.ID, err)
+		} else if err == nil {
+			pathsAgree(t, tape, hashes(o.FS, data))
+		}
+	}
+}
+
+func TestAnUnresolvedDocumentIsNamedAndLaterResealed(t *testing.T) {
+	n := simNest(everything, "seal_span = 40\nseal_rows = 70")
+	want := cleanRun(t, everything, n, nil, nil)
+	for _, path := range ingest.Paths {
+		var down atomic.Bool
+		var withheld sync.Map
+		var log strings.Builder
+		down.Store(true)
+		o, tape := liveRun(n, Transport(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodGet && down.Load() && r.URL.Path[20]%2 == 0 {
+				withheld.Store(strings.TrimPrefix(r.URL.Path, "/ipfs/"), true)
+				return sim.Respond(r, http.StatusOK, []byte("Unable to retrieve content within timeout period")), nil
+			}
+			return sim.Node{Chain: everything}.RoundTrip(r)
+		})), newTape(t.TempDir())
+		o.Settings.Path, o.Log = path, slog.New(slog.NewTextHandler(&log, nil))
+		for range 2 {
+			result, err := record(background, o, tape)
+			if !errors.Is(err, ingest.ErrUnresolved) || result.SealedThrough != 90 || result.Tables["readings"] == 0 || !strings.Contains(log.String(), "asking again for a document") {
+				t.Fatal(result, err)
+			}
+			withheld.Range(func(name, _ any) bool { WantError(t, err, name.(string)); return true })
+		}
+		if Must(verify.Dataset(o.FS, data)).Status != reports.Unclear {
+			t.Error("an incomplete dataset passed")
+		}
+		if _, err := verify.Paths(background, verify.PathsOptions{Options: replayRun(tape)}); !errors.Is(err, ingest.ErrUnresolved) {
+			t.Error(err)
+		}
+		down.Store(false)
+		Must(record(background, o, tape))
+		sameBytes(t, "resealed", want, o.FS)
+		pathsAgree(t, tape, want)
+		exact := replayRun(tape)
+		Must(replay.Exact(background, exact))
+		sameBytes(t, "exact", want, exact.FS)
+	}
+}
+
+func TestASecondGatewayIsAskedWhenTheFirstStalls(t *testing.T) {
+	n := simNest(everything, "")
+	o, tape := liveRun(n, Transport(func(r *http.Request) (*http.Response, error) {
+		if r.URL.Host == "stalls" {
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		} else if r.URL.Host != "a" {
+			t.Errorf("%s was contacted", r.URL.Host)
+		}
+		return sim.Node{Chain: everything}.RoundTrip(r)
+	})), newTape(t.TempDir())
+	o.Settings.Gateways = []string{"http://stalls/ipfs/", "http://a"}
+	Must(record(background, o, tape))
+	sameBytes(t, "hedged", cleanRun(t, everything, n, nil, nil), o.FS)
+	exact := replayRun(tape)
+	Must(replay.Exact(background, exact))
+}
+
+func TestExtendAddsEveryKindOfSource(t *testing.T) {
+	events := sim.New(sim.Config{Seed: everything.Seed, Workload: sim.Mixed})
+	o, tape := liveRun(simNest(events, ""), sim.Node{Chain: everything}), newTape(t.TempDir())
+	Must(record(background, o, tape))
+	o = liveRun(simNest(everything, ""), sim.Node{Chain: everything})
+	o.Recorder = Must(tapes.Append(tape))
+	Must(live.Extend(background, o))
+	Check(o.Recorder.Close())
+	pathsAgree(t, tape, cleanRun(t, everything, o.Nest, nil, nil))
+}
