@@ -98,3 +98,31 @@ func Judge(name, summary string, problems []string) Check {
 	}
 	return Check{Name: name, Status: Fail, Summary: problems[0], Details: problems[1:]}
 }
+
+// AtMost returns a check that a value is within its limit.
+func AtMost(name string, value, limit float64, unit Unit) Check {
+	check := Check{Name: name, Status: Pass, Summary: fmt.Sprintf("%s, with a limit of %s", unit.Format(value), unit.Format(limit))}
+	if check.Data = map[string]float64{"value": value, "limit": limit}; !(value <= limit) {
+		check.Status = Fail
+	}
+	return check
+}
+
+// Prefix marks everything named in the report, so that it can stand beside others like it.
+func (r *Report) Prefix(prefix string) {
+	for i := range r.Facts {
+		r.Facts[i].Name = prefix + r.Facts[i].Name
+	}
+	for i := range r.Checks {
+		r.Checks[i].Name = prefix + r.Checks[i].Name
+	}
+	for i := range r.Tables {
+		r.Tables[i].Title = prefix + r.Tables[i].Title
+	}
+	for i := range r.Benchmarks {
+		r.Benchmarks[i].Name = prefix + r.Benchmarks[i].Name
+	}
+	for i := range r.Comparisons {
+		r.Comparisons[i].Name = prefix + r.Comparisons[i].Name
+	}
+}

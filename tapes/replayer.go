@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 )
 
 // Replayer is an http.RoundTripper that answers from a tape's facts, whatever
@@ -15,6 +16,10 @@ type Replayer struct {
 	// Lacking makes a recorded error about particular blocks count as a miss,
 	// for a caller that can go and ask again.
 	Lacking bool
+	// Latency delays every answer. With RecordedLatency, so does the time that
+	// the slowest of the exchanges behind it took.
+	Latency         time.Duration
+	RecordedLatency bool
 }
 
 // Replayer returns a transport that replays the tape by content.
@@ -93,7 +98,22 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if isBatch {
 		out.add("]")
 	}
-	return respond(request, http.StatusOK, http.Header{"Content-Type": {"application/json"}}, out), nil
+	return r.deliver(request, http.Header{"Content-Type": {"application/json"}}, out)
+}
+
+func (r *Replayer) deliver(request *http.Request, header http.Header, out *stream) (*http.Response, error) {
+	delay := r.Latency
+	if r.RecordedLatency {
+		delay += out.took
+	}
+	if delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-request.Context().Done():
+			return nil, request.Context().Err()
+		}
+	}
+	return respond(request, http.StatusOK, header, out), nil
 }
 
 func (r *Replayer) missing(calls []Call) *Miss {
@@ -116,7 +136,8 @@ func (r *Replayer) wholeBody(request *http.Request, body []byte) (*http.Response
 		text, err := out.text(found)
 		return [][]byte{text}, err
 	})
-	return respond(request, http.StatusOK, found.entry.Exchange.httpHeader(), out), nil
+	out.took = found.entry.Exchange.Took
+	return r.deliver(request, found.entry.Exchange.httpHeader(), out)
 }
 
 // answer adds a call's result or error to out, or returns the calls that the tape lacks.
@@ -146,6 +167,7 @@ func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
 	default:
 		out.add(`"result":`)
 	}
+	out.took = max(out.took, found.entry.Exchange.Took)
 	out.addLater(func() ([][]byte, error) {
 		text, err := out.text(found)
 		if wantsHeader && found.Key == keys[2] {
@@ -175,6 +197,7 @@ func (r *Replayer) answerLogs(f logFilter, out *stream) (lacking []Call, err err
 	out.add(`"result":[`)
 	started := false
 	for _, s := range plan.stretches {
+		out.took = max(out.took, s.sources[0].entry.Exchange.Took)
 		out.addLater(func() (chunks [][]byte, err error) {
 			runs, err := out.serve(s, f.selection)
 			for _, run := range runs {

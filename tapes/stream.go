@@ -1,6 +1,9 @@
 package tapes
 
-import "io"
+import (
+	"io"
+	"time"
+)
 
 // stream is an answer that is put together as it is read, so that one which
 // spans many records never has more than a few of them in memory.
@@ -8,6 +11,7 @@ type stream struct {
 	lease
 	parts  []func() ([][]byte, error)
 	chunks [][]byte
+	took   time.Duration
 }
 
 func (s *stream) add(text string) {

@@ -2,43 +2,85 @@ package bench_test
 
 import (
 	"encoding/json"
-	"io"
+	"fmt"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
-
-	"github.com/mynah-indexer/mynah/harness/sim"
-	. "github.com/mynah-indexer/mynah/harness/testkit"
 
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/core/types"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
-	"github.com/mynah-indexer/mynah/harness/cli"
+	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-// buildBinary builds the shipped program, since only a fresh process has a true peak RSS.
-func buildBinary(b *testing.B) string {
-	binary := filepath.Join(b.TempDir(), "mynah")
-	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "../cmd/mynah").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
+// work is where tapes and datasets are kept between benchmarks, since they take minutes to make.
+var work = Must(filepath.Abs("../../bin/bench"))
+
+// binary is the shipped program, since only a fresh process has a true peak RSS.
+var binary = sync.OnceValue(func() string {
+	Check(os.MkdirAll(work, 0o755))
+	Must(exec.Command("go", "build", "-o", work+"/mynah", "../cmd/mynah").Output())
+	return work + "/mynah"
+})
+
+// made returns a path in work, after running mynah to make it if it is not there. % stands for the path.
+func made(name, command string) string {
+	path := filepath.Join(work, name)
+	if _, err := os.Stat(path); err != nil {
+		Check(os.RemoveAll(path + ".part"))
+		if out, err := exec.Command(binary(), strings.Fields(strings.ReplaceAll(command, "%", path+".part"))...).CombinedOutput(); err != nil {
+			panic(string(out))
+		}
+		Check(os.Rename(path+".part", path))
 	}
-	return binary
+	return path
 }
 
-func simTape(b *testing.B, flags ...string) string {
-	tape := filepath.Join(b.TempDir(), "synthetic.tape")
-	if code := cli.Run(b.Context(), append([]string{"sim", "tape", tape}, flags...), io.Discard, io.Discard); code != 0 {
-		b.Fatalf("sim tape: exit %d", code)
-	}
-	return tape
+func transfers(millions int) string {
+	return made(fmt.Sprint(millions, "m.tape"), fmt.Sprintf("sim tape %% --blocks %d0_000 --events %[1]d_000_000", millions))
 }
+
+func run(b *testing.B, args ...string) bench.Sample {
+	return Must(bench.Job{Binary: binary(), Args: args, Scratch: work}.Once(b.Context()))
+}
+
+func replayed(b *testing.B, tape string, flags ...string) bench.Sample {
+	return run(b, append([]string{"backfill", "--replay", tape}, flags...)...)
+}
+
+// figures gathers a value of each name in every round, and reports their medians; of a peak, the highest.
+type figures map[string][]float64
+
+func (f figures) add(name string, value float64) { f[name] = append(f[name], value) }
+
+func (f figures) report(b *testing.B) {
+	for name, values := range f {
+		if slices.Sort(values); strings.HasPrefix(name, "peak") {
+			b.ReportMetric(values[len(values)-1], name)
+		} else {
+			b.ReportMetric(values[len(values)/2], name)
+		}
+	}
+}
+
+func rounds(b *testing.B, round func(figures)) {
+	f := figures{}
+	for b.Loop() {
+		round(f)
+	}
+	f.report(b)
+}
+
+func megabytes(s bench.Sample) float64 { return float64(s.PeakRSS) / 1e6 }
 
 // stockRate is the logs a second that encoding/json and go-ethereum's abi package
 // parse and decode on one core, from answers that are already in memory.
@@ -70,45 +112,73 @@ func stockRate(path string, logs int) float64 {
 	return float64(done) / took.Seconds()
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-// BenchmarkTransfers replays a million Transfer logs to Parquet, in turn with the
-// stock baseline so that both meet the same machine.
+// BenchmarkTransfers replays a million Transfer logs, in turn with the stock baseline so that both meet the same machine.
 func BenchmarkTransfers(b *testing.B) {
-	tape := simTape(b, "--events", "1_000_000")
-	replay := bench.Backfill{Binary: buildBinary(b), Args: []string{"--replay", tape}, Scratch: b.TempDir()}
-	var rates, stock, ratios []float64
-	var peak uint64
-	for b.Loop() {
-		baseline, sample := stockRate(tape, 100_000), Must(replay.Once(b.Context()))
-		rates, stock, ratios = append(rates, sample.EventsPerSecond()), append(stock, baseline), append(ratios, sample.EventsPerSecond()/baseline)
-		peak = max(peak, sample.PeakRSS)
-	}
-	b.ReportMetric(median(rates), "events/s")
-	b.ReportMetric(median(stock), "stock-events/s")
-	b.ReportMetric(median(ratios), "x-stock")
-	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+	tape := transfers(1)
+	rounds(b, func(f figures) {
+		stock, s := stockRate(tape, 100_000), replayed(b, tape)
+		f.add("events/s", s.EventsPerSecond())
+		f.add("stock-events/s", stock)
+		f.add("x-stock", s.EventsPerSecond()/stock)
+		f.add("peak-MB", megabytes(s))
+		f.add("B/row", float64(s.OutputBytes)/float64(s.Rows))
+	})
 }
 
-// BenchmarkRecording backfills 300,000 Transfer logs from a loopback node, with and without a tape.
+func BenchmarkHotPath(b *testing.B) {
+	tape := transfers(1)
+	rounds(b, func(f figures) {
+		direct, hot := replayed(b, tape, "--path=direct"), replayed(b, tape, "--path=hot")
+		f.add("x-direct", hot.EventsPerSecond()/direct.EventsPerSecond())
+		f.add("peak-MB", megabytes(hot))
+	})
+}
+
+func BenchmarkFactory(b *testing.B) {
+	plain, factory := transfers(1), made("factory.tape", "sim tape % --workload uniswap --pairs 10_000 --events 490_000")
+	rounds(b, func(f figures) {
+		s := replayed(b, factory)
+		f.add("x-transfers", s.EventsPerSecond()/replayed(b, plain).EventsPerSecond())
+		f.add("peak-MB", megabytes(s))
+	})
+}
+
+func BenchmarkTenfold(b *testing.B) {
+	one, ten := transfers(1), transfers(10)
+	rounds(b, func(f figures) {
+		before, large, after := replayed(b, one), replayed(b, ten), replayed(b, one)
+		f.add("x-time", 2*large.Wall.Seconds()/(before.Wall+after.Wall).Seconds())
+		f.add("x-RSS", 2*megabytes(large)/(megabytes(before)+megabytes(after)))
+	})
+}
+
+// BenchmarkRecording backfills from a loopback node, with and without a tape.
 func BenchmarkRecording(b *testing.B) {
-	chain, dir := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 3000, Events: 300_000}), b.TempDir()
-	Check(chain.Nest("").WriteTo(dir))
 	// Generating logs is slower than indexing them, so the node serves them from a tape.
-	server := httptest.NewServer(tapes.Handler(Must(tapes.Open(simTape(b, "--blocks", "3000", "--events", "300_000"))).Replayer()))
+	source := transfers(1)
+	server := httptest.NewServer(tapes.Handler(Must(tapes.Open(source)).Replayer()))
 	defer server.Close()
-	plain := bench.Backfill{Binary: buildBinary(b), Args: []string{"--dir", dir, "--rpc", server.URL}, Scratch: b.TempDir()}
-	var ratios []float64
-	var peak uint64
-	var info tapes.Info
-	for b.Loop() {
-		recording, path := plain, filepath.Join(b.TempDir(), "live.tape")
-		recording.Args = append(plain.Args[:4:4], "--record", path)
-		without, with := Must(plain.Once(b.Context())), Must(recording.Once(b.Context()))
-		ratios, peak = append(ratios, with.EventsPerSecond()/without.EventsPerSecond()), max(peak, with.PeakRSS)
-		info = Must(Must(tapes.Open(path)).Info())
-	}
-	b.ReportMetric(median(ratios), "x-unrecorded")
-	b.ReportMetric(float64(info.WireBytes)/float64(info.Bytes), "wire/tape")
-	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+	live := []string{"backfill", "--nest-from", source, "--rpc", server.URL}
+	rounds(b, func(f figures) {
+		path := filepath.Join(b.TempDir(), "live.tape")
+		without, with := run(b, live...), run(b, append(live, "--record", path)...)
+		info := Must(Must(tapes.Open(path)).Info())
+		f.add("x-unrecorded", with.EventsPerSecond()/without.EventsPerSecond())
+		f.add("wire/tape", float64(info.WireBytes)/float64(info.Bytes))
+		f.add("peak-MB", megabytes(with))
+	})
+}
+
+// BenchmarkCalls makes 15,000 per-row calls, each request taking 200 ms.
+func BenchmarkCalls(b *testing.B) {
+	tape := made("calls.tape", "sim tape % --dir ../../examples/calls --blocks 300 --events 15_000")
+	dir := b.TempDir()
+	Check(os.CopyFS(dir, os.DirFS("../../examples/calls")))
+	config := strings.Replace(string(ReadFile(dir+"/nest.toml")), "top_level_calls = true", "", 1) // its receipts are not what is measured
+	Check(os.WriteFile(dir+"/nest.toml", []byte(config), 0o644))
+	rounds(b, func(f figures) {
+		s := replayed(b, tape, "--dir", dir, "--latency=200ms")
+		f.add("round-trips", s.Wall.Seconds()/0.2)
+		f.add("call-rows", float64(s.Tables["receiver_balance"]))
+	})
 }

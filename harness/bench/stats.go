@@ -18,35 +18,51 @@ type Stats struct {
 	Allocations uint64 `json:"allocations"`
 }
 
-// WriteOwnStats saves this process's measurements for the benchmark that started it.
-func WriteOwnStats(file string, result ingest.Result) error {
-	peak, err := PeakRSS()
+// Save adds this process's own figures, and writes them for the benchmark that started it.
+func (s Stats) Save(file string) error {
+	peak, err := PeakRSS(os.Getpid())
 	if err != nil {
 		return err
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	data, err := json.Marshal(Stats{result, peak, memory.Mallocs})
+	s.PeakRSS, s.Allocations = s.PeakRSS+peak, memory.Mallocs
+	data, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(file, data, 0o644)
 }
 
-// PeakRSS is this process's high-water mark. On Linux a parent cannot ask for it:
-// the figure that wait4 gives includes the parent's own memory from before exec.
-func PeakRSS() (uint64, error) {
-	if runtime.GOOS != "linux" {
-		var usage syscall.Rusage
-		err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-		return uint64(usage.Maxrss), err
+// PeakRSS is a living process's high-water mark. On Linux the figure that wait4
+// gives will not do: it includes the parent's memory from before exec.
+func PeakRSS(pid int) (uint64, error) {
+	if runtime.GOOS == "linux" {
+		return statusBytes(pid, "VmHWM:")
 	}
-	status, err := os.ReadFile("/proc/self/status")
+	var usage syscall.Rusage
+	if pid != os.Getpid() {
+		return 0, nil
+	}
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return uint64(usage.Maxrss), err
+}
+
+func statusBytes(pid int, field string) (uint64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	_, line, _ := strings.Cut(string(status), field)
 	var kib uint64
 	_, err = fmt.Sscan(line, &kib)
 	return kib << 10, err
+}
+
+// Machine describes this machine for a report.
+func Machine() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux says
+	_, model, _ := strings.Cut(string(info), "model name")
+	model, _, _ = strings.Cut(model, "\n")
+	return strings.TrimSpace(fmt.Sprintf("%s/%s, %d cores %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), strings.Trim(model, "\t :")))
 }

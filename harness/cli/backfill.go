@@ -21,7 +21,7 @@ import (
 func (a *app) backfillCommand() *cobra.Command {
 	o := a.options()
 	var exact bool
-	var statsFile string
+	var profiles string
 	cmd := &cobra.Command{
 		Use:   "backfill",
 		Short: "Index a range of final blocks into Parquet",
@@ -34,15 +34,21 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 			if err := checkReplayFlags(cmd, o.replay != "", exact); err != nil {
 				return err
 			}
-			update, stop := a.console.progress()
-			result, err := o.backfill(cmd.Context(), exact, update)
-			if stop(); err != nil {
-				return err
-			}
-			if statsFile != "" {
-				if err := bench.WriteOwnStats(statsFile, result); err != nil {
+			stopProfiles := func() error { return nil }
+			if profiles != "" {
+				var err error
+				if stopProfiles, err = bench.StartProfiles(profiles); err != nil {
 					return err
 				}
+			}
+			update, stop := a.console.progress()
+			result, err := o.backfill(cmd.Context(), exact, update)
+			stop()
+			if err = errors.Join(err, stopProfiles()); err == nil && o.stats != "" {
+				err = bench.Stats{Result: result}.Save(o.stats)
+			}
+			if err != nil {
+				return err
 			}
 			return a.print(result, "%s", describeBackfill(result))
 		},
@@ -55,8 +61,10 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	o.replayFlag(cmd)
 	cmd.Flags().StringVar(&o.record, "record", "", "append every exchange to this `tape`")
 	cmd.Flags().BoolVar(&exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
-	cmd.Flags().StringVar(&statsFile, "stats", "", "write this process's measurements to a `file`")
-	cmd.Flags().Lookup("stats").Hidden = true
+	cmd.Flags().StringVar(&profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
+	o.latencyFlag(cmd)
+	hiddenFlag(cmd, &o.stats, "stats")
+	hiddenFlag(cmd, &o.nestFrom, "nest-from")
 	return cmd
 }
 
@@ -70,10 +78,10 @@ func checkReplayFlags(cmd *cobra.Command, replaying, exact bool) error {
 	switch {
 	case replaying && given("record") != "":
 		return usagef("--replay cannot go with --record; to add to a tape, use `mynah tape extend`")
-	case exact && !replaying:
-		return usagef("--exact needs --replay TAPE")
+	case !replaying && given("exact", "latency") != "":
+		return usagef("--%s needs --replay TAPE", given("exact", "latency"))
 	}
-	if name := given("from", "to", "path", "window", "concurrency", "timeout"); exact && name != "" {
+	if name := given("from", "to", "path", "window", "concurrency", "timeout", "latency"); exact && name != "" {
 		return usagef("--exact repeats the recorded settings, so it cannot go with --%s", name)
 	}
 	return nil
@@ -92,7 +100,14 @@ func (o *options) backfill(ctx context.Context, exact bool, progress func(ingest
 		return replay.Backfill(ctx, r)
 	}
 	run := live.Options{Data: o.dataDir(), From: o.from, Log: o.log, Progress: progress}
-	if run.Nest, err = o.loadNest(); err != nil {
+	if o.nestFrom == "" {
+		run.Nest, err = o.loadNest()
+	} else if r, openErr := o.openReplay([]string{o.nestFrom}); openErr == nil {
+		run.Nest, err = r.Nest, r.Tape.Close()
+	} else {
+		err = openErr
+	}
+	if err != nil {
 		return result, err
 	}
 	run.Settings = o.liveSettings(run.Nest)

@@ -1,50 +1,32 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"slices"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/harness/build"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify"
 )
 
-func (a *app) benchBackfillCommand() *cobra.Command {
-	o := a.options()
-	b := bench.Backfill{}
-	cmd := &cobra.Command{
-		Use:     "backfill --replay TAPE",
-		Short:   "Time the replay of a tape, each run in a fresh process",
-		Example: "  mynah bench backfill --replay run.tape --runs 5 --max-rss 256MB",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if b.Runs < 1 {
-				return usagef("--runs must be at least 1")
-			}
-			r, err := o.openReplay(args)
-			if err != nil {
-				return err
-			}
-			defer r.Tape.Close()
-			if b.Binary, err = os.Executable(); err != nil {
-				return err
-			}
-			b.Args = append(passOn(cmd, "dir", "from", "to", "path", "window", "concurrency"), "--replay="+o.replay)
-			return withScratch(func(dir string) error {
-				b.Scratch = dir
-				return a.report(b.Run(cmd.Context()))
-			})
-		},
+// measured starts a report that says what was measured, and on what.
+func measured(title string, tape *tapes.Tape) *reports.Report {
+	r := reports.New(title)
+	if tape != nil {
+		r.Note("tape", "%s (%s)", tape.Name(), tape.Hash())
 	}
-	o.dirFlag(cmd)
-	o.rangeFlags(cmd)
-	o.pathFlag(cmd)
-	o.fetchFlags(cmd)
-	o.replayFlag(cmd)
-	cmd.Flags().IntVar(&b.Runs, "runs", 5, "how many runs to measure")
-	cmd.Flags().Var((*size)(&b.MaxRSS), "max-rss", "fail if a run's peak memory is above this, such as 256MB")
-	return cmd
+	r.Note("build", "%s", build.Version())
+	r.Note("machine", "%s", bench.Machine())
+	return r
 }
 
 // passOn spells out those of the named flags that were given, for another process.
@@ -55,4 +37,101 @@ func passOn(cmd *cobra.Command, names ...string) (args []string) {
 		}
 	})
 	return args
+}
+
+// replayFlags adds the flags that describe a replay to be measured.
+func (o *options) replayFlags(cmd *cobra.Command) {
+	o.dirFlag(cmd)
+	o.rangeFlags(cmd)
+	o.pathFlag(cmd)
+	o.fetchFlags(cmd)
+	o.replayFlag(cmd)
+	o.latencyFlag(cmd)
+	o.outFlag(cmd)
+}
+
+func (o *options) replayArgs(cmd *cobra.Command) []string {
+	return append([]string{"backfill", "--replay=" + o.replay}, passOn(cmd, "dir", "from", "to", "path", "window", "concurrency", "latency")...)
+}
+
+func seriesFlags(cmd *cobra.Command, b *bench.Series) {
+	cmd.Flags().IntVar(&b.Runs, "runs", 7, "how many runs to measure, after one to warm up")
+	cmd.Flags().Var((*size)(&b.MaxRSS), "max-rss", "fail if a run's peak memory is above this, such as 256MB")
+}
+
+func runSeries(ctx context.Context, b bench.Series, r *reports.Report) (samples []bench.Sample, err error) {
+	if b.Runs < 1 {
+		return nil, usagef("--runs must be at least 1")
+	}
+	if b.Binary, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	err = withScratch(func(dir string) (err error) {
+		b.Scratch = dir
+		samples, err = b.Run(ctx, r)
+		return err
+	})
+	return samples, err
+}
+
+func (a *app) benchBackfillCommand() *cobra.Command {
+	o := a.options()
+	var b bench.Series
+	cmd := &cobra.Command{
+		Use:     "backfill --replay TAPE",
+		Short:   "Time the replay of a tape, each run in a fresh process",
+		Example: "  mynah bench backfill --replay run.tape --max-rss 256MB --out reports",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opened, err := o.openReplay(args)
+			if err != nil {
+				return err
+			}
+			defer opened.Tape.Close()
+			r := measured("bench backfill", opened.Tape)
+			b.Name, b.Args = "backfill/"+string(o.settings.Path), o.replayArgs(cmd)
+			_, err = runSeries(cmd.Context(), b, r)
+			return a.report(r, err)
+		},
+	}
+	o.replayFlags(cmd)
+	seriesFlags(cmd, &b)
+	cmd.Flags().StringVar(&b.Digest, "digest", "", "the digest that every run must give (default: the tape's, where it applies)")
+	cmd.Flags().StringVar(&b.Profile, "profile", "", "keep the warm-up's CPU, heap and execution profiles in this `folder`")
+	return cmd
+}
+
+func (a *app) benchQueryCommand() *cobra.Command {
+	o := a.options()
+	b := bench.Series{Name: "query"}
+	cmd := &cobra.Command{
+		Use:     "query QUERY",
+		Short:   "Time a query, each run in a fresh process",
+		Example: "  mynah bench query 'SELECT sum(value_big) FROM token__transfer' --replay run.tape",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
+				d, err := segment.Open(vfs.Default, s.Data)
+				if err != nil {
+					return err
+				}
+				r := measured("bench query", s.Tape)
+				verify.Describe(r, d.Summary())
+				r.Note("query", "%s", args[0])
+				b.Args = append(queryArgs(o.dir, s.Data, o.replay, args[0]), passOn(cmd, "max-time", "max-memory", "max-rows")...)
+				_, err = runSeries(cmd.Context(), b, r)
+				return a.report(r, err)
+			})
+		},
+	}
+	o.dataFlags(cmd)
+	o.replayFlag(cmd)
+	o.limitFlags(cmd)
+	o.outFlag(cmd)
+	seriesFlags(cmd, &b)
+	return cmd
+}
+
+func queryArgs(dir, data, tape, statement string) []string {
+	return []string{"sql", "--format=csv", "--dir=" + dir, "--data=" + data, "--replay=" + tape, " " + statement} // the space keeps a comment from being a flag
 }

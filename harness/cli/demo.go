@@ -38,6 +38,7 @@ func (a *app) demoCommand() *cobra.Command {
 			d.dir, d.data, d.record = out, filepath.Join(out, "data"), filepath.Join(out, "demo.tape")
 			err := withScratch(func(scratch string) error { return d.run(cmd.Context(), scratch) })
 			d.result.Note("files", "the nest, the tape and the dataset are in %s", out)
+			a.out = out
 			return a.report(d.result, err)
 		},
 	}
@@ -169,9 +170,7 @@ func (d *demo) parity(ctx context.Context) error {
 }
 
 func (d *demo) measure(ctx context.Context) error {
-	binary, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	return d.include(bench.Backfill{Binary: binary, Args: []string{"--dir", d.dir, "--replay", d.record}, Scratch: d.scratch, Runs: 3, MaxRSS: 256e6}.Run(ctx))
+	d.result.Include(measured("", nil))
+	_, err := runSeries(ctx, bench.Series{Job: bench.Job{Args: []string{"backfill", "--dir", d.dir, "--replay", d.record}}, Name: "backfill", Runs: 3, MaxRSS: 256e6}, d.result)
+	return err
 }

@@ -44,7 +44,7 @@ var (
 	badInputs    = []error{
 		ingest.ErrSettings, ingest.ErrNotFinal, rpc.ErrEndpoint, rpc.ErrWrongChain,
 		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked,
-		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, query.ErrStatement, parity.ErrInput,
+		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, bench.ErrNoBuild, query.ErrStatement, parity.ErrInput,
 	}
 )
 

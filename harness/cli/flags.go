@@ -7,10 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/indexer/ingest"
@@ -20,76 +19,17 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// number is a flag that takes 19000000, 19_000_000, 19,000,000 or 0x121eac0.
-type number struct {
-	value *uint64
-	set   func(uint64)
-}
-
-var decimal = regexp.MustCompile(`^(\d+(_\d+)*|\d{1,3}(,\d{3})+)$`)
-
-func (n *number) Set(text string) error {
-	digits, base := strings.NewReplacer("_", "", ",", "").Replace(text), 10
-	if rest, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
-		digits, base = rest, 16
-	} else if !decimal.MatchString(text) {
-		digits = ""
-	}
-	value, err := strconv.ParseUint(digits, base, 64)
-	if err != nil || value > ingest.MaxBlock {
-		return errors.New("expected a whole number such as 19000000, 19_000_000 or 0x121eac0")
-	}
-	n.value = &value
-	n.set(value)
-	return nil
-}
-
-func (n *number) Type() string { return "number" }
-
-func (n *number) String() string {
-	if n.value == nil {
-		return ""
-	}
-	return strconv.FormatUint(*n.value, 10)
-}
-
-func numberFlag(cmd *cobra.Command, into *uint64, name, usage string) {
-	cmd.Flags().Var(&number{into, func(v uint64) { *into = v }}, name, usage)
-}
-
-func blockFlag(cmd *cobra.Command, into **uint64, name, usage string) {
-	cmd.Flags().Var(&number{nil, func(v uint64) { *into = &v }}, name, usage)
-}
-
-// size is a flag that takes 256MB or 2GiB.
-type size uint64
-
-func (s *size) Set(text string) error {
-	value, err := humanize.ParseBytes(text)
-	if err != nil || value == 0 {
-		return errors.New("expected a size such as 256MB or 2GiB")
-	}
-	*s = size(value)
-	return nil
-}
-
-func (s *size) Type() string { return "size" }
-
-func (s *size) String() string {
-	if *s == 0 {
-		return ""
-	}
-	return humanize.IBytes(uint64(*s))
-}
-
 // options holds the flags that mean the same in every command that has them.
 type options struct {
 	*app
 	dir, data      string
 	record, replay string
-	from           *uint64
-	settings       ingest.Settings
-	limits         query.Limits
+	latency        string
+	// nestFrom and stats are how a benchmark gives its runs a nest, and hears from them.
+	nestFrom, stats string
+	from            *uint64
+	settings        ingest.Settings
+	limits          query.Limits
 }
 
 func (a *app) options() *options {
@@ -131,6 +71,19 @@ func (o *options) rpcFlags(cmd *cobra.Command) {
 
 func (o *options) replayFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.replay, "replay", "", "answer from this `tape`, with no network")
+}
+
+func (o *options) latencyFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.latency, "latency", "", "with --replay: delay each answer by a `time` such as 50ms, or as \"recorded\"")
+}
+
+func (o *options) outFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.out, "out", "", "also write the report into this `folder`, as HTML, JSON, Markdown, JUnit and for benchstat")
+}
+
+func hiddenFlag(cmd *cobra.Command, into *string, name string) {
+	cmd.Flags().StringVar(into, name, "", "")
+	cmd.Flags().Lookup(name).Hidden = true
 }
 
 var urlPattern = regexp.MustCompile(`\w+://\S+`)
@@ -181,6 +134,11 @@ func (o *options) openReplay(args []string) (r replay.Options, err error) {
 		return r, usagef("name one tape, with --replay")
 	}
 	r = replay.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log}
+	if r.RecordedLatency = o.latency == "recorded"; o.latency != "" && !r.RecordedLatency {
+		if r.Latency, err = time.ParseDuration(o.latency); err != nil {
+			return r, usagef("--latency is a time such as 50ms, or \"recorded\"")
+		}
+	}
 	if r.Tape, err = tapes.Open(o.replay); err != nil {
 		return r, err
 	}

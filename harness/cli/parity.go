@@ -73,6 +73,7 @@ Then compare with each reference in parity.toml. With --query, compare with one 
 	o.dataFlags(cmd)
 	o.replayFlag(cmd)
 	o.limitFlags(cmd)
+	o.outFlag(cmd)
 	cmd.Flags().StringVar(&o.record, "record", "", "ask subgraphs, and append their answers to this `tape`")
 	cmd.Flags().StringVar(&one.Query, "query", "", "the `SELECT` whose rows to compare")
 	cmd.Flags().StringVar(&one.File, "against", "", "the reference: a CSV, JSON, JSON Lines or Parquet `file`")
@@ -126,6 +127,7 @@ func (a *app) checkCommand() *cobra.Command {
 	o.dataFlags(cmd)
 	o.replayFlag(cmd)
 	o.limitFlags(cmd)
+	o.outFlag(cmd)
 	cmd.Flags().BoolVar(&update, "update", false, "write what each check gives as what is expected")
 	return cmd
 }

@@ -13,6 +13,8 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/mynah-indexer/mynah/reports/page"
+
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/reports"
@@ -32,6 +34,8 @@ type app struct {
 	log     *slog.Logger
 	secrets *tapes.Secrets
 	json    bool
+	// out, if set, is a folder for reports.
+	out string
 	// started is set once the command line has been understood.
 	started bool
 	// printed is set once a result has gone to stdout.
@@ -99,10 +103,10 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 	root.AddCommand(
-		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(), a.sqlCommand(), a.parityCommand(), a.checkCommand(),
+		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(), a.sqlCommand(), a.parityCommand(), a.checkCommand(), a.gateCommand(),
 		group("tape", "Work with tapes", a.tapeInfoCommand(), a.tapeListCommand(), a.tapeVerifyCommand(), a.tapeExtendCommand()),
 		group("verify", "Check that an output is right", a.verifyPathsCommand(), a.verifyDatasetCommand()),
-		group("bench", "Measure speed and memory", a.benchBackfillCommand()),
+		group("bench", "Measure speed and memory", a.benchBackfillCommand(), a.benchQueryCommand(), a.benchCompareCommand()),
 		group("sim", "Use a generated, synthetic chain", a.simServeCommand(), a.simTapeCommand()),
 	)
 	return root
@@ -144,8 +148,19 @@ func (a *app) report(r *reports.Report, err error) error {
 	default:
 		err = r.WriteText(a.stdout)
 	}
-	if err == nil && r.Status != reports.Pass {
-		return verdict(r.Status)
+	if err == nil && a.out != "" {
+		err = a.save(r)
+	}
+	if err == nil && r.Verdict() != reports.Pass {
+		return verdict(r.Verdict())
+	}
+	return err
+}
+
+func (a *app) save(r *reports.Report) error {
+	path, err := page.Save(a.out, r)
+	if err == nil {
+		fmt.Fprintln(a.console, "report:", path)
 	}
 	return err
 }

@@ -13,11 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mynah-indexer/mynah/harness/bench"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/verify"
 )
 
 func (o *options) limitFlags(cmd *cobra.Command) {
@@ -53,15 +55,16 @@ func (a *app) sqlCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			n, err := o.loadNest()
-			if err != nil && !errors.Is(err, nest.ErrNotFound) {
-				return err
-			}
-			return o.withEngine(o.dataDir(), n, func(engine *query.Engine) error { return a.printQuery(cmd.Context(), engine, statement, format) })
+			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
+				return o.withEngine(s.Data, s.Nest, func(engine *query.Engine) error { return o.printQuery(cmd.Context(), engine, statement, format) })
+			})
 		},
 	}
 	o.dataFlags(cmd)
 	o.limitFlags(cmd)
+	o.replayFlag(cmd)
+	hiddenFlag(cmd, &o.stats, "stats")
+	cmd.Flags().StringVar(&o.out, "out", "", "also draw the result as a time series, in a report in this `folder`")
 	cmd.Flags().StringVar(&format, "format", "table", "table, csv or json")
 	cmd.Flags().StringVarP(&file, "file", "f", "", "read the query from this `file`")
 	return cmd
@@ -86,23 +89,36 @@ func readStatement(args []string, file string, stdin io.Reader) (string, error) 
 	return string(text), nil
 }
 
-func (a *app) printQuery(ctx context.Context, engine *query.Engine, statement, format string) error {
+func (o *options) printQuery(ctx context.Context, engine *query.Engine, statement, format string) error {
 	result, err := engine.Query(ctx, statement)
+	if err == nil && o.out != "" {
+		var r *reports.Report
+		if r, err = chartReport(statement, result); err == nil {
+			err = o.save(r)
+		}
+	}
+	if err == nil && o.stats != "" {
+		var stats bench.Stats
+		stats.Rows, stats.Digest = uint64(len(result.Rows)), result.Fingerprint()
+		if stats.PeakRSS, err = bench.PeakRSS(engine.Pid()); err == nil {
+			err = stats.Save(o.stats)
+		}
+	}
 	switch {
 	case err != nil:
 		return err
-	case a.json:
-		return a.printJSON(map[string]any{"columns": result.Columns, "rows": json.RawMessage(result.AppendJSON(nil)), "provenance": result.Provenance})
+	case o.json:
+		return o.printJSON(map[string]any{"columns": result.Columns, "rows": json.RawMessage(result.AppendJSON(nil)), "provenance": result.Provenance})
 	case format == "json":
-		_, err = a.stdout.Write(append(result.AppendJSON(nil), '\n'))
+		_, err = o.stdout.Write(append(result.AppendJSON(nil), '\n'))
 		return err
 	case format == "csv":
-		return result.WriteCSV(a.stdout)
+		return result.WriteCSV(o.stdout)
 	}
-	if err := writeTable(a.stdout, result); err != nil {
+	if err := writeTable(o.stdout, result); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.console, "%d rows, as of block %d%s\n", len(result.Rows), result.Provenance.AsOf, syntheticLabel(result.Provenance.Synthetic))
+	fmt.Fprintf(o.console, "%d rows, as of block %d%s\n", len(result.Rows), result.Provenance.AsOf, syntheticLabel(result.Provenance.Synthetic))
 	return nil
 }
 

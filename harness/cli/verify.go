@@ -31,6 +31,7 @@ concurrency, and compare all that they seal. It builds afresh, in a temporary fo
 	o.dirFlag(cmd)
 	o.rangeFlags(cmd)
 	o.replayFlag(cmd)
+	o.outFlag(cmd)
 	return cmd
 }
 
@@ -44,5 +45,6 @@ func (a *app) verifyDatasetCommand() *cobra.Command {
 		RunE:    func(*cobra.Command, []string) error { return a.report(verify.Dataset(vfs.Default, o.dataDir())) },
 	}
 	o.dataFlags(cmd)
+	o.outFlag(cmd)
 	return cmd
 }

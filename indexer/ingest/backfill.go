@@ -91,6 +91,9 @@ func (b *backfill) run(l *loop.Loop) error {
 		if b.result.RPC = f.client.Stats; f.state != f.client {
 			b.result.RPC.Add(f.state.Stats)
 		}
+		if f.documents.Tries > 0 {
+			b.result.RPC.Count("ipfs", rpc.Traffic{Requests: f.documents.Tries, Bytes: f.documents.Bytes})
+		}
 	}()
 	if b.result.To, err = f.lastBlock(); err != nil {
 		return err

@@ -27,6 +27,9 @@ type Options struct {
 
 // Client gets documents from a pool of gateways, for the tasks of one loop.
 type Client struct {
+	// Tries counts the times that a gateway was asked for a document, and Bytes the content proven.
+	Tries, Bytes uint64
+
 	loop    *loop.Loop
 	world   indexer.World
 	options Options
@@ -125,6 +128,7 @@ func (s *search) start(g int) {
 		})
 		s.cancel[g], s.running = nil, s.running-1
 		s.inFlight[g]--
+		s.Tries, s.Bytes = s.Tries+1, s.Bytes+uint64(len(document.Content))
 		s.finish(g, document, err)
 	})
 }

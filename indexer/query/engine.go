@@ -203,3 +203,6 @@ func (e *Engine) explain(err error) error {
 	}
 	return err
 }
+
+// Pid identifies the engine's process, for those who measure it. It is valid after a statement has succeeded.
+func (e *Engine) Pid() int { return e.session.process.Pid() }

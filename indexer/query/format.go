@@ -2,6 +2,8 @@ package query
 
 import (
 	"encoding/csv"
+	"fmt"
+	"hash/fnv"
 	"io"
 	"regexp"
 	"strings"
@@ -85,4 +87,20 @@ func inert(text string) string {
 		return "'" + text
 	}
 	return text
+}
+
+// Fingerprint is the same for two runs of a statement over the same rows. It
+// leaves out what may vary between them: the order of rows, and floats.
+func (r *Result) Fingerprint() string {
+	var sum uint64
+	for _, row := range r.Rows {
+		hash := fnv.New64a()
+		for i, v := range row {
+			if t := r.Columns[i].Type; !strings.Contains(t, "DOUBLE") && !strings.Contains(t, "FLOAT") {
+				fmt.Fprintln(hash, v)
+			}
+		}
+		sum += hash.Sum64()
+	}
+	return fmt.Sprintf("%s/%016x", r.Provenance.Digest, sum)
 }

@@ -40,14 +40,32 @@ type Options struct {
 
 // Stats counts a client's work.
 type Stats struct {
+	Traffic
+	Failures uint64             `json:"failures"`
+	Methods  map[string]Traffic `json:"methods,omitempty"`
+}
+
+// Traffic is HTTP requests and the bytes of their answers.
+type Traffic struct {
 	Requests uint64 `json:"requests"`
-	Failures uint64 `json:"failures"`
 	Bytes    uint64 `json:"bytes"`
+}
+
+// Count adds traffic of one method.
+func (s *Stats) Count(method string, more Traffic) {
+	if s.Methods == nil {
+		s.Methods = map[string]Traffic{}
+	}
+	s.Methods[method] = Traffic{s.Methods[method].Requests + more.Requests, s.Methods[method].Bytes + more.Bytes}
+	s.Requests, s.Bytes = s.Requests+more.Requests, s.Bytes+more.Bytes
 }
 
 // Add counts in another client's work.
 func (s *Stats) Add(other Stats) {
-	s.Requests, s.Failures, s.Bytes = s.Requests+other.Requests, s.Failures+other.Failures, s.Bytes+other.Bytes
+	s.Failures += other.Failures
+	for method, traffic := range other.Methods {
+		s.Count(method, traffic)
+	}
 }
 
 // Client is a pool of endpoints.

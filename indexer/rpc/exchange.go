@@ -73,8 +73,7 @@ func (x *exchange[T]) send(a *attempt) {
 			x.failure = c.transportFailure(err)
 		}
 	})
-	c.Stats.Requests++
-	c.Stats.Bytes += uint64(x.size)
+	c.Stats.Count(x.calls[len(x.calls)-1].method, Traffic{1, uint64(x.size)})
 	a.release()
 }
 

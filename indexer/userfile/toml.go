@@ -138,3 +138,6 @@ func keyName(place string) string {
 	isIndex := func(part string) bool { return strings.Trim(part, "0123456789") == "" }
 	return strings.Join(slices.DeleteFunc(strings.Split(place, "."), isIndex), ".")
 }
+
+// Line returns the line of a place, or zero if the file does not have it.
+func (t *TOML) Line(place string) int { return t.lines[place] }

@@ -44,6 +44,9 @@ type Options struct {
 	FS       vfs.FS
 	Log      *slog.Logger
 	Progress func(ingest.Progress)
+	// Latency and RecordedLatency are as in tapes.Replayer.
+	Latency         time.Duration
+	RecordedLatency bool
 	// Wrap puts something between the indexer and the tape.
 	Wrap func(http.RoundTripper) http.RoundTripper
 }
@@ -70,6 +73,13 @@ func Range(tape *tapes.Tape, n *nest.Nest, from, to *uint64) (first uint64, last
 	return *cmp.Or(from, &first), cmp.Or(to, last)
 }
 
+// Replayer returns the tape as a transport.
+func (o Options) Replayer() *tapes.Replayer {
+	r := o.Tape.Replayer()
+	r.Latency, r.RecordedLatency = o.Latency, o.RecordedLatency
+	return r
+}
+
 func (o Options) world(transport http.RoundTripper) indexer.World {
 	if o.Wrap != nil {
 		transport = o.Wrap(transport)
@@ -81,7 +91,11 @@ func (o Options) world(transport http.RoundTripper) indexer.World {
 
 // Backfill replays the tape by content into the dataset.
 func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) {
-	world := o.world(newPaced(o.Tape.Replayer()))
+	var transport http.RoundTripper = o.Replayer()
+	if o.Latency == 0 && !o.RecordedLatency {
+		transport = newPaced(transport)
+	}
+	world := o.world(transport)
 	job := ingest.Job{Settings: o.Settings, Progress: o.Progress}
 	spec := segment.Spec{Nest: o.Nest, Origin: origin, From: o.From}
 	spec.DefaultFrom, job.To = Range(o.Tape, o.Nest, nil, job.To)
