@@ -3,6 +3,7 @@ package bench_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -14,11 +15,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/go-faster/jx"
+
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/core/types"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
@@ -180,5 +185,31 @@ func BenchmarkCalls(b *testing.B) {
 		s := replayed(b, tape, "--dir", dir, "--latency=200ms")
 		f.add("round-trips", s.Wall.Seconds()/0.2)
 		f.add("call-rows", float64(s.Tables["receiver_balance"]))
+	})
+}
+
+// BenchmarkFloor times, alone on one core, the three things that no replay can
+// skip: decompressing the tape, scanning its JSON and encoding Parquet.
+func BenchmarkFloor(b *testing.B) {
+	path := transfers(1)
+	tape, dataset := Must(tapes.Open(path)), Must(segment.Open(vfs.Default, transferData(1)))
+	rounds(b, func(f figures) {
+		s := replayed(b, path)
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		var floor time.Duration
+		for e, err := range tape.Entries() {
+			started := time.Now()
+			jx.Valid(Must(tape.Body(Must(e, err))))
+			floor += time.Since(started)
+		}
+		for _, cut := range dataset.Cuts {
+			tables := Must(dataset.ReadCut(cut)).Tables
+			started := time.Now()
+			Check(segment.Encode(io.Discard, tables[len(tables)-1]))
+			floor += time.Since(started)
+		}
+		f.add("floor-cpu-s", floor.Seconds())
+		f.add("replay-cpu-s", s.CPU.Seconds())
+		f.add("x-floor", s.Wall.Seconds()/(floor.Seconds()/float64(runtime.NumCPU())))
 	})
 }

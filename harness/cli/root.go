@@ -23,7 +23,7 @@ import (
 
 // gcPercent trades little time for much memory: the heap is mostly large
 // buffers without pointers, which cost next to nothing to mark.
-const gcPercent = 35
+const gcPercent = 25
 
 var errInterrupted = errors.New("interrupted; run the same command again to go on")
 

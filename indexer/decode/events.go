@@ -26,10 +26,25 @@ func NewEvents(n *nest.Nest, family Family) *Events {
 	return e
 }
 
-// Wanted reports whether a log belongs in some table, be it only logs_raw.
-func (e *Events) Wanted(log *evm.Log) bool {
-	var room [4]*route
-	return len(e.routes[log.Topics[0]].matching(room[:0], &log.Address, log.Block)) > 0
+// router finds the tables of logs in turn. Neighbours are often alike, which spares the lookups.
+type router struct {
+	*Events
+	last    *evm.Log
+	matches []*route
+}
+
+func (r *router) route(log *evm.Log) []*route {
+	if last := r.last; last == nil || last.Block != log.Block || last.Address != log.Address || last.Topics[0] != log.Topics[0] {
+		r.matches = r.routes[log.Topics[0]].matching(r.matches[:0], &log.Address, log.Block)
+	}
+	r.last = log
+	return r.matches
+}
+
+// Wanted filters logs, in place, down to those that belong in some table, be it only logs_raw.
+func (e *Events) Wanted(logs []evm.Log) []evm.Log {
+	r := router{Events: e}
+	return evm.KeepLogs(logs, func(log *evm.Log) bool { return len(r.route(log)) > 0 })
 }
 
 // Tally counts what was irregular in the decoded data.
@@ -40,15 +55,14 @@ type Tally struct {
 
 // Decode appends the rows of logs, which are in chain order, to a batch.
 func (e *Events) Decode(logs []evm.Log, batch *rows.Batch) (tally Tally) {
-	var matches []*route
+	router := router{Events: e}
 	for i := range logs {
 		if i == len(logs)/8 && i > 64 {
 			batch.Reserve(9) // append grows large slices in many small steps
 		}
 		log := &logs[i]
-		matches = e.routes[log.Topics[0]].matching(matches[:0], &log.Address, log.Block)
 		var outcome outcome
-		for _, r := range matches {
+		for _, r := range router.route(log) {
 			table := batch.Tables[r.table]
 			if outcome.try(r, table, log.Topics[:log.NumTopics], log.Data) {
 				e.position(table, log)

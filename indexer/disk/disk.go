@@ -19,13 +19,13 @@ func ReadFile(files vfs.FS, path string) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-// WriteFile writes a new file and syncs it. The data may be overwritten.
-func WriteFile(files vfs.FS, path string, data []byte) error {
+// Create writes a new file and syncs it. The file may scramble what is passed to it.
+func Create(files vfs.FS, path string, write func(io.Writer) error) error {
 	f, err := files.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil {
+	if err = write(f); err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
@@ -34,7 +34,10 @@ func WriteFile(files vfs.FS, path string, data []byte) error {
 // Replace swaps a file's contents at one stroke: a crash leaves the old or the new.
 func Replace(files vfs.FS, path string, data []byte) error {
 	temporary := path + ".tmp"
-	err := WriteFile(files, temporary, data)
+	err := Create(files, temporary, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
 	if err == nil {
 		err = files.Rename(temporary, path)
 	}

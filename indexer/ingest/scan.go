@@ -11,7 +11,7 @@ import (
 const (
 	firstWindow = 32
 	// maxHeld bounds the bytes of fetched windows that wait their turn.
-	maxHeld = 12 << 20
+	maxHeld = 8 << 20
 )
 
 // scan walks a range in windows: it fetches some ahead and delivers all in order.

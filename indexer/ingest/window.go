@@ -34,7 +34,7 @@ func (a *assembly) run() error {
 	a.sources, a.bytes, a.Duplicates = answer.Sources, answer.Bytes, answer.Duplicates
 	var undated []uint64
 	if err := a.loop.Do(func() error {
-		if a.logs = evm.KeepLogs(answer.Logs, a.events.Wanted); a.nest.Timestamps {
+		if a.logs = a.events.Wanted(answer.Logs); a.nest.Timestamps {
 			undated = undatedBlocks(a.logs)
 		}
 		return rpc.OneFork(a.logs)

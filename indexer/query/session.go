@@ -3,10 +3,13 @@ package query
 import (
 	"context"
 	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -73,7 +76,7 @@ func (s *session) attach(ctx context.Context, snap *snapshot, p *plan) error {
 		}
 		if snap.hot != nil && snap.hot.Tables[i].Len() > 0 {
 			files = append(files, filepath.Join(s.scratch, fmt.Sprintf("hot-%d.parquet", i)))
-			if err := segment.Encode(snap.hot.Tables[i], func(file []byte) error { return os.WriteFile(files[len(files)-1], file, 0o600) }); err != nil {
+			if err := disk.Create(vfs.Default, files[len(files)-1], func(w io.Writer) error { return segment.Encode(w, snap.hot.Tables[i]) }); err != nil {
 				return err
 			}
 		}

@@ -101,6 +101,7 @@ func (c *Column) AddFrom(src *Column, lo, hi int) {
 		c.Words = append(c.Words, src.Words[lo:hi]...)
 		return
 	}
+	c.ends = slices.Grow(c.ends, hi-lo)
 	shift := uint32(len(c.Bytes)) - src.offset(lo)
 	for _, end := range src.ends[lo:hi] {
 		c.ends = append(c.ends, end+shift)

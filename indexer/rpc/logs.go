@@ -22,7 +22,7 @@ var spareLogs = make(spare.List[[]evm.Log], 8)
 
 // Release gives up the logs' memory for reuse.
 func (l Logs) Release() {
-	const largest = 12 << 10
+	const largest = 6 << 10
 	if cap(l.Logs) > 0 && cap(l.Logs) <= largest {
 		spareLogs.Put(l.Logs[:0])
 	}

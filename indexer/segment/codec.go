@@ -2,6 +2,7 @@ package segment
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/huff0"
@@ -47,7 +48,7 @@ func (*literalZstd) Encode(dst, src []byte) ([]byte, error) {
 	le := binary.LittleEndian
 	scratch := huffman.Get().(*huff0.Scratch)
 	defer huffman.Put(scratch)
-	dst = le.AppendUint32(append(le.AppendUint32(dst[:0], 0xFD2FB528), singleSegment), uint32(len(src)))
+	dst = le.AppendUint32(append(le.AppendUint32(slices.Grow(dst[:0], len(src)*5/8), 0xFD2FB528), singleSegment), uint32(len(src)))
 	for last := 0; last == 0; {
 		block := src[:min(len(src), blockSize)]
 		if src = src[len(block):]; len(src) == 0 {

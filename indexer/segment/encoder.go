@@ -1,13 +1,13 @@
 package segment
 
 import (
-	"bytes"
+	"bufio"
+	"io"
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
-	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 const (
@@ -25,7 +25,8 @@ const (
 type encoder struct {
 	waiting *rows.Table
 	writer  *parquet.GenericWriter[any]
-	file    bytes.Buffer
+	// file is set by finish: nothing is written before the writer is closed.
+	file    struct{ io.Writer }
 	columns []columnEncoder
 
 	rows             uint64
@@ -72,18 +73,14 @@ func (e *encoder) start() {
 	e.waiting = nil
 }
 
-var (
-	files  = make(spare.List[[]byte], 1)
-	values = sync.Pool{New: func() any { return new([feedRows]parquet.Value) }}
-)
+var values = sync.Pool{New: func() any { return new([feedRows]parquet.Value) }}
 
-// finish passes the file's bytes to save, which must not keep them.
-func (e *encoder) finish(save func([]byte) error) error {
+func (e *encoder) finish(file io.Writer) error {
 	if e.writer == nil {
 		e.start()
 	}
-	e.file = *bytes.NewBuffer(files.Get()) // nothing is written before Close
-	defer func() { files.Put(e.file.Bytes()[:0]) }()
+	buffered := bufio.NewWriterSize(file, 256<<10)
+	e.file.Writer = buffered
 	for _, c := range e.columns {
 		if c.err != nil {
 			return c.err
@@ -92,7 +89,7 @@ func (e *encoder) finish(save func([]byte) error) error {
 	if err := e.writer.Close(); err != nil {
 		return err
 	}
-	return save(e.file.Bytes())
+	return buffered.Flush()
 }
 
 func (e *columnEncoder) add(c *rows.Column, row, end int) {
@@ -128,7 +125,5 @@ func (e *columnEncoder) add(c *rows.Column, row, end int) {
 	}
 }
 
-// Encode passes one table's rows, as a Parquet file, to save, which must not keep it.
-func Encode(table *rows.Table, save func([]byte) error) error {
-	return (&encoder{waiting: table}).finish(save)
-}
+// Encode writes one table's rows as a Parquet file.
+func Encode(file io.Writer, table *rows.Table) error { return (&encoder{waiting: table}).finish(file) }

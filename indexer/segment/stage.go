@@ -3,6 +3,7 @@ package segment
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -62,10 +63,11 @@ func (s *Store) stage(open *openCut) (sealed, error) {
 	for _, table := range slices.Sorted(maps.Keys(open.tables)) {
 		e := open.tables[table]
 		segment := Segment{Range: cut.Range, MinTimestamp: e.minTime, MaxTimestamp: e.maxTime}
-		err := e.finish(func(file []byte) error {
-			segment.Hash, segment.Bytes, segment.Rows = fmt.Sprintf("%x", sha256.Sum256(file)), int64(len(file)), e.rows
-			return disk.WriteFile(s.files, s.stagingPath(table, cut.From), file)
+		hash := sha256.New()
+		err := disk.Create(s.files, s.stagingPath(table, cut.From), func(file io.Writer) error {
+			return e.finish(io.MultiWriter(hash, (*byteCount)(&segment.Bytes), file))
 		})
+		segment.Hash, segment.Rows = fmt.Sprintf("%x", hash.Sum(nil)), e.rows
 		if err != nil {
 			return cut, fmt.Errorf("sealing blocks %d to %d: %w", cut.From, cut.To, err)
 		}
@@ -74,6 +76,13 @@ func (s *Store) stage(open *openCut) (sealed, error) {
 		delete(open.tables, table)
 	}
 	return cut, nil
+}
+
+type byteCount int64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
 }
 
 // Times returns the span of the block_timestamp column, if there is one, in rows lo to hi-1.
