@@ -73,3 +73,9 @@ func TestADayOfQoSMatchesItsReference(t *testing.T) {
 		rewrite(file, mistake[2], mistake[1])
 	}
 }
+
+func TestEveryExampleNestLoads(t *testing.T) {
+	for _, file := range Must(filepath.Glob("../../examples/*/nest.toml")) {
+		mynah(t, 0, "schema", "--dir", filepath.Dir(file))
+	}
+}

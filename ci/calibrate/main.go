@@ -1,0 +1,146 @@
+// Command calibrate measures how well `mynah bench compare` tells builds apart
+// while another process loads the machine. Run it with `make calibrate`.
+//
+// The slowed build is made with the compiler's -overlay, so nothing of it is in the shipped source.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mynah-indexer/mynah/reports"
+)
+
+const (
+	shipped = "bin/mynah"
+	tape    = "ci/transfers.tape"
+	decoder = "indexer/decode/events.go"
+	// perLog is the line of the decoder before which the extra work goes.
+	perLog = "\t\tvar outcome outcome\n"
+
+	slowdown = `
+var extraWork, _ = strconv.Atoi(os.Getenv("EXTRA_WORK"))
+
+func init() {
+	if os.Getenv("ONE_THREAD") != "" {
+		runtime.GOMAXPROCS(1)
+	}
+}
+
+//go:noinline
+func spin(x uint64) uint64 {
+	for range extraWork {
+		x = x*6364136223846793005 + x>>7
+	}
+	return x
+}
+`
+)
+
+func main() {
+	if err := calibrate(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func calibrate() error {
+	tries := flag.Int("tries", 10, "tries of each slowed build; the build against itself gets twice as many")
+	flag.Parse()
+	dir, err := os.MkdirTemp("", "calibrate-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	slowed, err := buildSlowed(dir)
+	if err != nil {
+		return err
+	}
+	// The load ends by itself, should this program be killed.
+	load := exec.Command("timeout", "2h", "sh", "-c", "while :; do :; done")
+	if err := load.Start(); err != nil {
+		return err
+	}
+	defer func() { _ = load.Process.Signal(os.Interrupt) }()
+
+	// Much extra work is easy to measure, and its cost is in proportion.
+	const probe = 1500
+	large, err := compare(slowed, fmt.Sprint("EXTRA_WORK=", probe))
+	if err != nil {
+		return err
+	}
+	work := int(probe * 0.05 / (large.cpu - 1))
+	fmt.Printf("%d steps a log cost %.1f%% of the CPU time, so %d should cost 5%%\n", probe, 100*(large.cpu-1), work)
+	return errors.Join(
+		series("5% more CPU, in the decoder", slowed, fmt.Sprint("EXTRA_WORK=", work), *tries, 1, 0.9),
+		series("the same build", shipped, "", 2**tries, 0, 0.95),
+		series("no parallelism", slowed, "ONE_THREAD=1", max(1, *tries/3), 1, 1),
+	)
+}
+
+func buildSlowed(dir string) (string, error) {
+	source, err := os.ReadFile(decoder)
+	if err != nil {
+		return "", err
+	}
+	if !strings.Contains(string(source), perLog) {
+		return "", fmt.Errorf("%s no longer has the line %q", decoder, perLog)
+	}
+	text := strings.NewReplacer(perLog, "\t\tspin(log.Index)\n"+perLog, "import (", "import (\n\"os\"\n\"runtime\"\n\"strconv\"").Replace(string(source)) + slowdown
+	changed, overlay, binary := filepath.Join(dir, "events.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mynah")
+	if err := errors.Join(os.WriteFile(changed, []byte(text), 0o644), os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, decoder, changed), 0o644)); err != nil {
+		return "", err
+	}
+	if out, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "./harness/cmd/mynah").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, out)
+	}
+	return binary, nil
+}
+
+type outcome struct {
+	exit      int
+	cpu, wall float64
+	took      time.Duration
+}
+
+// compare runs the shipped build against a candidate. Only the slowed build reads the setting.
+func compare(candidate, setting string) (o outcome, err error) {
+	cmd := exec.Command(shipped, "bench", "compare", "--json", "--replay", tape, "--candidate", candidate, "--budget", "115s")
+	cmd.Env = append(os.Environ(), strings.Fields(setting)...)
+	started := time.Now()
+	out, _ := cmd.Output() // its exit code is the result
+	var r reports.Report
+	if json.Unmarshal(out, &r) != nil || len(r.Comparisons) == 0 {
+		return o, fmt.Errorf("bench compare gave no ratio: %s", out)
+	}
+	return outcome{cmd.ProcessState.ExitCode(), r.Comparisons[0].Median, r.Comparisons[len(r.Comparisons)-1].Median, time.Since(started)}, nil
+}
+
+func series(name, candidate, setting string, tries, wantExit int, share float64) error {
+	exits := map[int]int{}
+	var cpu, wall, seconds []float64
+	for range tries {
+		o, err := compare(candidate, setting)
+		if err != nil {
+			return err
+		}
+		exits[o.exit]++
+		cpu, wall, seconds = append(cpu, o.cpu), append(wall, o.wall), append(seconds, o.took.Seconds())
+		log.Printf("%s: %+v", name, o)
+	}
+	median := func(values []float64) float64 { return reports.NewEstimate(values, 0.95).Median }
+	fmt.Printf("%s: exit %d in %d of %d tries (all exits: %v); median ratios: CPU %.3f, wall %.3f; a try takes %.0f s, at most %.0f s\n",
+		name, wantExit, exits[wantExit], tries, exits, median(cpu), median(wall), median(seconds), slices.Max(seconds))
+	if float64(exits[wantExit]) < share*float64(tries) {
+		return fmt.Errorf("%s: too few tries gave exit %d", name, wantExit)
+	}
+	return nil
+}

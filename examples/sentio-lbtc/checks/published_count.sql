@@ -1,0 +1,1 @@
+SELECT count(*) AS transfers FROM lbtc__transfer;

@@ -1,0 +1,51 @@
+package bench
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/reports"
+)
+
+func TestVerdictsOnKnownRatios(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, c := range []struct {
+		ratio, noise float64
+		want         reports.Status
+	}{{1, 0.015, reports.Pass}, {0.5, 0.015, reports.Pass}, {1.05, 0.015, reports.Fail}, {1, 0.5, reports.Unclear}} {
+		right := 0
+		for range 200 {
+			cpu := trial{slowdown: 0.05}
+			for cpu.verdict() == reports.Unclear && len(cpu.ratios) < 20 {
+				cpu.ratios = append(cpu.ratios, c.ratio+c.noise*random.NormFloat64())
+			}
+			if cpu.verdict() == c.want {
+				right++
+			}
+		}
+		if right < 195 && c.want != reports.Unclear || right < 150 {
+			t.Errorf("%+v: %d of 200", c, right)
+		}
+	}
+}
+
+func TestOtherRowsAreAFailureNotATiming(t *testing.T) {
+	fake := func(digest string) Job {
+		path := filepath.Join(t.TempDir(), "mynah")
+		Check(os.WriteFile(path, []byte("#!/bin/sh\necho '{\"digest\":\""+digest+"\"}' >\"$3\"\n"), 0o755))
+		return Job{Binary: path, Args: []string{"sql"}, Scratch: t.TempDir()}
+	}
+	compared, series := reports.New(""), reports.New("")
+	Check(Comparison{Base: fake("aa"), Candidate: fake("bb"), CPU: 0.05, Wall: 0.25, Budget: time.Minute}.Run(t.Context(), compared))
+	Must(Series{Job: fake("aa"), Runs: 2, Digest: "bb"}.Run(t.Context(), series))
+	for _, r := range []*reports.Report{compared, series} {
+		if r.Status != reports.Fail || len(r.Benchmarks)+len(r.Comparisons) > 0 || !strings.Contains(r.Checks[0].Summary, "bb") {
+			t.Errorf("%+v", r)
+		}
+	}
+}
