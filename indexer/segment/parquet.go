@@ -54,7 +54,7 @@ func newParquetWriter(w io.Writer, table *rows.Schema) *parquet.GenericWriter[an
 	group := orderedGroup{Group: parquet.Group{}}
 	options := []parquet.WriterOption{
 		parquet.Compression(generalCodec), parquet.PageBufferSize(bufferSize), parquet.WriteBufferSize(0), parquet.DataPageStatistics(false),
-		parquet.DictionaryMaxBytes(32 << 10), parquet.CreatedBy("mynah", "1", "segment"),
+		parquet.CreatedBy("mynah", "1", "segment"),
 	}
 	for _, f := range table.Fields {
 		group.Group[f.Name] = columnNode(f)
