@@ -130,7 +130,7 @@ func TestRoundTripAgainstARealNode(t *testing.T) {
 	g := startGeth(t)
 	g.grow(40)
 	blocks := g.blocks(32)
-	d := roundTrip(t, Must(nest.Load(g.nest(""))), g.url, 0, nil, func() { Check(g.Close()) })
+	d := roundTrip(t, Must(nest.Load(g.nest(""))), g.url, 0, func() { Check(g.Close()) })
 	if compared := equalsGeth(t, g.nest(""), d, blocks); d.SealedThrough != 32 || compared != len(blocks) || d.Summary().Tables["kid__ping"] != 31+8 {
 		t.Errorf("%d of %d logs compared: %+v", compared, len(blocks), d.Summary())
 	}

@@ -48,10 +48,10 @@ func commonEvents(t *testing.T, more string) nest.Bundle {
 }
 
 // roundTrip records from a server, stops it, and replays on every path.
-func roundTrip(t *testing.T, n *nest.Nest, url string, from uint64, to *uint64, stop func()) *segment.Dataset {
+func roundTrip(t *testing.T, n *nest.Nest, url string, from uint64, stop func()) *segment.Dataset {
 	t.Helper()
 	o, tape := liveRun(n, nil), newTape(t.TempDir())
-	o.Settings.Endpoints, o.Settings.Window, o.From, o.Settings.To, o.Clock = []string{url}, 11, &from, to, nil
+	o.Settings.Endpoints, o.Settings.Window, o.From, o.Clock = []string{url}, 11, &from, nil
 	_, err := record(background, o, tape)
 	if stop(); err != nil {
 		t.Fatal(err)
@@ -136,7 +136,7 @@ func TestRealBlocksReplayToTheRowsThatGethDecodes(t *testing.T) {
 	files, compared := commonEvents(t, ""), 0
 	for _, blocks := range realRuns(t) {
 		server := httptest.NewServer(&Node{ChainID: 1, Blocks: blocks})
-		compared += equalsGeth(t, files, roundTrip(t, Must(nest.Load(files)), server.URL, blocks[0].Number, nil, server.Close), blocks)
+		compared += equalsGeth(t, files, roundTrip(t, Must(nest.Load(files)), server.URL, blocks[0].Number, server.Close), blocks)
 	}
 	if t.Logf("%d rows compared", compared); compared < 3000 {
 		t.Error("too few")

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/mynah-indexer/mynah/harness/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
@@ -39,7 +40,7 @@ func TestRealBlocksOfEveryKindGiveTheirTransactions(t *testing.T) {
 			continue // the corpus has only the header
 		}
 		server := httptest.NewServer(&Node{ChainID: 1, Blocks: []*Block{b}})
-		if got := roundTrip(t, n, server.URL, b.Number, nil, server.Close).Summary().Tables; got["blocks"] != 1 || got["transactions"] != uint64(len(block.Transactions)) {
+		if got := roundTrip(t, n, server.URL, b.Number, server.Close).Summary().Tables; got["blocks"] != 1 || got["transactions"] != uint64(len(block.Transactions)) {
 			t.Errorf("%s: %v", file, got)
 		}
 		transactions += len(block.Transactions)
@@ -76,7 +77,7 @@ func TestCalldataAndCallsAgainstARealNode(t *testing.T) {
 	n := Must(nest.Load(g.nest(`extract = {top_level_calls = true, contracts = ["token"], transactions = true}
 calls = [{name = "balance", on = "token__transfer", contract = "token", signature = "balanceOf(address)", args = ["{to}"]},
 	{name = "broken", contract = "token", calldata = "0x01", every = 16, start = 1}]`)))
-	d := roundTrip(t, n, g.url, 0, nil, func() { Check(g.Close()) })
+	d := roundTrip(t, n, g.url, 0, func() { Check(g.Close()) })
 	for _, call := range storedRows(d, "token__call_transfer") {
 		if (call["value"] != "0") != (call["success"] == "true") {
 			t.Errorf("the token reverts exactly on a zero value: %v", call)
@@ -185,4 +186,24 @@ func TestExtendAddsEveryKindOfSource(t *testing.T) {
 	Must(live.Extend(background, o))
 	Check(o.Recorder.Close())
 	pathsAgree(t, tape, cleanRun(t, everything, o.Nest, nil, nil))
+}
+
+func TestDocumentsGoOnWhileAGatewayHangsOnOne(t *testing.T) {
+	var hung atomic.Bool
+	var others atomic.Int64
+	release := make(chan struct{})
+	o := liveRun(simNest(everything, ""), Transport(func(r *http.Request) (*http.Response, error) {
+		if r.Method == http.MethodGet && !hung.Swap(true) {
+			select {
+			case <-release:
+			case <-r.Context().Done():
+				t.Error("no other document was asked for meanwhile")
+			}
+		} else if r.Method == http.MethodGet && others.Add(1) == 1 {
+			close(release)
+		}
+		return sim.Node{Chain: everything}.RoundTrip(r)
+	}))
+	o.Settings.Concurrency, o.Settings.IPFSDeadline = 1, 20*time.Second
+	Must(live.Backfill(background, o))
 }

@@ -34,7 +34,8 @@ type Client struct {
 	world   indexer.World
 	options Options
 	// Each gateway has its own slots, so that one that stalls cannot starve another.
-	inFlight []int
+	// tries holds when each of its requests under way will count as slow.
+	tries [][]time.Duration
 	// setbacks counts each gateway's recent failures and lost races.
 	setbacks []int
 	busy     map[string]bool
@@ -43,7 +44,15 @@ type Client struct {
 // New returns a client for the tasks of l.
 func New(l *loop.Loop, world indexer.World, options Options) *Client {
 	n := len(options.Gateways)
-	return &Client{loop: l, world: world, options: options, inFlight: make([]int, n), setbacks: make([]int, n), busy: map[string]bool{}}
+	return &Client{loop: l, world: world, options: options, tries: make([][]time.Duration, n), setbacks: make([]int, n), busy: map[string]bool{}}
+}
+
+// hasRoom does not count slow requests, up to a point: a gateway hangs on what
+// nobody provides, and a few such documents must not keep out the rest.
+func (c *Client) hasRoom(gateway int) bool {
+	tries := c.tries[gateway]
+	slow, _ := slices.BinarySearch(tries, c.loop.Now()+1)
+	return len(tries)-slow < c.options.Concurrency && len(tries) < 8*c.options.Concurrency
 }
 
 // search is the tries for one document.
@@ -103,7 +112,7 @@ func (s *search) pick() int {
 	}
 	rank := func(g int) []int { return []int{s.failures[g], s.setbacks[g]} }
 	for g := range s.cancel {
-		if s.cancel[g] == nil && now >= s.retryAt[g] && s.inFlight[g] < s.options.Concurrency && (best < 0 || slices.Compare(rank(g), rank(best)) < 0) {
+		if s.cancel[g] == nil && now >= s.retryAt[g] && s.hasRoom(g) && (best < 0 || slices.Compare(rank(g), rank(best)) < 0) {
 			best = g
 		}
 	}
@@ -113,9 +122,9 @@ func (s *search) pick() int {
 func (s *search) start(g int) {
 	stopped, cancel := context.WithCancel(context.Background())
 	s.cancel[g], s.running, s.hedgeAt = cancel, s.running+1, s.loop.Now()+min(hedgeAfter, s.options.Deadline/4)
-	if s.inFlight[g]++; len(s.cancel) > 1 {
-		s.loop.Alarm(s.hedgeAt)
-	}
+	slowAt := s.hedgeAt
+	s.tries[g] = append(s.tries[g], slowAt)
+	s.loop.Alarm(slowAt)
 	s.loop.Go(func() {
 		defer cancel()
 		var document Document
@@ -127,7 +136,8 @@ func (s *search) start(g int) {
 			document, err = Gateway{s.options.Gateways[g], s.world.Transport, s.world.Journal}.Fetch(ctx, s.name, s.maxBytes)
 		})
 		s.cancel[g], s.running = nil, s.running-1
-		s.inFlight[g]--
+		i := slices.Index(s.tries[g], slowAt)
+		s.tries[g] = slices.Delete(s.tries[g], i, i+1)
 		s.Tries, s.Bytes = s.Tries+1, s.Bytes+uint64(len(document.Content))
 		s.finish(g, document, err)
 	})

@@ -145,7 +145,7 @@ func (c *numberCheck) check(n node) error {
 	if slices.ContainsFunc(compared, isNumericText) {
 		return refuse("it would order or compare numbers that are stored as text, where '9' comes after '10'; for a wide integer c use c_big (value_big for value), and cast a decimal")
 	}
-	operands := append(compared, n.child("left"), n.child("right"))
+	operands := slices.Concat(compared, []node{n.child("left"), n.child("right")})
 	if n["expression_class"] != nil && !strings.HasPrefix(n.text("type"), "OPERATOR_IS_") {
 		operands = append(operands, n.list("children")...)
 	}

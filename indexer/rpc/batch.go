@@ -103,11 +103,12 @@ func (b *batch[T]) send(a *attempt, items []int) (unanswered []int, why *Failure
 		return slices.Clone(items), x.failure
 	}
 	for n, r := range x.replies {
-		if r.failure == nil {
+		switch {
+		case r.failure == nil:
 			b.Values[items[n]] = r.value
-		} else if r.failure.Class == Reverted && b.revert != nil && !r.general {
+		case r.failure.Class == Reverted && b.revert != nil && !r.general:
 			b.Values[items[n]] = *b.revert
-		} else {
+		default:
 			unanswered, why = append(unanswered, items[n]), cmp.Or(why, r.failure)
 		}
 	}
