@@ -189,21 +189,28 @@ func TestExtendAddsEveryKindOfSource(t *testing.T) {
 }
 
 func TestDocumentsGoOnWhileAGatewayHangsOnOne(t *testing.T) {
-	var hung atomic.Bool
-	var others atomic.Int64
-	release := make(chan struct{})
-	o := liveRun(simNest(everything, ""), Transport(func(r *http.Request) (*http.Response, error) {
-		if r.Method == http.MethodGet && !hung.Swap(true) {
+	const hung = 30 // by then a window names several documents
+	var asked atomic.Int64
+	config := everything.Config
+	config.Blocks, config.Events = 600, 600
+	chain, release := sim.New(config), make(chan struct{})
+	o := liveRun(simNest(chain, ""), Transport(func(r *http.Request) (*http.Response, error) {
+		if r.Method != http.MethodGet {
+			return sim.Node{Chain: chain}.RoundTrip(r)
+		}
+		if n := asked.Add(1); n == hung {
 			select {
 			case <-release:
 			case <-r.Context().Done():
 				t.Error("no other document was asked for meanwhile")
 			}
-		} else if r.Method == http.MethodGet && others.Add(1) == 1 {
+		} else if n == hung+1 {
 			close(release)
 		}
-		return sim.Node{Chain: everything}.RoundTrip(r)
+		return sim.Node{Chain: chain}.RoundTrip(r)
 	}))
 	o.Settings.Concurrency, o.Settings.IPFSDeadline = 1, 20*time.Second
-	Must(live.Backfill(background, o))
+	if Must(live.Backfill(background, o)); asked.Load() <= hung {
+		t.Errorf("only %d documents were asked for", asked.Load())
+	}
 }

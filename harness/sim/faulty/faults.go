@@ -207,7 +207,7 @@ func (x *exchange) lag() bool {
 // serveDocument shows, as a gateway, the faults that replace or spoil a whole answer.
 func (p *Provider) serveDocument(request *http.Request) (*http.Response, error) {
 	x := &exchange{provider: p, request: request}
-	fault := p.draw(x)
+	fault := p.draw(x, nil)
 	response, err := p.Next.RoundTrip(request)
 	if failures[fault] == nil || err != nil {
 		return response, err

@@ -42,6 +42,7 @@ type Provider struct {
 	requests uint64
 	fired    map[Fault]int
 	emptied  map[string]bool
+	struck   map[string]int
 }
 
 // Fired says how often each fault has changed an answer.
@@ -88,11 +89,11 @@ func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	x := &exchange{provider: p, request: request}
-	fault := p.draw(x)
+	calls, isBatch, err := tapes.ParseCalls(body)
+	fault := p.draw(x, calls)
 	if limits := p.Limits; fault == "" && limits == (Limits{Latency: p.Latency}) {
 		return p.forward(request, body)
 	}
-	calls, isBatch, err := tapes.ParseCalls(body)
 	if x.isBatch = isBatch; err != nil {
 		return p.forward(request, body)
 	}
@@ -109,12 +110,23 @@ func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
 	return x.deliver(fault)
 }
 
-func (p *Provider) draw(x *exchange) Fault {
+func (p *Provider) draw(x *exchange, calls []tapes.Call) Fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.requests++
 	if x.Rand = rand.New(rand.NewPCG(p.Seed, p.requests)); len(p.Faults) == 0 || x.Float64() >= p.Rate {
 		return ""
+	}
+	// A client is right to give up on a long run of failures, so chance must not make one.
+	if len(calls) > 0 && p.Rate < 1 {
+		if p.struck == nil {
+			p.struck = map[string]int{}
+		}
+		last := calls[len(calls)-1]
+		question := last.Method + string(last.Params)
+		if p.struck[question]++; p.struck[question]%3 == 0 {
+			return ""
+		}
 	}
 	return p.Faults[x.IntN(len(p.Faults))]
 }
