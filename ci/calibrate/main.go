@@ -54,6 +54,7 @@ func main() {
 
 func calibrate() error {
 	tries := flag.Int("tries", 10, "tries of each slowed build; the build against itself gets twice as many")
+	only := flag.String("only", "", "run some of the series: any of serial, same and slower, with commas")
 	flag.Parse()
 	dir, err := os.MkdirTemp("", "calibrate-")
 	if err != nil {
@@ -71,6 +72,24 @@ func calibrate() error {
 	}
 	defer func() { _ = load.Process.Signal(os.Interrupt) }()
 
+	var failures []error
+	wanted := func(name string) bool { return *only == "" || slices.Contains(strings.Split(*only, ","), name) }
+	if wanted("serial") {
+		failures = append(failures, series("no parallelism", slowed, "ONE_THREAD=1", max(1, *tries/3), 1, 1))
+	}
+	if wanted("same") {
+		failures = append(failures, series("the same build", shipped, "", 2**tries, 0, 0.95))
+	}
+	if wanted("slower") {
+		failures = append(failures, slowerSeries(slowed, *tries))
+	}
+	if len(failures) == 0 {
+		return fmt.Errorf("-only %s names no series", *only)
+	}
+	return errors.Join(failures...)
+}
+
+func slowerSeries(slowed string, tries int) error {
 	// Much extra work is easy to measure, and its cost is in proportion.
 	const probe = 1500
 	large, err := compare(slowed, fmt.Sprint("EXTRA_WORK=", probe))
@@ -79,11 +98,7 @@ func calibrate() error {
 	}
 	work := int(probe * 0.05 / (large.cpu - 1))
 	fmt.Printf("%d steps a log cost %.1f%% of the CPU time, so %d should cost 5%%\n", probe, 100*(large.cpu-1), work)
-	return errors.Join(
-		series("5% more CPU, in the decoder", slowed, fmt.Sprint("EXTRA_WORK=", work), *tries, 1, 0.9),
-		series("the same build", shipped, "", 2**tries, 0, 0.95),
-		series("no parallelism", slowed, "ONE_THREAD=1", max(1, *tries/3), 1, 1),
-	)
+	return series("5% more CPU, in the decoder", slowed, fmt.Sprint("EXTRA_WORK=", work), tries, 1, 0.9)
 }
 
 func buildSlowed(dir string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -87,7 +88,7 @@ func (c Comparison) Run(ctx context.Context, r *reports.Report) error {
 		if s, err = c.pair(ctx, false, len(wall.ratios)%2 == 1); err != nil {
 			break
 		}
-		ratio := s[1].Wall.Seconds() / s[0].Wall.Seconds()
+		ratio := wallRatio(s[0], s[1])
 		if paired { // how far this pair's CPU times stray from their known ratio is the machine's doing
 			ratio *= reports.NewEstimate(cpu.ratios, confidence).Median / (s[1].CPU.Seconds() / s[0].CPU.Seconds())
 		}
@@ -109,6 +110,18 @@ func (c Comparison) Run(ctx context.Context, r *reports.Report) error {
 	}
 	wall.report(r)
 	return nil
+}
+
+// wallRatio takes out the time spent waiting for a core. On a loaded machine that
+// would leave a parallel build hardly faster than one that has lost its parallelism.
+func wallRatio(base, candidate Sample) float64 {
+	if base.CoreShare == 0 || candidate.CoreShare == 0 {
+		return candidate.Wall.Seconds() / base.Wall.Seconds()
+	}
+	alone := func(s Sample) float64 {
+		return max(s.Wall.Seconds()*s.CoreShare, s.CPU.Seconds()/float64(runtime.NumCPU()))
+	}
+	return alone(candidate) / alone(base)
 }
 
 // pair runs both sides, together on one core or in turn. Swapping the order evens out its effect.

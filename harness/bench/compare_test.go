@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -47,5 +48,17 @@ func TestOtherRowsAreAFailureNotATiming(t *testing.T) {
 		if r.Status != reports.Fail || len(r.Benchmarks)+len(r.Comparisons) > 0 || !strings.Contains(r.Checks[0].Summary, "bb") {
 			t.Errorf("%+v", r)
 		}
+	}
+}
+
+func TestLostParallelismShowsOnALoadedMachine(t *testing.T) {
+	if runtime.NumCPU() < 2 {
+		t.Skip("it takes two cores")
+	}
+	// Both had one core, but the first had two threads ready for it.
+	parallel := Sample{Stats: Stats{CoreShare: 0.5}, Wall: time.Second, CPU: time.Second}
+	serial := Sample{Stats: Stats{CoreShare: 1}, Wall: time.Second, CPU: time.Second}
+	if got := wallRatio(parallel, serial); got != 2 {
+		t.Errorf("the ratio is %v", got)
 	}
 }

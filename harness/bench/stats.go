@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -16,6 +17,8 @@ type Stats struct {
 	ingest.Result
 	PeakRSS     uint64 `json:"peak_rss_bytes"`
 	Allocations uint64 `json:"allocations"`
+	// CoreShare is the part of their runnable time in which its threads had a core; zero if unknown.
+	CoreShare float64 `json:"core_share"`
 }
 
 // Save adds this process's own figures, and writes them for the benchmark that started it.
@@ -26,12 +29,25 @@ func (s Stats) Save(file string) error {
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	s.PeakRSS, s.Allocations = s.PeakRSS+peak, memory.Mallocs
+	s.PeakRSS, s.Allocations, s.CoreShare = s.PeakRSS+peak, memory.Mallocs, coreShare()
 	data, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(file, data, 0o644)
+}
+
+func coreShare() float64 {
+	files, _ := filepath.Glob("/proc/self/task/*/schedstat") // only Linux says
+	var running, runnable float64
+	for _, file := range files {
+		var ran, waited float64
+		text, _ := os.ReadFile(file) // the thread may have ended
+		if _, err := fmt.Sscan(string(text), &ran, &waited); err == nil {
+			running, runnable = running+ran, runnable+ran+waited
+		}
+	}
+	return running / max(runnable, 1)
 }
 
 // PeakRSS is a living process's high-water mark. On Linux the figure that wait4
