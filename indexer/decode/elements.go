@@ -2,12 +2,10 @@ package decode
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"math/big"
-	"slices"
 	"strconv"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -20,82 +18,58 @@ import (
 // elements streams a document's objects into columns.
 type elements struct {
 	*nest.Document
+	members
 	table *rows.Table
 	count int
 	// values holds the current object's raw value for each column.
 	values [][]byte
-	// order is the keys of the last object with their columns; objects tend to be alike.
-	order   []orderedKey
-	problem string
 }
 
-type orderedKey struct {
-	key    string
-	column int
-}
+const notJSON = "not valid JSON"
 
 // parseElements returns all of a document's rows, or the reason why it has none.
 func parseElements(d *nest.Document, content []byte) (table *rows.Table, count int, reason string) {
 	first := len(nest.PositionFields(d.On))
-	e := elements{Document: d, table: rows.NewTable(&rows.Schema{Fields: d.Rows.Fields[first : first+len(d.Keys)]}), values: make([][]byte, len(d.Keys))}
-	decoder := jx.DecodeBytes(content)
-	var err error
-	if decoder.Next() == jx.Array {
-		err = decoder.Arr(func(decoder *jx.Decoder) error {
-			if e.count == 64 {
-				e.table.Reserve(min(len(content)/64, 1+len(content)/max(1, e.table.Size(0, e.count))/2))
-			}
-			return e.object(decoder)
-		})
-	} else {
-		err = e.object(decoder)
+	e := elements{
+		Document: d, members: members{rest: content, keys: d.Keys},
+		table: rows.NewTable(&rows.Schema{Fields: d.Rows.Fields[first : first+len(d.Keys)]}), values: make([][]byte, len(d.Keys)),
 	}
-	switch {
-	case e.problem != "":
-		return nil, 0, e.problem
-	case err != nil || !errors.Is(decoder.Skip(), io.EOF):
-		return nil, 0, "not valid JSON"
+	isArray := e.take('[')
+	for more := !isArray || !e.take(']'); more; {
+		if e.count == 64 {
+			e.table.Reserve(min(len(content)/64, 1+len(content)/max(1, e.table.Size(0, e.count))/2))
+		}
+		if reason := e.element(); reason != "" {
+			return nil, 0, reason
+		}
+		if more = isArray && !e.take(']'); more && !e.take(',') {
+			return nil, 0, notJSON
+		}
+	}
+	if e.peek(); len(e.rest) > 0 {
+		return nil, 0, notJSON
 	}
 	return e.table, e.count, ""
 }
 
-var errMisfit = errors.New("the document does not fit")
-
-func (e *elements) refuse(format string, args ...any) error {
-	e.problem = fmt.Sprintf(format, args...)
-	return errMisfit
-}
-
-func (e *elements) object(decoder *jx.Decoder) error {
-	if kind := decoder.Next(); kind != jx.Object && kind != jx.Invalid {
-		return e.refuse("element %d is not an object", e.count)
+func (e *elements) element() (reason string) {
+	if kind := jx.Raw(e.rest).Type(); kind != jx.Object && kind != jx.Invalid {
+		return fmt.Sprintf("element %d is not an object", e.count)
 	} else if uint64(e.count) == e.MaxRows {
-		return e.refuse("more than max_rows (%d) elements", e.MaxRows)
+		return fmt.Sprintf("more than max_rows (%d) elements", e.MaxRows)
+	} else if !e.take('{') || !e.object(e.values) {
+		return notJSON
 	}
-	clear(e.values)
-	n := 0
-	err := decoder.ObjBytes(func(decoder *jx.Decoder, key []byte) error {
-		if n >= len(e.order) || e.order[n].key != string(key) {
-			e.order = append(e.order[:n], orderedKey{string(key), slices.Index(e.Keys, string(key))})
-		}
-		decoder.Next() // skips white space, which Raw would keep
-		value, err := decoder.Raw()
-		if column := e.order[n].column; column >= 0 {
-			e.values[column] = value
-		}
-		n++
-		return err
-	})
-	for i := 0; err == nil && i < len(e.values); i++ {
-		if t := e.table.Fields[i].Type; !e.add(&e.table.Columns[i], t, e.values[i]) {
-			return e.refuse("element %d: %s is not a %s", e.count, e.Keys[i], t)
+	for i, value := range e.values {
+		if t := e.table.Fields[i].Type; !addValue(&e.table.Columns[i], t, value) {
+			return fmt.Sprintf("element %d: %s is not a %s", e.count, e.Keys[i], t)
 		}
 	}
 	e.count++
-	return err
+	return ""
 }
 
-func (e *elements) add(c *rows.Column, t rows.Type, value []byte) bool {
+func addValue(c *rows.Column, t rows.Type, value []byte) bool {
 	if value == nil || value[0] == 'n' {
 		c.AddNull()
 		return true
@@ -116,8 +90,7 @@ func (e *elements) add(c *rows.Column, t rows.Type, value []byte) bool {
 		c.AddBool(string(value) == "true")
 		return !isString && (value[0] == 't' || value[0] == 'f')
 	case rows.Address:
-		c.AddHex(common.FromHex(string(value)))
-		return isString && len(value) == 2+2*common.AddressLength && common.IsHexAddress(string(value))
+		return isString && addSpelledAddress(c, value)
 	default:
 	}
 	if len(value) == 0 || value[0] != '-' && value[0]-'0' > 9 || isString && (value[len(value)-1]-'0' > 9 || !jx.Valid(value)) {
@@ -130,6 +103,16 @@ func (e *elements) add(c *rows.Column, t rows.Type, value []byte) bool {
 	word, ok := wholeNumber(value, t == rows.Int)
 	c.AddWord(word)
 	return ok
+}
+
+func addSpelledAddress(c *rows.Column, text []byte) bool {
+	var address common.Address
+	if len(text) != 2+2*len(address) || !bytes.EqualFold(text[:2], []byte("0x")) {
+		return false
+	}
+	_, err := hex.Decode(address[:], text[2:])
+	c.AddHex(address[:])
+	return err == nil
 }
 
 // wholeNumber reads a JSON number whose exact value is a 64-bit integer.
