@@ -20,12 +20,16 @@ type World struct {
 	Journal   Journal
 	// Script, when set, dictates the order and time of the fetcher's inputs.
 	Script Script
-	Log    *slog.Logger
+	// Order, when set, makes a run repeatable without a script: slow work is done one
+	// piece at a time, and Order picks which of the n that wait is next.
+	Order   func(n int) int
+	Log     *slog.Logger
+	Monitor Monitor
 }
 
 // NewWorld returns the real clock and disk behind the given transport.
 func NewWorld(transport http.RoundTripper, log *slog.Logger) World {
-	return World{Transport: transport, Clock: systemClock{}, FS: vfs.Default, Journal: NoJournal{}, Log: log}
+	return World{Transport: transport, Clock: systemClock{}, FS: vfs.Default, Journal: NoJournal{}, Log: log, Monitor: noMonitor{}}
 }
 
 // Clock tells the time and waits.
@@ -57,6 +61,18 @@ type NoJournal struct{}
 func (NoJournal) Reject(*http.Response, string) {}
 func (NoJournal) Input(uint64, time.Duration)   {}
 func (NoJournal) Sync(uint64) error             { return nil }
+
+// Monitor counts what the fetcher does.
+type Monitor interface {
+	// Request is told how each request ended: "ok", or the class of its failure.
+	Request(endpoint, method, outcome string)
+	Document(status string)
+}
+
+type noMonitor struct{}
+
+func (noMonitor) Request(_, _, _ string) {}
+func (noMonitor) Document(string)        {}
 
 // Script plays back what Journal.Input noted. Next returns io.EOF at the end.
 type Script interface {

@@ -23,8 +23,8 @@ func Builtin(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dat
 		return nil, err
 	}
 	from, to := d.FromBlock, d.SealedThrough
-	if s := tape.Latest(); s != nil {
-		from, to = max(from, s.Range.From), min(to, s.Range.To)
+	if covered := tape.Range(); covered != nil {
+		from, to = max(from, covered.From), min(to, covered.To)
 	}
 	b := builtin{dataset: d, cuts: d.Cuts, next: from, batch: rows.NewBatch(nil), tables: map[string]*comparison{}}
 	for _, table := range d.Schemas() {

@@ -2,6 +2,7 @@ package tapes
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"regexp"
 
@@ -12,7 +13,7 @@ import (
 type AnswerKind string
 
 const (
-	// Logs is the logs that match the call's filter in the blocks First to Last.
+	// Logs is the logs that match the call's filter in the blocks First to Last, or in block Hash.
 	Logs AnswerKind = "logs"
 	// Block is block First, and Receipts its receipts.
 	Block    AnswerKind = "block"
@@ -61,20 +62,19 @@ func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 	case !isRPC(calls, err) || !jx.Valid(body):
 		return nil
 	}
-	byID := map[string]int{}
+	byID := map[string][]int{} // a client that repeats an id goes by the order
 	for i, c := range calls {
 		id := string(bytes.Trim(c.ID, `"`))
-		if _, repeated := byID[id]; repeated {
-			return nil
-		}
-		byID[id] = i
+		byID[id] = append(byID[id], i)
 	}
 	add := func(offset int, reply []byte) {
-		id, result, failure := splitReply(reply)
-		i, asked := byID[string(bytes.Trim(id.text, `"`))]
-		if delete(byID, string(bytes.Trim(id.text, `"`))); !asked {
+		text, result, failure := splitReply(reply)
+		id := string(bytes.Trim(text.text, `"`))
+		if len(byID[id]) == 0 {
 			return
 		}
+		i := byID[id][0]
+		byID[id] = byID[id][1:]
 		a := Answer{Call: i, Kind: Failed, Key: calls[i].key()}
 		a.First, a.Pinned = calls[i].block()
 		a.Last = a.First
@@ -158,14 +158,14 @@ func (a *Answer) describe(c Call, result []byte) bool {
 		return ok
 	case "eth_getLogs":
 		if f, ok := c.logFilter(); ok {
-			a.Kind, a.Pinned, a.First, a.Last = Logs, true, f.from, f.to
+			a.Kind, a.Pinned, a.First, a.Last, a.Hash = Logs, f.hash == "", f.from, f.to, f.hash
 		}
 		return result[0] == '['
 	case "eth_getBlockByNumber", "eth_getBlockByHash":
 		number, ok := numberAt(result, "number")
 		if hash := hexAt(result, "hash"); ok && hash != "" { // a pending block has neither
 			a.Hash, a.Parent = hash, hexAt(result, "parentHash")
-			return pin(Block, number, blockKey(number, c.wantsFullBlock()))
+			return cmp.Or(c.blockHash(), hash) == hash && pin(Block, number, blockKey(number, c.wantsFullBlock()))
 		}
 	case "eth_getBlockReceipts":
 		for _, receipt := range elements(result) {
@@ -178,7 +178,11 @@ func (a *Answer) describe(c Call, result []byte) bool {
 			return pin(Receipts, number, receiptsKey(number))
 		} else if a.Pinned {
 			return result[0] == '[' && pin(Receipts, a.First, receiptsKey(a.First))
+		} else if a.Hash = c.blockHash(); a.Hash != "" && result[0] == '[' {
+			a.Kind = Receipts
 		}
+	case "eth_getTransactionReceipt":
+		a.Hash = hexAt(result, "blockHash")
 	}
 	return true
 }

@@ -76,7 +76,11 @@ func (t *Tape) cachedEntry(record int) (*cachedEntry, error) {
 		}
 		e := &cachedEntry{entry, map[int]logFilter{}}
 		var calls []Call
-		for _, a := range e.Exchange.Answers {
+		for i, a := range e.Exchange.Answers {
+			if number, known, _ := t.place(a.Hash); known && !a.Pinned && (a.Kind == Logs || a.Kind == Receipts) {
+				placed := &e.Exchange.Answers[i]
+				placed.Pinned, placed.First, placed.Last = true, number, number
+			}
 			if a.Kind == Logs && calls == nil {
 				calls, _, _ = ParseCalls(e.Request) // a request that does not parse has no filters
 			}
@@ -108,7 +112,7 @@ type lease struct {
 func (l *lease) body(e *cachedEntry) (*cachedBody, error) {
 	s := l.tape.bodies.acquire(e.Number, func() (body *cachedBody, bytes int, err error) {
 		body = &cachedBody{logs: map[int][]storedLog{}}
-		body.data, err = l.tape.body(spareBodies.get(int(e.header.BodyLen)+expandSlack), e.Entry)
+		body.data, err = e.body(spareBodies.get(int(e.header.BodyLen) + expandSlack))
 		return body, 1024 + cap(body.data), err
 	})
 	l.slots = append(l.slots, s)

@@ -2,6 +2,7 @@ package tapes
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -107,6 +108,35 @@ func (c Call) block() (uint64, bool) {
 		return 0, false
 	}
 	return parseQuantity(args[i])
+}
+
+// blockHash returns the hash by which the call names its block, if it does.
+func (c Call) blockHash() string {
+	i, pinnable := blockArgument[c.Method]
+	if !pinnable && c.Method != "eth_getBlockByHash" && c.Method != "eth_getLogs" {
+		return ""
+	}
+	args := c.args()
+	if i >= len(args) {
+		return ""
+	}
+	if hash := cmp.Or(hexAt(args[i], "blockHash"), unquoteHex(args[i])); len(hash) == len("0x")+64 {
+		return hash
+	}
+	return ""
+}
+
+// naming returns the call with its block named by the given number or hash.
+func (c Call) naming(block string) Call {
+	args, i := c.args(), blockArgument[c.Method]
+	if args[i] = fmt.Appendf(nil, "%q", block); i > 0 && len(block) == len("0x")+64 {
+		args[i] = fmt.Appendf(nil, `{"blockHash":%q}`, block)
+	}
+	if c.Method == "eth_getBlockByHash" {
+		c.Method = "eth_getBlockByNumber"
+	}
+	c.Params = must(json.Marshal(args))
+	return c
 }
 
 func (c Call) wantsFullBlock() bool {

@@ -1,6 +1,7 @@
 package tapes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,10 +16,11 @@ type selection struct {
 	topics int
 }
 
-// logFilter is the argument of an eth_getLogs call over numbered blocks.
+// logFilter is the argument of an eth_getLogs call over numbered blocks, or for the block with a hash.
 type logFilter struct {
 	selection
 	from, to uint64
+	hash     string
 }
 
 func (c Call) logFilter() (f logFilter, ok bool) {
@@ -33,10 +35,15 @@ func (c Call) logFilter() (f logFilter, ok bool) {
 	p := params[0]
 	from, fromOK := parseQuantity(p.FromBlock)
 	to, toOK := parseQuantity(p.ToBlock)
-	if !fromOK || !toOK || from > to || p.BlockHash != nil || len(p.Topics) > 4 {
+	if p.BlockHash != nil {
+		f.hash = c.blockHash()
+		ok = f.hash != "" && p.FromBlock == nil && p.ToBlock == nil
+	} else {
+		f.from, f.to, ok = from, to, fromOK && toOK && from <= to
+	}
+	if f.topics = len(p.Topics); !ok || f.topics > 4 {
 		return f, false
 	}
-	f.from, f.to, f.topics = from, to, len(p.Topics)
 	for i, raw := range append([]json.RawMessage{p.Address}, p.Topics...) {
 		if f.sets[i], ok = parseSet(raw); !ok {
 			return f, false
@@ -83,7 +90,8 @@ func (f logFilter) String() string {
 		}
 		return what + " " + strings.Join(set, " or ")
 	}
-	return fmt.Sprintf("for blocks %d to %d (%s, %s)", f.from, f.to, describe(f.sets[0], "address"), describe(f.sets[1], "topic"))
+	blocks := cmp.Or(f.hash, fmt.Sprintf("blocks %d to %d", f.from, f.to))
+	return fmt.Sprintf("for %s (%s, %s)", blocks, describe(f.sets[0], "address"), describe(f.sets[1], "topic"))
 }
 
 func holds(set []string, value string) bool {

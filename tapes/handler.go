@@ -19,7 +19,7 @@ func Handler(transport http.RoundTripper) http.Handler {
 		}](err); ok && p.Permanent() {
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(http.StatusNotFound)
-			_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": map[string]any{"code": -32001, "message": err.Error()}})
+			_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": map[string]any{"code": missCode, "message": err.Error()}})
 			return
 		} else if err != nil {
 			panic(http.ErrAbortHandler)

@@ -11,6 +11,8 @@ import (
 type logSource struct {
 	fact
 	selection
+	// parts, if set, is the receipts of a block that were fetched one by one.
+	parts []*fact
 }
 
 // stretch is a run of blocks served by the same facts, the latest first.
@@ -29,7 +31,7 @@ type logPlan struct {
 }
 
 func (t *Tape) logSources(from, to uint64, useful func(selection) bool) (sources []logSource, err error) {
-	for _, record := range t.overlapping(&t.index.logs, from, to) {
+	for _, record := range t.overlapping(&t.index.logs, from, to, false) {
 		e, err := t.cachedEntry(record)
 		if err != nil {
 			return nil, err
@@ -37,13 +39,15 @@ func (t *Tape) logSources(from, to uint64, useful func(selection) bool) (sources
 		for i := range e.Exchange.Answers {
 			a := &e.Exchange.Answers[i]
 			recorded, isLogs := e.filters[a.Call]
-			if (isLogs || a.Kind == Receipts) && a.First <= to && a.Last >= from && useful(recorded.selection) {
-				sources = append(sources, logSource{fact{a, e}, recorded.selection})
+			if (isLogs || a.Kind == Receipts) && a.Pinned && a.First <= to && a.Last >= from && useful(recorded.selection) && !t.orphaned(a) {
+				sources = append(sources, logSource{fact: fact{a, e}, selection: recorded.selection})
 			}
 		}
 	}
+	assembled, err := t.assembleReceipts(from, to)
+	sources = append(sources, assembled...)
 	slices.SortStableFunc(sources, func(a, b logSource) int { return cmp.Compare(a.First, b.First) })
-	return sources, nil
+	return sources, err
 }
 
 // advance moves a sweep to a block. It returns the facts that start later, those
@@ -71,7 +75,7 @@ func (t *Tape) planLogs(f logFilter) (plan logPlan, err error) {
 		ahead, active, s.to = advance(ahead, active, block, f.to)
 		if lacking := s.choose(f.selection, active); len(lacking) > 0 {
 			for _, part := range lacking {
-				plan.lacking = append(plan.lacking, logFilter{part, s.from, s.to})
+				plan.lacking = append(plan.lacking, logFilter{selection: part, from: s.from, to: s.to})
 			}
 			// Where the first block lacks only some addresses, they may be children
 			// that a request ending with the recorded one would not list yet.
@@ -128,10 +132,10 @@ func (b *cachedBody) split(a *Answer) []storedLog {
 			logs = append(logs, storedLog{min(max(block, a.First), a.Last), int32(start + offset), int32(start + offset + len(log))})
 		})
 	}
-	if result := b.data[a.Start:a.End]; a.Kind == Logs {
-		add(a.Start, result)
+	if a.Kind == Logs {
+		add(a.Start, b.data[a.Start:a.End])
 	} else {
-		for offset, receipt := range elements(result) {
+		for offset, receipt := range elements(b.data[a.Start:]) {
 			inner, array := member(receipt, "logs")
 			add(a.Start+offset+inner, array)
 		}
@@ -149,7 +153,7 @@ func between(logs []storedLog, from, to uint64) []storedLog {
 // serve returns the wanted logs of a stretch, as runs of JSON to be joined by commas.
 func (l *lease) serve(s stretch, wanted selection) (runs [][]byte, err error) {
 	for i, source := range s.sources {
-		body, err := l.body(source.entry)
+		body, err := l.logsBody(source)
 		if err != nil {
 			return nil, err
 		}

@@ -22,6 +22,7 @@ type Entry struct {
 	Number  int
 	Request []byte
 
+	reader *reader
 	offset int64
 	header frameHeader
 }
@@ -63,7 +64,7 @@ func (r *reader) entry(number int, offset int64, previous [sha256.Size]byte) (*E
 	} else if err != nil {
 		return nil, err
 	}
-	e := &Entry{Number: number, offset: offset}
+	e := &Entry{Number: number, reader: r, offset: offset}
 	if e.header, err = parseHeader(raw); err != nil {
 		return nil, r.damaged(number, offset, err)
 	}
@@ -101,7 +102,8 @@ func (e *Entry) checkAnswers() error {
 }
 
 // body reads and checks a record's body, into dst if that has room.
-func (r *reader) body(dst []byte, e *Entry) ([]byte, error) {
+func (e *Entry) body(dst []byte) ([]byte, error) {
+	r := e.reader
 	frame := spareFrames.get(int(e.header.BodySize))[:e.header.BodySize]
 	defer spareFrames.put(frame)
 	if _, err := r.readAt(frame, e.offset+headerSize+int64(e.header.HeadSize)); errors.Is(err, errTorn) {

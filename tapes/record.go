@@ -38,6 +38,12 @@ type Begin struct {
 	// Nest and Decoding are the nest's identity and the version of the decoding rules.
 	Nest     string `json:"nest,omitempty"`
 	Decoding int    `json:"decoding,omitempty"`
+	// FinalOnly says that the session uses only final blocks, so a reader need not follow its forks.
+	FinalOnly bool `json:"final_only,omitempty"`
+	// Previous is the hash of the tape before this one in a folder.
+	Previous string `json:"previous,omitempty"`
+	// Replaces is the hash of the last of the tapes in a folder that this one stands in for.
+	Replaces string `json:"replaces,omitempty"`
 	// Settings is whatever the program needs to repeat the run.
 	Settings json.RawMessage `json:"settings,omitempty"`
 }

@@ -24,8 +24,12 @@ type File interface {
 	Sync() error
 }
 
-// ErrLocked means that another process is recording to the tape.
-var ErrLocked = errors.New("is being recorded by another process")
+var (
+	// ErrLocked means that another process is recording to the tape.
+	ErrLocked = errors.New("is being recorded by another process")
+	// ErrWrite means that a tape could not be written, after which its recorder writes no more.
+	ErrWrite = errors.New("writing the tape")
+)
 
 // Recorder appends one session to a tape. It is safe for concurrent use.
 type Recorder struct {
@@ -81,19 +85,14 @@ func AppendTo(name string, file File, size int64) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Recorder{Secrets: &Secrets{}, file: file, tape: tape, end: tape.end, chain: tape.chainBefore(tape.Len() + 1)}, nil
+	return &Recorder{Secrets: &Secrets{}, file: file, tape: tape, end: tape.last().end, chain: tape.last().chain}, nil
 }
 
 // Tape is what the tape held when it was opened, or at the last Refresh.
 func (r *Recorder) Tape() *Tape { return r.tape }
 
 // Refresh makes all that has been recorded readable through Tape.
-func (r *Recorder) Refresh() error {
-	r.mu.Lock()
-	end := r.end
-	r.mu.Unlock()
-	return r.tape.Refresh(end)
-}
+func (r *Recorder) Refresh() error { return r.tape.Refresh(r.Size()) }
 
 // Begin starts the session, after dropping a record that a crash cut off.
 func (r *Recorder) Begin(begin Begin, files map[string]string) error {
@@ -102,7 +101,7 @@ func (r *Recorder) Begin(begin Begin, files map[string]string) error {
 			return fmt.Errorf("%s is %w here: it holds chain %d, not chain %d; name another tape", r.tape.name, ErrForeign, s.ChainID, begin.ChainID)
 		}
 	}
-	if r.tape.torn > 0 {
+	if r.tape.last().torn > 0 {
 		if err := r.file.Truncate(r.end); err != nil {
 			return err
 		}
@@ -130,13 +129,36 @@ func (r *Recorder) Input(id uint64, at time.Duration) {
 // Sync makes all that is recorded durable, and notes that the client may now
 // commit the blocks below next.
 func (r *Recorder) Sync(next uint64) error {
-	return cmp.Or(r.write(Record{Checkpoint: &next}, nil, nil), r.failure(r.file.Sync()))
+	return cmp.Or(r.write(Record{Checkpoint: &next}, nil, nil), r.sync())
 }
 
 // End closes the session.
 func (r *Recorder) End(end End) error {
 	end.Error = string(r.Secrets.Mask([]byte(end.Error)))
-	return cmp.Or(r.write(Record{End: &end}, nil, nil), r.failure(r.file.Sync()))
+	return cmp.Or(r.write(Record{End: &end}, nil, nil), r.sync())
+}
+
+// sync keeps a failure, because a later sync may succeed without the lost bytes.
+func (r *Recorder) sync() error {
+	err := r.failure(r.file.Sync())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.err = cmp.Or(r.err, err)
+	return r.err
+}
+
+// Err is why the recorder has stopped writing, if it has.
+func (r *Recorder) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// Size is the length of the tape so far.
+func (r *Recorder) Size() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.end
 }
 
 // Close closes the file. Without End, the tape stays unfinished.
@@ -146,7 +168,7 @@ func (r *Recorder) failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return permanent{fmt.Errorf("writing the tape %s: %w", r.tape.name, err)}
+	return permanent{fmt.Errorf("%w %s: %w", ErrWrite, r.tape.name, err)}
 }
 
 // write appends a record. After a failure it writes nothing more, so that the

@@ -2,6 +2,8 @@ package tapes
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +18,8 @@ type Replayer struct {
 	// Lacking makes a recorded error about particular blocks count as a miss,
 	// for a caller that can go and ask again.
 	Lacking bool
+	// Serving suits a client that expects a node: a miss is that call's JSON-RPC error.
+	Serving bool
 	// Latency delays every answer. With RecordedLatency, so does the time that
 	// the slowest of the exchanges behind it took.
 	Latency         time.Duration
@@ -24,6 +28,9 @@ type Replayer struct {
 
 // Replayer returns a transport that replays the tape by content.
 func (t *Tape) Replayer() *Replayer { return &Replayer{tape: t} }
+
+// missCode is JSON-RPC's "resource not found".
+const missCode = -32001
 
 // Miss is the error for a request that the tape cannot answer.
 type Miss struct {
@@ -89,7 +96,11 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		miss.Calls = append(miss.Calls, lacking...)
+		if lacking != nil && r.Serving {
+			out.add(fmt.Sprintf(`"error":{"code":%d,"message":%s}`, missCode, must(json.Marshal(r.missing(lacking).Error()))))
+		} else {
+			miss.Calls = append(miss.Calls, lacking...)
+		}
 		out.add("}")
 	}
 	if len(miss.Calls) > 0 {
@@ -142,26 +153,35 @@ func (r *Replayer) wholeBody(request *http.Request, body []byte) (*http.Response
 
 // answer adds a call's result or error to out, or returns the calls that the tape lacks.
 func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
-	lacking = []Call{c}
 	f, isLogs := c.logFilter()
-	if isLogs {
-		if lacking, err = r.answerLogs(f, out); err != nil || lacking == nil {
+	var found *fact
+	var header bool
+	if !isLogs || f.hash != "" || r.Serving {
+		if found, header, err = r.tape.lookUpCall(c); err != nil {
 			return nil, err
 		}
 	}
-	block, pinned := c.block()
-	keys := []string{c.key()}
-	wantsHeader := c.Method == "eth_getBlockByNumber" && pinned && !c.wantsFullBlock()
-	if wantsHeader {
-		keys = append(keys, blockKey(block, false), blockKey(block, true))
+	number, placed, orphaned := r.tape.place(f.hash)
+	if placed {
+		f.from, f.to = number, number
 	}
-	found, err := r.tape.lookUp(block, pinned, keys...)
+	if lacking = []Call{c}; isLogs && (f.hash == "" || placed && !orphaned && (found == nil || found.Kind == Failed)) {
+		if lacking, err = r.answerLogs(f, out, found == nil); err != nil || lacking == nil {
+			return nil, err
+		} else if found, _, err = r.tape.lookUpCall(c); err != nil {
+			return nil, err
+		}
+	}
+	_, pinned := c.block()
+	r.tape.mu.RLock()
+	head := r.tape.index.head
+	r.tape.mu.RUnlock()
 	switch {
-	case err != nil || found == nil || found.Kind == Failed && r.Lacking && (pinned || isLogs):
-		return lacking, err
-	case found.Kind == Head: // spares reading the logs that came with it
-		out.add(fmt.Sprintf(`"result":"%#x"`, found.First))
+	case c.Method == "eth_blockNumber" && (head > 0 || found != nil && found.Kind == Head): // spares reading the logs that came with it
+		out.add(fmt.Sprintf(`"result":"%#x"`, max(head, cmp.Or(found, &fact{Answer: &Answer{}}).First)))
 		return nil, nil
+	case found == nil || found.Kind == Failed && r.Lacking && (pinned || isLogs):
+		return lacking, nil
 	case found.IsError:
 		out.add(`"error":`)
 	default:
@@ -170,7 +190,7 @@ func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
 	out.took = max(out.took, found.entry.Exchange.Took)
 	out.addLater(func() ([][]byte, error) {
 		text, err := out.text(found)
-		if wantsHeader && found.Key == keys[2] {
+		if header {
 			text = withoutBodies(text)
 		}
 		return [][]byte{text}, err
@@ -180,12 +200,12 @@ func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
 
 var comma = []byte(",")
 
-func (r *Replayer) answerLogs(f logFilter, out *stream) (lacking []Call, err error) {
+func (r *Replayer) answerLogs(f logFilter, out *stream, mayNarrow bool) (lacking []Call, err error) {
 	plan, err := r.tape.planLogs(f)
 	switch {
 	case err != nil:
 		return nil, err
-	case plan.boundary != nil:
+	case plan.boundary != nil && mayNarrow:
 		out.add(fmt.Sprintf(`"error":{"code":-32005,"message":"block range is too large for this tape. Try with this block range [%#x, %#x]."}`, f.from, *plan.boundary))
 		return nil, nil
 	case plan.lacking != nil:

@@ -8,30 +8,38 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
+	"slices"
 	"sync"
 )
 
 // Tape is a tape opened for reading. It keeps about a hundred bytes a record in
 // memory, and reads bodies as they are needed.
 type Tape struct {
-	reader
-	closer io.Closer
+	name   string
 	heads  cache[*cachedEntry]
 	bodies cache[*cachedBody]
 
 	// mu guards what Refresh changes.
 	mu       sync.RWMutex
+	parts    []*part
 	records  []located
-	end      int64 // of the last whole record
-	torn     int64 // bytes after that
 	sessions []*Session
 	index    index
+}
+
+// part is one file of a tape. Each has a hash chain of its own.
+type part struct {
+	reader
+	closer io.Closer
+	chain  [sha256.Size]byte
+	end    int64 // of the last whole record
+	torn   int64 // bytes after that
 }
 
 type located struct {
 	offset   int64
 	chain    [sha256.Size]byte
+	part     int32
 	rejected bool
 }
 
@@ -50,71 +58,58 @@ type Session struct {
 	rejected    map[uint64]bool
 }
 
-// Open reads a tape's index, checking its hash chain. A tape that was cut off
-// opens as far as its last whole record.
-func Open(path string) (*Tape, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrForeign, err)
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is %w: it is not a file", path, ErrForeign)
-	}
-	var t *Tape
-	if err == nil {
-		t, err = Read(path, file, info.Size())
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	t.closer = file
-	return t, nil
-}
-
 // Read is Open for a tape that is not a file of its own.
 func Read(name string, data io.ReaderAt, size int64) (*Tape, error) {
-	t := &Tape{reader: reader{name, data}, closer: io.NopCloser(nil)}
+	t := &Tape{name: name, parts: []*part{{reader: reader{name, data}, closer: io.NopCloser(nil)}}}
 	return t, t.Refresh(size)
 }
 
-// Close closes the tape's file.
-func (t *Tape) Close() error { return t.closer.Close() }
+// Close closes the tape's files.
+func (t *Tape) Close() (err error) {
+	for _, p := range t.parts {
+		err = errors.Join(err, p.closer.Close())
+	}
+	return err
+}
+
+func (t *Tape) last() *part { return t.parts[len(t.parts)-1] }
 
 // Refresh takes in the records appended since the tape was opened, up to size bytes.
 func (t *Tape) Refresh(size int64) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.end < size {
-		e, err := t.entry(len(t.records)+1, t.end, t.chainBefore(len(t.records)+1))
-		if errors.Is(err, errTorn) || err == nil && t.end+e.header.size() > size {
+	err := t.scan(size)
+	t.index.settle(t.records)
+	return err
+}
+
+func (t *Tape) scan(size int64) error {
+	p := t.last()
+	for p.end < size {
+		e, err := p.entry(len(t.records)+1, p.end, p.chain)
+		if errors.Is(err, errTorn) || err == nil && p.end+e.header.size() > size {
 			break
 		} else if err != nil {
 			return err
 		}
-		t.records = append(t.records, located{offset: t.end, chain: e.header.Chain})
-		t.end += e.header.size()
+		t.records = append(t.records, located{offset: p.end, chain: e.header.Chain, part: int32(len(t.parts) - 1)})
+		p.end, p.chain = p.end+e.header.size(), e.header.Chain
 		if err := t.take(e); err != nil {
-			return t.damaged(e.Number, e.offset, err)
+			return p.damaged(e.Number, e.offset, err)
 		}
 	}
-	t.torn = max(0, size-t.end)
-	t.index.settle(t.records)
+	p.torn = max(0, size-p.end)
 	return nil
-}
-
-func (t *Tape) chainBefore(number int) (chain [sha256.Size]byte) {
-	if number > 1 {
-		chain = t.records[number-2].chain
-	}
-	return chain
 }
 
 func (t *Tape) take(e *Entry) error {
 	if e.Begin != nil {
+		if n := len(t.sessions); n > 0 {
+			t.sessions[n-1].exchanges = nil
+		}
 		t.sessions = append(t.sessions, &Session{Begin: *e.Begin, tape: t, first: e.Number, exchanges: map[uint64]int{}, rejected: map[uint64]bool{}})
 	}
-	if len(t.sessions) == 0 || t.sessions[len(t.sessions)-1].End != nil {
+	if e.offset == 0 && e.Begin == nil || t.sessions[len(t.sessions)-1].End != nil {
 		return errors.New("it belongs to no session")
 	}
 	s := t.sessions[len(t.sessions)-1]
@@ -129,7 +124,7 @@ func (t *Tape) take(e *Entry) error {
 		delete(s.rejected, e.Exchange.ID)
 	case e.Exchange != nil:
 		s.exchanges[e.Exchange.ID] = e.Number
-		t.index.add(e)
+		t.index.add(e, s.FinalOnly)
 	case e.Reject != nil:
 		if number, seen := s.exchanges[e.Reject.Exchange]; seen {
 			t.records[number-1].rejected = true
@@ -160,31 +155,49 @@ func (t *Tape) Latest() *Session {
 
 // Finished reports whether the tape ends with the end of a session.
 func (t *Tape) Finished() bool {
-	return t.torn == 0 && len(t.sessions) > 0 && t.sessions[len(t.sessions)-1].End != nil
+	return t.last().torn == 0 && len(t.sessions) > 0 && t.sessions[len(t.sessions)-1].End != nil
 }
 
 // Len is the number of whole records.
 func (t *Tape) Len() int { return len(t.records) }
 
 // Size returns the bytes in whole records, and those of a record that was cut off.
-func (t *Tape) Size() (whole, torn int64) { return t.end, t.torn }
+func (t *Tape) Size() (whole, torn int64) {
+	for _, p := range t.parts {
+		whole += p.end
+	}
+	return whole, t.last().torn
+}
 
 // Hash is the head of the hash chain, and so commits to every whole record.
-func (t *Tape) Hash() string {
-	chain := t.chainBefore(len(t.records) + 1)
-	return hex.EncodeToString(chain[:])
+func (t *Tape) Hash() string { return hex.EncodeToString(t.last().chain[:]) }
+
+// Range returns the blocks that the tape covers, or nil: those of its latest
+// session, and of the ones before it that run up to them without a gap.
+func (t *Tape) Range() *Range {
+	latest := t.Latest()
+	if latest == nil {
+		return nil
+	}
+	covered := *latest.Range
+	for _, s := range slices.Backward(t.sessions) {
+		if !latest.FinalOnly && !s.FinalOnly && s.Range != nil && s.Nest == latest.Nest && s.Range.To+1 >= covered.From {
+			covered.From = min(covered.From, s.Range.From)
+		}
+	}
+	return &covered
 }
 
 // Coverage says in words what the tape holds.
 func (t *Tape) Coverage() string {
-	s := t.Latest()
+	s, covered := t.Latest(), t.Range()
 	switch {
 	case s == nil:
 		return t.name + " records no range of blocks"
 	case s.Succeeded():
-		return fmt.Sprintf("%s covers blocks %d to %d of its own nest", t.name, s.Range.From, s.Range.To)
+		return fmt.Sprintf("%s covers blocks %d to %d of its own nest", t.name, covered.From, covered.To)
 	}
-	return fmt.Sprintf("%s is unfinished: its recording of blocks %d to %d stopped early", t.name, s.Range.From, s.Range.To)
+	return fmt.Sprintf("%s is unfinished: its recording of blocks %d to %d stopped early", t.name, covered.From, covered.To)
 }
 
 // Succeeded reports whether the run did all that it set out to.
@@ -201,7 +214,7 @@ func (s *Session) Files() (files map[string]string, err error) {
 		return nil, err
 	}
 	if err := json.Unmarshal(body, &files); err != nil {
-		return nil, s.tape.damaged(e.Number, e.offset, err)
+		return nil, e.reader.damaged(e.Number, e.offset, err)
 	}
 	return files, nil
 }
@@ -209,17 +222,21 @@ func (s *Session) Files() (files map[string]string, err error) {
 // Entry reads one record, without its body.
 func (t *Tape) Entry(number int) (*Entry, error) {
 	t.mu.RLock()
-	at, previous := t.records[number-1], t.chainBefore(number)
+	at, previous := t.records[number-1], [sha256.Size]byte{}
+	if at.offset > 0 {
+		previous = t.records[number-2].chain
+	}
+	p := t.parts[at.part]
 	t.mu.RUnlock()
-	e, err := t.entry(number, at.offset, previous)
+	e, err := p.entry(number, at.offset, previous)
 	if errors.Is(err, errTorn) || err == nil && e.header.Chain != at.chain {
-		return nil, t.damaged(number, at.offset, errors.New("it has changed since the tape was opened"))
+		return nil, p.damaged(number, at.offset, errors.New("it has changed since the tape was opened"))
 	}
 	return e, err
 }
 
 // Body reads a record's body and checks it against its hash.
-func (t *Tape) Body(e *Entry) ([]byte, error) { return t.body(nil, e) }
+func (t *Tape) Body(e *Entry) ([]byte, error) { return e.body(nil) }
 
 // Rejected reports whether the client disowned an exchange.
 func (t *Tape) Rejected(e *Entry) bool { return t.records[e.Number-1].rejected }

@@ -25,7 +25,7 @@ func (t *Tape) Logs(from, to uint64, take func(block uint64, logs []json.RawMess
 			if slices.ContainsFunc(active[:i], func(later logSource) bool { return later.contains(source.selection) }) {
 				continue
 			}
-			body, bodyErr := held.body(source.entry)
+			body, bodyErr := held.logsBody(source)
 			if bodyErr != nil {
 				return bodyErr
 			}

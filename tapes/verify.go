@@ -11,13 +11,13 @@ func (t *Tape) Verify() error {
 	var body []byte
 	for e, err := range t.Entries() {
 		if err == nil {
-			body, err = t.body(body, e)
+			body, err = e.body(body)
 		}
 		if err != nil {
 			return err
 		}
 		if e.Exchange != nil && !slices.Equal(e.Exchange.Answers, indexAnswers(e.Exchange, e.Request, body)) {
-			return t.damaged(e.Number, e.offset, errors.New("its index does not describe its body"))
+			return e.reader.damaged(e.Number, e.offset, errors.New("its index does not describe its body"))
 		}
 	}
 	return nil

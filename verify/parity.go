@@ -3,44 +3,13 @@ package verify
 import (
 	"context"
 	"errors"
-	"net/http"
 	"os"
 	"path/filepath"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
-	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/tapes"
 )
-
-// Subject is a dataset to hold against references and checks.
-type Subject struct {
-	Data   string
-	Nest   *nest.Nest
-	Limits query.Limits
-	// Tape, if set, is decoded again, and answers for subgraphs unless Subgraphs is set.
-	Tape      *tapes.Tape
-	Subgraphs http.RoundTripper
-	// Learn, if set, is told each subgraph's URL, which may hold a key.
-	Learn func(url string)
-}
-
-func (s Subject) open(title string) (*reports.Report, *segment.Dataset, error) {
-	d, err := segment.Open(vfs.Default, s.Data)
-	if err == nil && s.Nest != nil {
-		err = d.CheckNest(s.Nest)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	r := reports.New(title)
-	Describe(r, d.Summary())
-	return r, d, nil
-}
 
 // Parity runs built-in parity, if there is a tape, and the references of the nest's parity.toml.
 func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
@@ -66,11 +35,13 @@ func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
 			s.Learn(references[i].GraphQL)
 		}
 	}
-	r, d, openErr := s.open("parity")
+	r, d, openErr := s.open(ctx, "parity")
 	if err = errors.Join(err, openErr); err != nil {
 		return nil, err
 	}
-	if s.Tape != nil {
+	if s.Tape != nil && d == nil {
+		r.Add(reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing is sealed yet"})
+	} else if s.Tape != nil {
 		checks, err := parity.Builtin(ctx, s.Tape, s.Nest, d)
 		if err != nil {
 			return nil, err
@@ -89,36 +60,34 @@ func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
 
 // Against compares queries over the dataset with the given references.
 func Against(ctx context.Context, s Subject, runner parity.Runner, references []parity.Reference) (*reports.Report, error) {
-	r, _, err := s.open("parity")
+	r, _, err := s.open(ctx, "parity")
 	if err != nil {
 		return nil, err
 	}
-	if runner.Engine, err = query.Open(s.Data, s.Nest, s.Limits); err != nil {
-		return nil, err
-	}
-	defer runner.Engine.Close()
-	for _, ref := range references {
-		check, err := runner.Compare(ctx, ref)
-		if err != nil {
-			return nil, err
+	return r, s.WithEngine(func(engine *query.Engine) error {
+		runner.Engine = engine
+		for _, ref := range references {
+			check, err := runner.Compare(ctx, ref)
+			if err != nil {
+				return err
+			}
+			r.Add(check)
 		}
-		r.Add(check)
-	}
-	return r, nil
+		return nil
+	})
 }
 
 // Checks runs the nest's SQL checks.
 func Checks(ctx context.Context, s Subject, update bool) (*reports.Report, error) {
-	r, _, err := s.open("check")
+	r, _, err := s.open(ctx, "check")
 	if err != nil {
 		return nil, err
 	}
-	engine, err := query.Open(s.Data, s.Nest, s.Limits)
-	if err != nil {
-		return nil, err
-	}
-	defer engine.Close()
-	checks, err := parity.Checks(ctx, engine, s.Nest.Files(), update)
+	var checks []reports.Check
+	err = s.WithEngine(func(engine *query.Engine) (err error) {
+		checks, err = parity.Checks(ctx, engine, s.Nest.Files(), update)
+		return err
+	})
 	if r.Add(checks...); len(checks) == 0 {
 		r.Add(reports.Check{Name: "checks", Status: reports.Unclear, Summary: "nothing was checked: the nest has no checks/*.sql"})
 	}

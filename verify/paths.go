@@ -14,6 +14,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -79,7 +80,18 @@ func Paths(ctx context.Context, o PathsOptions) (*reports.Report, error) {
 		}
 		r.Add(check)
 	}
-	if replay.Comparable(o.Tape.Latest(), datasets[last].Manifest) {
+	for _, path := range ingest.Paths {
+		if len(o.Nest.Entities) == 0 {
+			break
+		}
+		entities, err := Entities(ctx, Subject{Data: files.PathJoin(o.Data, string(path)), Nest: o.Nest, Limits: query.DefaultLimits()})
+		if err != nil {
+			return nil, err
+		}
+		entities.Prefix(string(path) + ": ")
+		r.Add(entities.Checks...)
+	}
+	if replay.Comparable(o.Tape, datasets[last].Manifest) {
 		r.Add(reports.Judge("recorded digest", "every path gives the digest on the tape", claims))
 	}
 	return r, nil

@@ -126,6 +126,9 @@ func (j *judge) correctness(ctx context.Context, r replay.Options) (err error) {
 	if r.Data = filepath.Join(r.Data, "paths"); j.Paths && err == nil {
 		err = j.include(verify.Paths(ctx, verify.PathsOptions{Options: r}))
 	}
+	if len(r.Nest.Entities) > 0 && !j.Paths && err == nil {
+		err = j.include(verify.Entities(ctx, subject))
+	}
 	if j.Parity && err == nil {
 		err = j.include(verify.Parity(ctx, subject))
 	}

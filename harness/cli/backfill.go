@@ -59,8 +59,9 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	o.fetchFlags(cmd)
 	o.rpcFlags(cmd)
 	o.replayFlag(cmd)
+	o.proveFlag(cmd)
 	cmd.Flags().StringVar(&o.record, "record", "", "append every exchange to this `tape`")
-	cmd.Flags().BoolVar(&exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
+	cmd.Flags().BoolVar(&exact, "exact", false, exactUsage)
 	cmd.Flags().StringVar(&profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
 	o.latencyFlag(cmd)
 	hiddenFlag(cmd, &o.stats, "stats")
@@ -81,7 +82,7 @@ func checkReplayFlags(cmd *cobra.Command, replaying, exact bool) error {
 	case !replaying && given("exact", "latency") != "":
 		return usagef("--%s needs --replay TAPE", given("exact", "latency"))
 	}
-	if name := given("from", "to", "path", "window", "concurrency", "timeout", "latency"); exact && name != "" {
+	if name := given("from", "to", "path", "window", "concurrency", "timeout", "latency", "prove", "poll"); exact && name != "" {
 		return usagef("--exact repeats the recorded settings, so it cannot go with --%s", name)
 	}
 	return nil
@@ -133,6 +134,9 @@ func describeBackfill(r ingest.Result) string {
 	_ = out.Flush() // a strings.Builder cannot fail
 	if r.Oddities != (ingest.Oddities{}) {
 		fmt.Fprintf(&text, "%d kept raw, %d with dirty addresses masked, %d duplicate logs dropped\n", r.Raw, r.DirtyAddresses, r.Duplicates)
+	}
+	if p := r.Proof; p != nil && p.Last != nil {
+		fmt.Fprintf(&text, "proven up to block %d, %s; %d answers of logs were overruled\n", p.Last.Number, p.Last.Hash, p.Overruled)
 	}
 	return text.String() + "digest " + r.Digest + "\n"
 }

@@ -119,6 +119,10 @@ func (d *demo) recordTape(ctx context.Context) error {
 	return err
 }
 
+func (d *demo) subject() verify.Subject {
+	return verify.Subject{Data: d.data, Nest: d.tape.Nest, Tape: d.tape.Tape, Limits: d.limits}
+}
+
 func (d *demo) checkFiles(context.Context) error {
 	if err := d.include(verify.Tape(d.record)); err != nil {
 		return err
@@ -144,7 +148,7 @@ func (d *demo) comparePaths(ctx context.Context) error {
 
 func (d *demo) query(ctx context.Context) error {
 	const statement = "SELECT address AS pair, count(*) AS swaps, sum(amount0In_big) AS sold FROM pair__swap GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 3"
-	return d.withEngine(d.data, d.tape.Nest, func(engine *query.Engine) error {
+	return d.subject().WithEngine(func(engine *query.Engine) error {
 		result, err := engine.Query(ctx, statement)
 		if err != nil {
 			return err
@@ -166,7 +170,7 @@ func cellTexts(row []duck.Value) (texts []string) {
 }
 
 func (d *demo) parity(ctx context.Context) error {
-	return d.include(verify.Parity(ctx, verify.Subject{Data: d.data, Nest: d.tape.Nest, Tape: d.tape.Tape, Limits: d.limits}))
+	return d.include(verify.Parity(ctx, d.subject()))
 }
 
 func (d *demo) measure(ctx context.Context) error {

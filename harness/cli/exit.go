@@ -8,8 +8,11 @@ import (
 	"syscall"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/harness/publish"
 	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -40,10 +43,10 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 var (
-	failedChecks = []error{verdict(reports.Fail), replay.ErrDigest}
+	failedChecks = []error{verdict(reports.Fail), replay.ErrDigest, proof.ErrWrong, publish.ErrMismatch}
 	badInputs    = []error{
 		ingest.ErrSettings, ingest.ErrNotFinal, rpc.ErrEndpoint, rpc.ErrWrongChain,
-		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked,
+		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked, hot.ErrNewer,
 		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, bench.ErrNoBuild, query.ErrStatement, parity.ErrInput,
 	}
 )

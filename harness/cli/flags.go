@@ -47,8 +47,18 @@ func (o *options) dataFlags(cmd *cobra.Command) {
 
 func (o *options) dataDir() string { return cmp.Or(o.data, filepath.Join(o.dir, "data")) }
 
-func (o *options) rangeFlags(cmd *cobra.Command) {
+func (o *options) fromFlag(cmd *cobra.Command) {
 	blockFlag(cmd, &o.from, "from", "the first block (default: the nest's first, or the tape's)")
+}
+
+func (o *options) proveFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.settings.Prove, "prove", false, "also fetch headers and receipts, and check every row against them")
+}
+
+const exactUsage = "with --replay: repeat the recorded run, with its settings and failures"
+
+func (o *options) rangeFlags(cmd *cobra.Command) {
+	o.fromFlag(cmd)
 	blockFlag(cmd, &o.settings.To, "to", "the last block (default: the finalized one, or the tape's last)")
 }
 
@@ -61,20 +71,37 @@ func (o *options) fetchFlags(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&o.settings.Concurrency, "concurrency", o.settings.Concurrency, "the most requests at once")
 }
 
-func (o *options) rpcFlags(cmd *cobra.Command) {
+func (o *options) rpcFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.settings.Endpoints, "rpc", nil, "an endpoint's `URL`; repeatable (default: $MYNAH_RPC, else the nest's rpc_urls)")
-	cmd.Flags().StringArrayVar(&o.settings.StateEndpoints, "state-rpc", nil, "an archive endpoint's `URL`, for contract calls; repeatable (default: $MYNAH_STATE_RPC, else as --rpc)")
+}
+
+func (o *options) ipfsFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.settings.Gateways, "ipfs", nil, "an IPFS gateway's `URL`; repeatable (default: $MYNAH_IPFS)")
+}
+
+func (o *options) rpcFlags(cmd *cobra.Command) {
+	o.rpcFlag(cmd)
+	o.ipfsFlag(cmd)
+	cmd.Flags().StringArrayVar(&o.settings.StateEndpoints, "state-rpc", nil, "an archive endpoint's `URL`, for contract calls; repeatable (default: $MYNAH_STATE_RPC, else as --rpc)")
 	cmd.Flags().DurationVar(&o.settings.IPFSDeadline, "ipfs-deadline", o.settings.IPFSDeadline, "how long to try for one document before going on without it")
 	cmd.Flags().DurationVar(&o.settings.Timeout, "timeout", o.settings.Timeout, "how long one request may take")
 }
 
 func (o *options) replayFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.replay, "replay", "", "answer from this `tape`, with no network")
+	cmd.Flags().StringVar(&o.replay, "replay", "", "answer from this `tape`, or folder of them, with no network")
 }
 
 func (o *options) latencyFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.latency, "latency", "", "with --replay: delay each answer by a `time` such as 50ms, or as \"recorded\"")
+	cmd.Flags().StringVar(&o.latency, "latency", "", "delay each replayed answer by a `time` such as 50ms, or as \"recorded\"")
+}
+
+func (o *options) parseLatency() (fixed time.Duration, recorded bool, err error) {
+	if recorded = o.latency == "recorded"; o.latency != "" && !recorded {
+		if fixed, err = time.ParseDuration(o.latency); err != nil {
+			return 0, false, usagef("--latency is a time such as 50ms, or \"recorded\"")
+		}
+	}
+	return fixed, recorded, nil
 }
 
 func (o *options) outFlag(cmd *cobra.Command) {
@@ -134,10 +161,8 @@ func (o *options) openReplay(args []string) (r replay.Options, err error) {
 		return r, usagef("name one tape, with --replay")
 	}
 	r = replay.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log}
-	if r.RecordedLatency = o.latency == "recorded"; o.latency != "" && !r.RecordedLatency {
-		if r.Latency, err = time.ParseDuration(o.latency); err != nil {
-			return r, usagef("--latency is a time such as 50ms, or \"recorded\"")
-		}
+	if r.Latency, r.RecordedLatency, err = o.parseLatency(); err != nil {
+		return r, err
 	}
 	if r.Tape, err = tapes.Open(o.replay); err != nil {
 		return r, err

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync"
 	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/netutil"
 )
 
 // listen opens an address, and returns it as a URL too.
@@ -17,12 +21,30 @@ func listen(ctx context.Context, address string) (net.Listener, string, error) {
 	return listener, "http://" + listener.Addr().String(), nil
 }
 
-// serveUntilDone serves until ctx ends, which is the normal way to stop.
+func listenFlag(cmd *cobra.Command, into *string, address string) {
+	cmd.Flags().StringVar(into, "listen", address, "the `address` to serve on")
+}
+
+// serveUntilDone serves until ctx ends, which is the normal way to stop. It returns after every request has.
 func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
+	const maxConnections = 1024
+	var serving sync.RWMutex
+	ctx, cancel := context.WithCancel(ctx)
+	server := &http.Server{
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !serving.TryRLock() {
+				panic(http.ErrAbortHandler)
+			}
+			defer serving.RUnlock()
+			handler.ServeHTTP(w, r)
+		}),
 	}
-	return nil
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	err := server.Serve(netutil.LimitListener(listener, maxConnections))
+	cancel()
+	if serving.Lock(); errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
 }

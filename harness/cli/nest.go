@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/indexer/abi"
+	"github.com/mynah-indexer/mynah/indexer/entity"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -124,8 +125,12 @@ func (a *app) schemaCommand() *cobra.Command {
 		Short:   "Check a nest and list its tables and columns, offline",
 		Example: "  mynah schema --dir usdc",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			n, err := o.loadNest()
+			if err != nil {
+				return err
+			}
+			entities, err := entity.Describe(cmd.Context(), n)
 			if err != nil {
 				return err
 			}
@@ -137,10 +142,16 @@ func (a *app) schemaCommand() *cobra.Command {
 					fmt.Fprintf(out, "  %s\t%s%s\n", f.Name, f.Type, map[bool]string{true: ", or NULL"}[f.Nullable])
 				}
 			}
+			for _, e := range n.Entities {
+				fmt.Fprintf(out, "%s (an entity, by %s)\n", e.Name, strings.Join(e.Key, ", "))
+				for _, c := range entities[e.Name] {
+					fmt.Fprintf(out, "  %s\t%s\n", c.Name, c.Type)
+				}
+			}
 			if err := out.Flush(); err != nil {
 				return err
 			}
-			return a.print(map[string]any{"nest": n.Name, "identity": n.Identity(), "tables": schemaOf(n)}, "%s", text.String())
+			return a.print(map[string]any{"nest": n.Name, "identity": n.Identity(), "entities": entities, "tables": schemaOf(n)}, "%s", text.String())
 		},
 	}
 	o.dirFlag(cmd)

@@ -4,47 +4,16 @@ import (
 	"context"
 	"errors"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/build"
 	"github.com/mynah-indexer/mynah/harness/live"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
-
-// withSubject gives work a dataset to examine: the one on disk or, if there is
-// none and a tape is named, one replayed from that. The nest may be nil.
-func (o *options) withSubject(ctx context.Context, work func(verify.Subject) error) (err error) {
-	s := verify.Subject{Data: o.dataDir(), Limits: o.limits}
-	if o.replay == "" {
-		if s.Nest, err = o.loadNest(); err != nil && !errors.Is(err, nest.ErrNotFound) {
-			return err
-		}
-		return work(s)
-	}
-	r, err := o.openReplay(nil)
-	if err != nil {
-		return err
-	}
-	defer r.Tape.Close()
-	s.Nest, s.Tape = r.Nest, r.Tape
-	if _, err := segment.Open(vfs.Default, s.Data); o.data != "" || !errors.Is(err, segment.ErrNoDataset) {
-		return work(s)
-	}
-	return withScratch(func(dir string) error {
-		r.Data, s.Data = dir, dir
-		if _, err := replay.Backfill(ctx, r); err != nil {
-			return err
-		}
-		return work(s)
-	})
-}
 
 func (a *app) parityCommand() *cobra.Command {
 	o := a.options()
@@ -115,11 +84,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Example: "  mynah check\n  mynah check --update",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
-				if s.Nest == nil {
-					_, err := o.loadNest()
-					return err
-				}
+			return o.withNest(cmd.Context(), func(s verify.Subject) error {
 				return a.report(verify.Checks(cmd.Context(), s, update))
 			})
 		},

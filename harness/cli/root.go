@@ -103,9 +103,11 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 	root.AddCommand(
-		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(), a.sqlCommand(), a.parityCommand(), a.checkCommand(), a.gateCommand(),
-		group("tape", "Work with tapes", a.tapeInfoCommand(), a.tapeListCommand(), a.tapeVerifyCommand(), a.tapeExtendCommand()),
-		group("verify", "Check that an output is right", a.verifyPathsCommand(), a.verifyDatasetCommand()),
+		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(), a.runCommand(), a.serveCommand(), a.rewindCommand(), a.doctorCommand(),
+		a.sqlCommand(), a.parityCommand(), a.checkCommand(), a.auditCommand(), a.gateCommand(),
+		group("tape", "Work with tapes", a.tapeInfoCommand(), a.tapeListCommand(), a.tapeVerifyCommand(), a.tapeExtendCommand(), a.tapeSliceCommand(),
+			a.tapeMergeCommand(), a.tapeDiffCommand(), a.tapeProxyCommand(), a.tapeServeCommand(), a.tapePublishCommand(), a.tapeFetchCommand()),
+		group("verify", "Check that an output is right", a.verifyPathsCommand(), a.verifyDatasetCommand(), a.verifyEntitiesCommand(), a.verifyDiffCommand()),
 		group("bench", "Measure speed and memory", a.benchBackfillCommand(), a.benchQueryCommand(), a.benchCompareCommand()),
 		group("sim", "Use a generated, synthetic chain", a.simServeCommand(), a.simTapeCommand()),
 	)

@@ -35,7 +35,6 @@ func (t *troubleFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&t.faults, "faults", nil, fmt.Sprintf("faults to show: all, or some of %v", faulty.All()))
 	flags.Float64Var(&t.rate, "fault-rate", 0.1, "the share of requests that meet a fault")
-	flags.DurationVar(&t.limits.Latency, "latency", 0, "a delay before every answer")
 	flags.IntVar(&t.limits.MaxBlocks, "max-blocks", 0, "refuse wider ranges of logs")
 	flags.IntVar(&t.limits.MaxLogs, "max-logs", 0, "refuse to answer with more logs")
 	flags.IntVar(&t.limits.SilentCap, "silent-cap", 0, "cut lists of logs to this length, with no error")
@@ -81,6 +80,7 @@ func (s *simFlags) add(cmd *cobra.Command) {
 	cmd.Flags().Float64Var(&s.Scale, "scale", s.Scale, "the size of the qos workload's documents, as a share of the real feed's")
 	cmd.Flags().BoolVar(&s.Quirks, "quirks", false, "add repeated and huge log indexes, logs with no transaction, and zero blooms")
 	cmd.Flags().StringVar(&s.dir, "dir", "", "a `folder` to write the workload's nest into; one that has a nest keeps it, and `sim tape` records that")
+	cmd.Flags().DurationVar(&s.limits.Latency, "latency", 0, "delay each answer by a time such as 50ms")
 	s.troubleFlags.add(cmd)
 }
 
@@ -102,6 +102,8 @@ func (s *simFlags) build(ctx context.Context, nestSettings string) (*sim.Chain, 
 func (a *app) simServeCommand() *cobra.Command {
 	var s simFlags
 	var address string
+	var blockTime time.Duration
+	var reorgEvery uint64
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Serve a synthetic chain as a JSON-RPC node",
@@ -118,7 +120,11 @@ func (a *app) simServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			provider.Stall = 10 * time.Minute
+			if provider.Stall = 10 * time.Minute; blockTime > 0 {
+				node := sim.NewLive(chain, chain.Head(), chain.Head()-chain.Blocks)
+				provider.Next = node
+				go node.Run(cmd.Context(), blockTime, reorgEvery)
+			}
 			if err := a.print(map[string]any{"url": url, "synthetic": true, "chain_id": sim.ChainID, "finalized": chain.Blocks},
 				"serving a synthetic chain (id %d, final to block %d) at %s\n", sim.ChainID, chain.Blocks, url); err != nil {
 				return err
@@ -127,7 +133,9 @@ func (a *app) simServeCommand() *cobra.Command {
 		},
 	}
 	s.add(cmd)
-	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:8545", "the `address` to serve on")
+	listenFlag(cmd, &address, "127.0.0.1:8545")
+	cmd.Flags().DurationVar(&blockTime, "block-time", 0, "add a block this often (default: the chain stands still)")
+	numberFlag(cmd, &reorgEvery, "reorg-every", "with --block-time: replace the last few blocks once in this many")
 	return cmd
 }
 
@@ -161,6 +169,7 @@ func (a *app) simTapeCommand() *cobra.Command {
 	}
 	s.add(cmd)
 	o.fetchFlags(cmd)
+	o.proveFlag(cmd)
 	return cmd
 }
 

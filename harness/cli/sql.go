@@ -3,8 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
-	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
@@ -23,18 +20,13 @@ import (
 )
 
 func (o *options) limitFlags(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&o.limits.Time, "max-time", o.limits.Time, "how long one statement may run")
-	cmd.Flags().Var((*size)(&o.limits.Memory), "max-memory", "how much memory one statement may use")
-	numberFlag(cmd, &o.limits.Rows, "max-rows", "the most rows in a result; more is an error, never a shorter answer")
+	cmd.Flags().Var((*size)(&o.limits.Memory), "max-memory", "how much memory the command's SQL may use")
+	o.statementFlags(cmd)
 }
 
-// withEngine gives work SQL over a dataset.
-func (o *options) withEngine(data string, n *nest.Nest, work func(*query.Engine) error) error {
-	engine, err := query.Open(data, n, o.limits)
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(engine), engine.Close())
+func (o *options) statementFlags(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&o.limits.Time, "max-time", o.limits.Time, "how long one statement may run")
+	numberFlag(cmd, &o.limits.Rows, "max-rows", "the most rows in a result; more is an error, never a shorter answer")
 }
 
 func (a *app) sqlCommand() *cobra.Command {
@@ -56,7 +48,7 @@ func (a *app) sqlCommand() *cobra.Command {
 				return err
 			}
 			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
-				return o.withEngine(s.Data, s.Nest, func(engine *query.Engine) error { return o.printQuery(cmd.Context(), engine, statement, format) })
+				return s.WithEngine(func(engine *query.Engine) error { return o.printQuery(cmd.Context(), engine, statement, format) })
 			})
 		},
 	}
@@ -108,7 +100,7 @@ func (o *options) printQuery(ctx context.Context, engine *query.Engine, statemen
 	case err != nil:
 		return err
 	case o.json:
-		return o.printJSON(map[string]any{"columns": result.Columns, "rows": json.RawMessage(result.AppendJSON(nil)), "provenance": result.Provenance})
+		return o.printJSON(result)
 	case format == "json":
 		_, err = o.stdout.Write(append(result.AppendJSON(nil), '\n'))
 		return err

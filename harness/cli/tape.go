@@ -51,7 +51,10 @@ func (a *app) tapeInfoCommand() *cobra.Command {
 		}{Info: info}
 		if s := tape.Latest(); s != nil {
 			end := cmp.Or(s.End, &tapes.End{})
-			result.Range, result.ChainID, result.Synthetic, result.Rows, result.Digest = s.Range, s.ChainID, s.ChainID == nest.SyntheticChainID, end.Rows, end.Digest
+			if *s.Range != *tape.Range() { // each of several sessions has a digest of its own blocks
+				end = &tapes.End{}
+			}
+			result.Range, result.ChainID, result.Synthetic, result.Rows, result.Digest = tape.Range(), s.ChainID, s.ChainID == nest.SyntheticChainID, end.Rows, end.Digest
 		}
 		var text strings.Builder
 		line := func(name, format string, args ...any) {

@@ -22,6 +22,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
 // rich has a few transfers of the largest uint256.
@@ -35,7 +36,7 @@ func onDisk(t *testing.T, chain *sim.Chain, files nest.Bundle) live.Options {
 }
 
 func openEngine(t *testing.T, o live.Options, limits query.Limits) *query.Engine {
-	engine := Must(query.Open(o.Data, o.Nest, limits))
+	engine := Must(query.New(snapshot.New(vfs.Default, o.Data, o.Nest), limits))
 	t.Cleanup(func() { Check(engine.Close()) })
 	return engine
 }
@@ -78,6 +79,8 @@ func TestNoStatementGivesAWrongNumber(t *testing.T) {
 		t.Fatal("the chain has too few large values")
 	}
 	for statement, want := range map[string]any{
+		"SELECT min(-value_big) - min(-value_big) FILTER (NOT value_overflow) - max(value_big) FILTER (NOT value_overflow) FROM T": new(big.Int).Neg(most),
+		"SELECT max(value_big - " + most.String() + ") FROM T":                                                                     new(big.Int),
 		"SELECT sum(value_big) FROM T":                                             sum,
 		"SELECT sum(value_big) - max(value_big) + 1 FROM T":                        new(big.Int).Add(new(big.Int).Sub(sum, most), big.NewInt(1)),
 		"SELECT value FROM T ORDER BY value_big DESC LIMIT 1; -- the largest":      most,

@@ -30,8 +30,8 @@ var exchange = sim.New(sim.Config{Seed: 4, Workload: sim.Uniswap, Blocks: 24, Ev
 func TestGoldenBytes(t *testing.T) {
 	// A change here changes what users have stored: see docs/dataset-format.md.
 	for want, config := range map[string]sim.Config{
-		"6aa9b4b000bb587396571e9f9941fbdf8269f87ba76042cafef3d37767588c1c": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
-		"876e03864bdf6e160dc5b54a843ee38c1179aa144ed9ea2acf7b28d4cd9331c8": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
+		"9b13bdb66a7fe2fc6a88b083cf0590ec8313cf455ea32d891cf92eba6f96e14e": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
+		"0e22f3cb28d7b6450800af175b18a2228dd7d4d91a5c07ea3cba9569f88676e5": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
 	} {
 		chain := sim.New(config)
 		n := simNest(chain, "seal_span = 200")
@@ -126,10 +126,10 @@ func TestADatasetHasOneWriterAndOneNest(t *testing.T) {
 		"starts at block 5, not 1":                 {Nest: o.Nest, Origin: "live", From: new(uint64(1))},
 		"this is a replay run":                     {Nest: o.Nest, Origin: "replay"},
 	} {
-		_, err := ingest.Open(o.FS, data, spec)
+		_, err := ingest.Open(background, o.FS, data, spec)
 		WantError(t, err, want, "--data")
 	}
-	held := Must(ingest.Open(o.FS, data, segment.Spec{Nest: o.Nest, Origin: "live"}))
+	held := Must(ingest.Open(background, o.FS, data, segment.Spec{Nest: o.Nest, Origin: "live"}))
 	if _, err := live.Backfill(background, o); !errors.Is(err, segment.ErrLocked) {
 		t.Error(err)
 	}

@@ -39,6 +39,9 @@ type Options struct {
 	FS        vfs.FS
 	Log       *slog.Logger
 	Progress  func(ingest.Progress)
+	Monitor   indexer.Monitor
+	// Order is as in indexer.World.
+	Order func(n int) int
 }
 
 // Network returns a transport that keeps a connection for each request under way.
@@ -52,6 +55,7 @@ func Network() *http.Transport {
 func (o Options) world() indexer.World {
 	world := indexer.NewWorld(o.Transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
 	world.Clock, world.FS = cmp.Or(o.Clock, world.Clock), cmp.Or(o.FS, world.FS)
+	world.Monitor, world.Order = cmp.Or(o.Monitor, world.Monitor), o.Order
 	if o.Transport == nil {
 		world.Transport = ipfs.FollowRedirects(Network())
 	}
@@ -61,10 +65,14 @@ func (o Options) world() indexer.World {
 	return world
 }
 
+func (o Options) open(ctx context.Context) (*ingest.Dataset, error) {
+	return ingest.Open(ctx, cmp.Or(o.FS, vfs.Default), o.Data, segment.Spec{Nest: o.Nest, Origin: "live", From: o.From, DefaultFrom: o.Nest.FirstBlock()})
+}
+
 // Backfill indexes a range of final blocks.
 func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) {
 	world := o.world()
-	dataset, err := ingest.Open(world.FS, o.Data, segment.Spec{Nest: o.Nest, Origin: "live", From: o.From, DefaultFrom: o.Nest.FirstBlock()})
+	dataset, err := o.open(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -92,7 +100,7 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 	if err == nil && covered.To < covered.From {
 		err = nothingToRecord(o.Data, result.SealedThrough)
 	} else if err == nil {
-		end.Rows, end.Digest, err = dataset.Sealed.Summarize(covered.From, covered.To)
+		end.Rows, end.Digest, err = dataset.Summarize(covered.From, covered.To)
 	}
 	return result, finish(o.Recorder, end, err)
 }
@@ -115,7 +123,7 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 	covered.From = resume.Next
 	discovered := uint64(0)
 	for _, run := range runs {
-		if run.Nest != o.Nest.Identity() || run.Recorded.Resume.First != resume.First || run.Range == nil || run.Checkpoint == nil {
+		if run.Command != replay.BackfillCommand || run.Recorded.Prove != job.Prove || run.Nest != o.Nest.Identity() || run.Recorded.Resume.First != resume.First || run.Range == nil || run.Checkpoint == nil {
 			continue
 		}
 		discovered = max(discovered, run.Range.To+1)
@@ -134,10 +142,10 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 		}
 	}
 	recorded.Settings = job.Settings
-	return covered, o.begin(replay.BackfillCommand, recorded)
+	return covered, o.begin(tapes.Begin{Command: replay.BackfillCommand, FinalOnly: true}, recorded)
 }
 
-func (o Options) begin(command string, recorded replay.Recorded) error {
+func (o Options) begin(begin tapes.Begin, recorded replay.Recorded) error {
 	for _, endpoint := range slices.Concat(recorded.Endpoints, recorded.StateEndpoints, recorded.Gateways) {
 		o.Recorder.Secrets.LearnURL(endpoint)
 	}
@@ -148,13 +156,11 @@ func (o Options) begin(command string, recorded replay.Recorded) error {
 	if recorded.Settings, err = recorded.WithoutKeys(); err != nil {
 		return err
 	}
-	settings, err := json.Marshal(recorded)
-	if err != nil {
+	if begin.Settings, err = json.Marshal(recorded); err != nil {
 		return err
 	}
-	return o.Recorder.Begin(tapes.Begin{
-		Command: command, Build: build.Version(), ChainID: o.Nest.ChainID, Nest: o.Nest.Identity(), Decoding: nest.DecodingVersion, Settings: settings,
-	}, files)
+	begin.Build, begin.ChainID, begin.Nest, begin.Decoding = build.Version(), o.Nest.ChainID, o.Nest.Identity(), nest.DecodingVersion
+	return o.Recorder.Begin(begin, files)
 }
 
 // finish closes the session with the run's outcome, and returns the first error.

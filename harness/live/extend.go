@@ -23,17 +23,13 @@ func Extend(ctx context.Context, o Options) (result ingest.Result, err error) {
 		return result, err
 	}
 	latest := tape.Latest()
-	if err := o.begin("tape extend", replay.Recorded{Settings: o.Settings}); err != nil {
+	if err := o.begin(tapes.Begin{Command: "tape extend", FinalOnly: true}, replay.Recorded{Settings: o.Settings}); err != nil {
 		return result, err
 	}
 	world := o.world()
 	world.Journal = inputless{o.Recorder}
 	f := &filler{recorder: o.Recorder, replayer: tape.Replayer(), jobs: make(chan fillJob), sought: map[string]bool{}}
-	for _, derived := range o.Nest.Derived {
-		if derived.Document != nil {
-			f.maxBytes = max(f.maxBytes, derived.Document.MaxBytes)
-		}
-	}
+	f.maxBytes = o.Nest.LargestDocument()
 	f.replayer.Lacking = true
 	var stats rpc.Stats
 	err = loop.Run(ctx, world, func(l *loop.Loop) error {
@@ -48,10 +44,10 @@ func Extend(ctx context.Context, o Options) (result ingest.Result, err error) {
 		}
 		l.Go(func() { f.serve(l) })
 		l.Offload(func(ctx context.Context) {
-			inner := Options{Nest: o.Nest, Data: o.Data, From: &from, Settings: o.Settings, Transport: f, FS: o.FS, Log: o.Log, Progress: o.Progress}
+			inner := Options{Nest: o.Nest.WithoutEntities(), Data: o.Data, From: &from, Settings: o.Settings, Transport: f, FS: o.FS, Log: o.Log, Progress: o.Progress}
 			// The live client bounds the waits; the replay must outlast its retries.
 			s := &inner.Settings
-			s.Endpoints, s.Gateways, s.StateEndpoints, s.Timeout, s.IPFSDeadline = []string{"http://tape"}, []string{"http://tape"}, nil, 24*time.Hour, 24*time.Hour
+			s.Endpoints, s.Gateways, s.StateEndpoints, s.Timeout, s.IPFSDeadline = replay.Endpoints, replay.Endpoints, nil, 24*time.Hour, 24*time.Hour
 			result, err = Backfill(ctx, inner)
 		})
 		return err

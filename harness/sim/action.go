@@ -117,9 +117,9 @@ var (
 // sign makes a real signature with the nonce k = 1, which costs one
 // multiplication instead of fifty microseconds. It gives the key away; the keys
 // are no secret.
-func (a action) sign(block uint64, index int) *types.Transaction {
+func (a action) sign(block, salt uint64, index int) *types.Transaction {
 	unsigned := &types.DynamicFeeTx{
-		ChainID: big.NewInt(ChainID), Nonce: block<<16 | uint64(index), GasTipCap: big.NewInt(1_000_000_000), GasFeeCap: big.NewInt(2 * baseFee),
+		ChainID: big.NewInt(ChainID), Nonce: block<<16 | uint64(index) | salt<<48, GasTipCap: big.NewInt(1_000_000_000), GasFeeCap: big.NewInt(2 * baseFee),
 		Gas: 300_000, To: &a.to, Value: new(big.Int), Data: a.input,
 	}
 	var s, hash uint256.Int

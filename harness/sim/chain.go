@@ -101,14 +101,17 @@ type Chain struct {
 
 	feed *feed
 	// documents makes, by CID, those that generated blocks name.
-	documents sync.Map
+	documents *sync.Map
 	// calls holds the place of each transaction that was served in a block, to find its receipt.
-	calls sync.Map
+	calls *sync.Map
+
+	// forks lists where the chain has left those that it was forked from, in order.
+	forks []fork
 }
 
 // New returns the chain of a config that passes Check.
 func New(config Config) *Chain {
-	c := &Chain{Config: config}
+	c := &Chain{Config: config, documents: new(sync.Map), calls: new(sync.Map)}
 	if c.Workload == QoS {
 		c.feed = newFeed(config)
 	}
@@ -122,7 +125,7 @@ const unfinal = 64
 func (c *Chain) Head() uint64 { return c.Blocks + unfinal }
 
 func (c *Chain) random(block uint64) *rand.Rand {
-	return rand.New(rand.NewPCG(mix(c.Seed), mix(block)))
+	return rand.New(rand.NewPCG(mix(c.Seed)^c.salt(block), mix(block)))
 }
 
 // mix is the SplitMix64 finalizer.
@@ -149,7 +152,7 @@ func (c *Chain) body(number uint64) *body {
 		logIndex = 0xfffffffc
 	}
 	for i, a := range b.actions {
-		tx := a.sign(number, i)
+		tx := a.sign(number, c.salt(number), i)
 		receipt := &types.Receipt{Type: tx.Type(), Status: types.ReceiptStatusSuccessful, GasUsed: 21_000 + 9_000*uint64(len(a.events)), Logs: []*types.Log{}}
 		if a.reverted {
 			receipt.Status = types.ReceiptStatusFailed
@@ -178,7 +181,7 @@ func Time(block uint64) uint64 { return genesisTime + blockTime*block }
 // header fills in all but the parent's hash.
 func (c *Chain) header(b *body) *types.Header {
 	h := &types.Header{
-		UncleHash: types.EmptyUncleHash, Coinbase: c.address("miner", b.number%5), Root: common.BigToHash(new(big.Int).SetUint64(mix(c.Seed ^ b.number))),
+		UncleHash: types.EmptyUncleHash, Coinbase: c.address("miner", b.number%5), Root: common.BigToHash(new(big.Int).SetUint64(mix(c.Seed ^ b.number ^ c.salt(b.number)))),
 		Difficulty: new(big.Int), Number: new(big.Int).SetUint64(b.number), GasLimit: 1 << 32, Time: Time(b.number),
 		Extra: []byte("mynah synthetic"), BaseFee: big.NewInt(baseFee),
 	}

@@ -23,6 +23,9 @@ type Node struct {
 	*Chain
 	// Slow is how long its gateway takes over the feed's slow documents.
 	Slow time.Duration
+	// Tip, if set, replaces the chain's own head and final block. Orphans are the forks that it knows by hash.
+	Tip     *Tip
+	Orphans []*Chain
 }
 
 type rpcError struct {
@@ -78,7 +81,7 @@ func (n Node) reply(out []byte, call tapes.Call) []byte {
 		call.ID = []byte("null")
 	}
 	out = fmt.Appendf(out, `{"jsonrpc":"2.0","id":%s,`, call.ID)
-	answered, err := n.answer(append(out, `"result":`...), call)
+	answered, err := n.holding(call).answer(append(out, `"result":`...), call)
 	if err != nil {
 		failure, ok := errors.AsType[*rpcError](err)
 		if !ok {
@@ -106,7 +109,7 @@ func (n Node) answer(out []byte, call tapes.Call) ([]byte, error) {
 	case "web3_clientVersion":
 		return appendJSON(out, "mynah/synthetic"), nil
 	case "eth_blockNumber":
-		return appendJSON(out, hexutil.Uint64(n.Head())), nil
+		return appendJSON(out, hexutil.Uint64(n.tip().Head)), nil
 	case "eth_getLogs":
 		return n.logs(out, call.Params)
 	case "eth_call":
@@ -148,9 +151,9 @@ func (b *blockName) UnmarshalJSON(data []byte) error {
 func (n Node) resolve(name string) (number uint64, exists bool, err error) {
 	switch {
 	case name == "" || name == "latest" || name == "pending":
-		return n.Head(), true, nil
+		return n.tip().Head, true, nil
 	case name == "finalized" || name == "safe":
-		return n.Blocks, true, nil
+		return n.tip().Final, true, nil
 	case name == "earliest":
 		return 0, true, nil
 	case len(name) == 2+2*common.HashLength:
@@ -158,5 +161,5 @@ func (n Node) resolve(name string) (number uint64, exists bool, err error) {
 		return number, exists, nil
 	}
 	number, err = hexutil.DecodeUint64(name)
-	return number, err == nil && number <= n.Head(), err
+	return number, err == nil && number <= n.tip().Head, err
 }

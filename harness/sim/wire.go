@@ -191,7 +191,11 @@ func (n Node) receipt(out, params []byte) ([]byte, error) {
 		return append(out, "null"...), nil
 	}
 	at := place.([2]uint64)
-	return appendJSON(out, n.receiptsJSON(n.body(at[0]))[at[1]]), nil
+	b := n.body(at[0])
+	if at[0] > n.tip().Head || at[1] >= uint64(len(b.txs)) || b.txs[at[1]].Hash() != hash {
+		return append(out, "null"...), nil
+	}
+	return appendJSON(out, n.receiptsJSON(b)[at[1]]), nil
 }
 
 // call makes up the token's state: a number that follows from the block and the
@@ -206,7 +210,7 @@ func (n Node) call(out, params []byte) ([]byte, error) {
 		return nil, err
 	}
 	block, exists, _ := n.resolve(string(name))
-	state := crypto.Keccak256(call.Data, call.Input, fmt.Append(nil, n.Seed, block))
+	state := crypto.Keccak256(call.Data, call.Input, fmt.Append(nil, n.Seed^n.salt(block), block))
 	switch {
 	case !exists:
 		return nil, &rpcError{-32000, "header not found"}

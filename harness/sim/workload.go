@@ -82,6 +82,11 @@ func (c *Chain) actions(number uint64) []action {
 		m.transfers(events / 2)
 		m.exchange(events - events/2)
 		m.distractions()
+		if n := m.pairsBy(number) - 1; m.pair(n) != m.address("pair", n) { // a child of a fork that lost is none
+			orphan := m.swap(n, "")
+			orphan.emitter = m.address("pair", n)
+			m.send(orphan.emitter, nil, orphan)
+		}
 	}
 	if c.Workload == Everything && m.IntN(4) == 0 {
 		m.postNote()
@@ -147,7 +152,7 @@ func (m *blockMaker) createPair(n uint64) {
 		factory = m.address("factory", n/pairsPerFactory)
 	}
 	tokens := [2]uint256.Int{word(m.address("token", 1+popular(m.Rand, 8))), word(m.address("token", 10+n))}
-	events = append(events, emit(pairCreated, factory, "factory__pair_created", tokens[0], tokens[1], word(m.address("pair", n)), *uint256.NewInt(n + 1)))
+	events = append(events, emit(pairCreated, factory, "factory__pair_created", tokens[0], tokens[1], word(m.pair(n)), *uint256.NewInt(n + 1)))
 	if m.Workload != Uniswap && n%pairsPerFactory == 0 {
 		events = append(events, emit(factoryCreated, m.address("registry", 0), "registry__factory_created", word(factory)))
 	}
@@ -155,14 +160,14 @@ func (m *blockMaker) createPair(n uint64) {
 }
 
 func (m *blockMaker) sync(pair uint64, table string) event {
-	return emit(pairSync, m.address("pair", pair), table, amount(m.Rand, 112), amount(m.Rand, 112))
+	return emit(pairSync, m.pair(pair), table, amount(m.Rand, 112), amount(m.Rand, 112))
 }
 
 func (m *blockMaker) swap(pair uint64, table string) event {
 	var amounts [4]uint256.Int
 	side := m.IntN(2)
 	amounts[side], amounts[3-side] = amount(m.Rand, 112), amount(m.Rand, 112)
-	return emit(pairSwap, m.address("pair", pair), table, word(m.address("router", 0)), amounts[0], amounts[1], amounts[2], amounts[3], m.holder())
+	return emit(pairSwap, m.pair(pair), table, word(m.address("router", 0)), amounts[0], amounts[1], amounts[2], amounts[3], m.holder())
 }
 
 // distractions adds logs that look like wanted ones, and wanted ones that are malformed.

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -16,18 +17,20 @@ type Block struct {
 	Logs     []json.RawMessage
 
 	Number, Time uint64 `json:"-"`
-	Hash         string `json:"-"`
+	Hash, Parent string `json:"-"`
 }
 
 // Quantity reads hex text.
 func Quantity(text string) uint64 { return Must(strconv.ParseUint(text, 0, 64)) }
 
 // ReadBlock reads a block of the corpus, taking its logs from its receipts if it has those.
-func ReadBlock(path string) *Block {
-	b := ReadJSON[*Block](path)
-	var header struct{ Number, Timestamp, Hash string }
+func ReadBlock(path string) *Block { return ReadJSON[*Block](path).Index() }
+
+// Index fills in what follows from the block and its receipts.
+func (b *Block) Index() *Block {
+	var header struct{ Number, Timestamp, Hash, ParentHash string }
 	Check(json.Unmarshal(b.Block, &header))
-	b.Number, b.Time, b.Hash = Quantity(header.Number), Quantity(header.Timestamp), header.Hash
+	b.Number, b.Time, b.Hash, b.Parent = Quantity(header.Number), Quantity(header.Timestamp), header.Hash, header.ParentHash
 	for _, raw := range b.Receipts {
 		var receipt struct{ Logs []json.RawMessage }
 		Check(json.Unmarshal(raw, &receipt))
@@ -40,6 +43,8 @@ func ReadBlock(path string) *Block {
 type Node struct {
 	ChainID uint64
 	Blocks  []*Block
+	// Orphans are served by hash alone.
+	Orphans []*Block
 }
 
 type call struct {
@@ -72,6 +77,9 @@ func (n *Node) find(name json.RawMessage) *Block {
 			return b
 		}
 	}
+	if i := slices.IndexFunc(n.Orphans, func(b *Block) bool { return b.Hash == text }); i >= 0 {
+		return n.Orphans[i]
+	}
 	return nil
 }
 
@@ -92,6 +100,12 @@ func (n *Node) reply(c call) map[string]any {
 		if b := n.find(c.Params[0]); b != nil {
 			reply["result"] = append([]json.RawMessage{}, b.Receipts...)
 		}
+	case "eth_getTransactionReceipt":
+		for _, b := range n.Blocks {
+			if i := slices.IndexFunc(b.Receipts, func(r json.RawMessage) bool { return bytes.Contains(r, c.Params[0]) }); i >= 0 {
+				reply["result"] = b.Receipts[i]
+			}
+		}
 	default:
 		delete(reply, "result")
 		reply["error"] = map[string]any{"code": -32601, "message": "method not found"}
@@ -107,8 +121,8 @@ func (n *Node) logs(params json.RawMessage) []json.RawMessage {
 	}
 	Check(json.Unmarshal(params, &filter))
 	logs := []json.RawMessage{}
-	for _, b := range n.Blocks {
-		if filter.BlockHash != b.Hash && (filter.BlockHash != "" || b.Number < Quantity(filter.FromBlock) || b.Number > Quantity(filter.ToBlock)) {
+	for i, b := range slices.Concat(n.Blocks, n.Orphans) {
+		if filter.BlockHash != b.Hash && (filter.BlockHash != "" || i >= len(n.Blocks) || b.Number < Quantity(filter.FromBlock) || b.Number > Quantity(filter.ToBlock)) {
 			continue
 		}
 		for _, raw := range b.Logs {

@@ -46,6 +46,12 @@ func (b *Blocks) matching(block uint64, tx *evm.Transaction) (matches []*route, 
 	return matches, len(matches) > 0 || len(b.catchAll.matching(nil, tx.To, block)) > 0
 }
 
+// Wants reports whether a transaction gives a row of calldata.
+func (b *Blocks) Wants(block uint64, tx *evm.Transaction) bool {
+	_, wanted := b.matching(block, tx)
+	return wanted
+}
+
 // Posting is a transaction that gives a row of calldata.
 type Posting struct {
 	Block *evm.Block
@@ -56,7 +62,7 @@ type Posting struct {
 func (b *Blocks) Wanted(blocks []evm.Block) (wanted []Posting) {
 	for i := range blocks {
 		for j := range blocks[i].Transactions {
-			if _, ok := b.matching(blocks[i].Number, &blocks[i].Transactions[j]); ok {
+			if b.Wants(blocks[i].Number, &blocks[i].Transactions[j]) {
 				wanted = append(wanted, Posting{&blocks[i], &blocks[i].Transactions[j]})
 			}
 		}
@@ -85,7 +91,9 @@ func (b *Blocks) DecodeCalls(wanted []Posting, receipts []evm.Receipt, batch *ro
 			outcome.failure = errSelector
 		}
 		for _, r := range matches {
-			if outcome.try(r, batch.Tables[r.table], nil, p.Tx.Input[4:]) {
+			if tally.overflows(batch, len(p.Tx.Input)) {
+				return tally
+			} else if outcome.try(r, batch.Tables[r.table], nil, p.Tx.Input[4:]) {
 				around(batch.Tables[r.table], 0)
 			}
 		}

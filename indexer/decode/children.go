@@ -93,6 +93,11 @@ func (m member) has(address *evm.Address, block uint64) bool {
 	return block >= m.Start && (m.Address == nil || *m.Address == *address)
 }
 
+// Has reports whether an address counts as a source at a block.
+func (f Family) Has(source *nest.Source, address *evm.Address, block uint64) bool {
+	return member{source, f[source]}.has(address, block)
+}
+
 // Announced returns the children that a factory's event announces in the logs.
 // The event counts only if all of it decodes.
 func (f Family) Announced(factory *nest.Factory, logs []evm.Log) []Child {

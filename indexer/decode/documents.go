@@ -60,21 +60,23 @@ func reference(d *nest.Document, source *rows.Table, row int) (text string, ok b
 // Parsed is a document made ready for its tables.
 type Parsed struct {
 	ipfs.Document
-	// Elements has only the declared columns.
+	// Elements is a table of typed rows in which only the declared columns are filled.
 	Elements *rows.Table
 	Count    int
 }
 
 // Size is about the memory that it holds.
 func (p Parsed) Size() int {
-	if p.Elements == nil {
-		return len(p.Content)
+	size := len(p.Content)
+	for i := 0; p.Count > 0 && i < len(p.Elements.Columns); i++ {
+		size += p.Elements.Columns[i].Size(0, p.Elements.Columns[i].Len())
 	}
-	return len(p.Content) + p.Elements.Size(0, p.Count)
+	return size
 }
 
-// ParseDocument checks a proven document and takes its typed rows out.
-func ParseDocument(d *nest.Document, document ipfs.Document) (p Parsed) {
+// ParseDocument checks a proven document and takes its typed rows out, into
+// a used table of them if one is given.
+func ParseDocument(d *nest.Document, document ipfs.Document, used *rows.Table) (p Parsed) {
 	if p.Document = document; document.Status != ipfs.Stored {
 		return p
 	}
@@ -82,7 +84,11 @@ func ParseDocument(d *nest.Document, document ipfs.Document) (p Parsed) {
 	if !utf8.Valid(document.Content) {
 		reason = "not UTF-8 text"
 	} else if d.Rows != nil {
-		p.Elements, p.Count, reason = parseElements(d, document.Content)
+		if p.Elements = used; used == nil {
+			p.Elements = rows.NewTable(d.Rows)
+		}
+		p.Elements.Truncate(0)
+		p.Count, reason = parseElements(d, document.Content, p.Elements)
 	}
 	if reason != "" {
 		p = Parsed{Document: ipfs.Document{Status: ipfs.Malformed, Reason: reason}}
@@ -94,8 +100,8 @@ func ParseDocument(d *nest.Document, document ipfs.Document) (p Parsed) {
 	return p
 }
 
-// AddDocument appends a mention's rows.
-func AddDocument(n *nest.Nest, d *nest.Document, batch *rows.Batch, m Mention, p Parsed) {
+// AddDocument appends a mention's rows. At a document's last mention, the batch may take over its table.
+func AddDocument(n *nest.Nest, d *nest.Document, batch *rows.Batch, m Mention, p Parsed, last bool) {
 	source, name := batch.Tables[n.TableIndex(d.On)], m.Name.String()
 	c := copyPosition(batch.Tables[n.TableIndex(d.Table)], source, m.Row)
 	c[0].AddString(name)
@@ -115,15 +121,19 @@ func AddDocument(n *nest.Nest, d *nest.Document, batch *rows.Batch, m Mention, p
 		return
 	}
 	table, first := batch.Tables[n.TableIndex(d.Rows)], len(nest.PositionFields(d.On))
+	if last && table.Len() == 0 {
+		table.Columns, p.Elements.Columns = p.Elements.Columns, table.Columns
+	} else {
+		for i := first; i < first+len(d.Keys); i++ {
+			table.Columns[i].AddFrom(&p.Elements.Columns[i], 0, p.Count)
+		}
+	}
 	for i := range first {
 		table.Columns[i].Repeat(&source.Columns[i], m.Row, p.Count)
 	}
-	c = table.Columns[first:]
-	for i := range d.Keys {
-		c[i].AddFrom(&p.Elements.Columns[i], 0, p.Count)
-	}
+	own := table.Columns[first+len(d.Keys):]
+	own[0].Repeat(&c[0], c[0].Len()-1, p.Count)
 	for element := range p.Count {
-		c[len(d.Keys)].AddString(name)
-		c[len(d.Keys)+1].AddWord(uint64(element))
+		own[1].AddWord(uint64(element))
 	}
 }

@@ -19,10 +19,10 @@ func typedRows(t rows.Type, content string) string {
 	on := rows.NewSchema("", []rows.Field{{Name: "block_number", Type: rows.Uint}, {Name: "block_hash", Type: rows.Hex}})
 	fields := append(slices.Clone(nest.PositionFields(on)), rows.Field{Name: "v", Type: t, Nullable: true})
 	d := &nest.Document{On: on, Rows: rows.NewSchema("", fields), Keys: []string{"v"}, MaxRows: 5}
-	p := decode.ParseDocument(d, ipfs.Document{Status: ipfs.Stored, Content: []byte(content)})
+	p := decode.ParseDocument(d, ipfs.Document{Status: ipfs.Stored, Content: []byte(content)}, nil)
 	var texts []string
 	for row := range p.Count {
-		texts = append(texts, p.Elements.Columns[0].Format(t, row))
+		texts = append(texts, p.Elements.Columns[2].Format(t, row))
 	}
 	return p.Reason + strings.Join(texts, "|")
 }

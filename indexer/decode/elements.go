@@ -2,14 +2,14 @@ package decode
 
 import (
 	"bytes"
-	"encoding/hex"
+
 	"encoding/json"
 	"fmt"
 	"math/big"
-	"strconv"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/go-faster/jx"
+	hex "github.com/tmthrgd/go-hex"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -19,41 +19,44 @@ import (
 type elements struct {
 	*nest.Document
 	members
-	table *rows.Table
-	count int
+	// fields and columns are the declared ones.
+	fields  []rows.Field
+	columns []rows.Column
+	count   int
 	// values holds the current object's raw value for each column.
-	values [][]byte
+	values []span
 }
 
 const notJSON = "not valid JSON"
 
-// parseElements returns all of a document's rows, or the reason why it has none.
-func parseElements(d *nest.Document, content []byte) (table *rows.Table, count int, reason string) {
+// parseElements fills the declared columns of an empty table with all of a
+// document's rows, or returns the reason why it has none.
+func parseElements(d *nest.Document, content []byte, table *rows.Table) (count int, reason string) {
 	first := len(nest.PositionFields(d.On))
 	e := elements{
-		Document: d, members: members{rest: content, keys: d.Keys},
-		table: rows.NewTable(&rows.Schema{Fields: d.Rows.Fields[first : first+len(d.Keys)]}), values: make([][]byte, len(d.Keys)),
+		Document: d, members: members{text: content, keys: d.Keys},
+		fields: table.Fields[first:], columns: table.Columns[first:], values: make([]span, len(d.Keys)),
 	}
 	isArray := e.take('[')
 	for more := !isArray || !e.take(']'); more; {
 		if e.count == 64 {
-			e.table.Reserve(min(len(content)/64, 1+len(content)/max(1, e.table.Size(0, e.count))/2))
+			table.Reserve(1 + len(content)/e.at)
 		}
 		if reason := e.element(); reason != "" {
-			return nil, 0, reason
+			return 0, reason
 		}
 		if more = isArray && !e.take(']'); more && !e.take(',') {
-			return nil, 0, notJSON
+			return 0, notJSON
 		}
 	}
-	if e.peek(); len(e.rest) > 0 {
-		return nil, 0, notJSON
+	if e.peek(); e.at < len(content) {
+		return 0, notJSON
 	}
-	return e.table, e.count, ""
+	return e.count, ""
 }
 
 func (e *elements) element() (reason string) {
-	if kind := jx.Raw(e.rest).Type(); kind != jx.Object && kind != jx.Invalid {
+	if kind := jx.Raw(e.text[e.at:]).Type(); kind != jx.Object && kind != jx.Invalid {
 		return fmt.Sprintf("element %d is not an object", e.count)
 	} else if uint64(e.count) == e.MaxRows {
 		return fmt.Sprintf("more than max_rows (%d) elements", e.MaxRows)
@@ -61,7 +64,7 @@ func (e *elements) element() (reason string) {
 		return notJSON
 	}
 	for i, value := range e.values {
-		if t := e.table.Fields[i].Type; !addValue(&e.table.Columns[i], t, value) {
+		if t := e.fields[i].Type; !addValue(&e.columns[i], t, e.text[value.start:value.end]) {
 			return fmt.Sprintf("element %d: %s is not a %s", e.count, e.Keys[i], t)
 		}
 	}
@@ -70,7 +73,7 @@ func (e *elements) element() (reason string) {
 }
 
 func addValue(c *rows.Column, t rows.Type, value []byte) bool {
-	if value == nil || value[0] == 'n' {
+	if len(value) == 0 || value[0] == 'n' {
 		c.AddNull()
 		return true
 	}
@@ -117,8 +120,11 @@ func addSpelledAddress(c *rows.Column, text []byte) bool {
 
 // wholeNumber reads a JSON number whose exact value is a 64-bit integer.
 func wholeNumber(text []byte, signed bool) (word uint64, ok bool) {
-	if n, err := strconv.ParseUint(string(text), 10, 63); err == nil {
-		return n, true
+	if len(text) < 19 && digitsEnd(text, 0) == len(text) {
+		for _, digit := range text {
+			word = 10*word + uint64(digit-'0')
+		}
+		return word, true
 	}
 	if e := bytes.IndexAny(text, "eE"); len(text) > 1000 || e >= 0 && len(text)-e > len("e-0000") {
 		return 0, false

@@ -51,20 +51,37 @@ func (e *Events) Wanted(logs []evm.Log) []evm.Log {
 type Tally struct {
 	Raw            int
 	DirtyAddresses int
+	// TooLarge says that decoding stopped, because the batch had passed MaxBatch.
+	TooLarge bool
+
+	unmeasured int
+}
+
+// MaxBatch bounds the rows of a window, which many tables and offsets that repeat could multiply without end.
+const MaxBatch = 256 << 20
+
+// overflows notes an input that is about to be decoded, and now and then measures the batch.
+func (t *Tally) overflows(batch *rows.Batch, input int) bool {
+	if t.unmeasured += input + 64; t.unmeasured > 1<<20 {
+		t.unmeasured, t.TooLarge = 0, batch.Size() > MaxBatch
+	}
+	return t.TooLarge
 }
 
 // Decode appends the rows of logs, which are in chain order, to a batch.
 func (e *Events) Decode(logs []evm.Log, batch *rows.Batch) (tally Tally) {
 	router := router{Events: e}
 	for i := range logs {
-		if i == len(logs)/8 && i > 64 {
+		if i == len(logs)/8 && i > 64 && batch.Size() < MaxBatch/32 {
 			batch.Reserve(9) // append grows large slices in many small steps
 		}
 		log := &logs[i]
 		var outcome outcome
 		for _, r := range router.route(log) {
 			table := batch.Tables[r.table]
-			if outcome.try(r, table, log.Topics[:log.NumTopics], log.Data) {
+			if tally.overflows(batch, len(log.Data)) {
+				return tally
+			} else if outcome.try(r, table, log.Topics[:log.NumTopics], log.Data) {
 				e.position(table, log)
 			}
 		}

@@ -17,6 +17,15 @@ type Block struct {
 	Transactions     []Transaction
 }
 
+// Link is a block's place on a chain.
+type Link struct {
+	Number uint64 `json:"number"`
+	Hash   Hash   `json:"hash"`
+}
+
+// Link returns the block's place.
+func (b *Block) Link() Link { return Link{b.Number, b.Hash} }
+
 // Word is a number of up to 256 bits, big-endian.
 type Word = [32]byte
 

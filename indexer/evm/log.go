@@ -50,6 +50,11 @@ func compareLogs(a, b *Log) int {
 	)
 }
 
+// Equal reports whether two logs give the same rows. A time that is not known differs from none.
+func (l *Log) Equal(other *Log) bool {
+	return compareLogs(l, other) == 0 && l.NoTxIndex == other.NoTxIndex && (l.Time == other.Time || l.Time == 0 || other.Time == 0)
+}
+
 // SortLogs puts logs in chain order, in place, and drops exact copies.
 func SortLogs(logs []Log) []Log {
 	for i := 1; i < len(logs); i++ {

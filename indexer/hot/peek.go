@@ -1,10 +1,7 @@
 package hot
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,102 +10,79 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// Contents is a copy of a hot store as it was at one moment.
-type Contents struct {
-	state
-	blocks []storedBlock
-}
-
-type storedBlock struct {
-	number uint64
-	rows   []byte
-}
-
-// Peek copies the hot store in dir, if there is one, while another process may
-// be writing it. Pebble has no lock for readers, but only appends to a file as
-// long as it lives: a copy made while no file came or went is a true past state.
-func Peek(ctx context.Context, files vfs.FS, dir string) (Contents, error) {
+// Peek returns the hot store in dir, or nil if there is none, while another process
+// may be writing it. Pebble has no lock for readers, but only appends to a file as
+// long as it lives: what was opened while no file came or went is a true past state.
+func Peek(ctx context.Context, files vfs.FS, dir string) (*View, error) {
 	folder := files.PathJoin(dir, Folder)
 	for failures := 0; ctx.Err() == nil; {
 		before, err := files.List(folder)
 		if errors.Is(err, fs.ErrNotExist) {
-			return Contents{}, nil
+			return nil, nil
 		}
-		contents, readErr := read(files, folder)
+		view, openErr := openPinned(files, folder, before)
 		after, _ := files.List(folder) // if it is gone, the next round finds that
 		slices.Sort(before)
 		slices.Sort(after)
-		switch err = errors.Join(err, readErr); {
+		switch err = errors.Join(err, openErr); {
+		case !slices.Equal(before, after) && view != nil:
+			_ = view.Release() // it was only read
 		case !slices.Equal(before, after):
-		case err == nil || errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, pebble.ErrNotFound):
-			return contents, nil
+		case err == nil || errors.Is(err, pebble.ErrDBDoesNotExist):
+			return view, nil
 		case failures == 5:
-			return Contents{}, fmt.Errorf("reading %s: %w", folder, err)
+			return nil, fmt.Errorf("reading %s: %w", folder, err)
 		default:
 			failures++
 		}
 	}
-	return Contents{}, context.Cause(ctx)
+	return nil, context.Cause(ctx)
 }
 
-func read(files vfs.FS, folder string) (contents Contents, err error) {
+// pinnedFS holds the tables open, so that they outlast their deletion by the writer.
+type pinnedFS struct {
+	unlocked
+	tables map[string]vfs.File
+}
+
+type pinnedFile struct{ vfs.File }
+
+func (pinnedFile) Close() error { return nil }
+
+func (p pinnedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	if file := p.tables[name]; file != nil {
+		return pinnedFile{file}, nil
+	}
+	return p.unlocked.Open(name, options...)
+}
+
+func (p pinnedFS) close() (err error) {
+	for _, file := range p.tables {
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}
+
+func openPinned(files vfs.FS, folder string, names []string) (*View, error) {
+	pinned := pinnedFS{unlocked{files}, map[string]vfs.File{}}
+	for _, name := range names {
+		if path := files.PathJoin(folder, name); strings.HasSuffix(name, ".sst") {
+			file, err := files.Open(path)
+			if err != nil {
+				return nil, errors.Join(err, pinned.close())
+			}
+			pinned.tables[path] = file
+		}
+	}
+	var db *pebble.DB
 	b := &breaker{tripped: make(chan struct{})}
-	var copied Contents
-	err = b.guard(func() error {
-		db, err := pebble.Open(folder, &pebble.Options{FS: unlocked{files}, Logger: b, ReadOnly: true, CacheSize: 1 << 20, MemTableSize: memTableSize})
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		if copied.state, err = readState(db); err != nil {
-			return err
-		}
-		it, err := db.NewIter(&pebble.IterOptions{LowerBound: blockKey(copied.From), UpperBound: blockKey(copied.Next)})
-		if err != nil {
-			return err
-		}
-		for it.First(); it.Valid(); it.Next() {
-			copied.blocks = append(copied.blocks, storedBlock{binary.BigEndian.Uint64(it.Key()[1:]), bytes.Clone(it.Value())})
-		}
-		return it.Close()
-	})
-	if err != nil {
-		return contents, err
+	if err := b.guard(func() (err error) {
+		db, err = pebble.Open(folder, &pebble.Options{FS: pinned, Logger: b, ReadOnly: true, CacheSize: 1 << 20, MemTableSize: memTableSize})
+		return err
+	}); err != nil {
+		return nil, errors.Join(err, pinned.close())
 	}
-	return copied, nil
-}
-
-func readState(db *pebble.DB) (s state, err error) {
-	value, closer, err := db.Get([]byte(stateKey))
-	if err != nil {
-		return s, err
-	}
-	if err = errors.Join(json.Unmarshal(value, &s), closer.Close()); s.Format > format {
-		return s, fmt.Errorf("it has format %d, and this mynah knows formats up to %d; upgrade mynah", s.Format, format)
-	}
-	return s, err
-}
-
-// Continues reports whether the store has rows of the nest from the given block on.
-func (c Contents) Continues(identity string, block uint64) bool {
-	return strings.HasPrefix(c.Owner, identity+"/") && c.From <= block && block < c.Next
-}
-
-// Rows returns the blocks from the given one on.
-func (c Contents) Rows(schemas []*rows.Schema, from uint64) (*rows.Batch, error) {
-	batch := rows.NewBatch(schemas)
-	batch.From, batch.To = from, c.Next-1
-	for _, block := range c.blocks {
-		if block.number < from {
-			continue
-		}
-		if err := batch.AddEncoded(block.rows); err != nil {
-			return nil, fmt.Errorf("hot store: %w", err)
-		}
-	}
-	return batch, nil
+	return newView(db, func() error { return errors.Join(db.Close(), pinned.close()) })
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
+// maxSpans bounds the manifest, which is held in memory.
+const maxSpans = 1_000_000
+
 // Job is one backfill.
 type Job struct {
 	Settings
@@ -20,6 +23,8 @@ type Job struct {
 	// DiscardFrom, if set, is the first block that is fetched but not stored.
 	DiscardFrom *uint64
 
+	// Strict, with Prove, fails on an answer that the evidence contradicts instead of overruling it.
+	Strict bool
 	// Planned is told the last block once that is known. Progress is told of
 	// each window. Both are optional, and neither may block.
 	Planned  func(to uint64)
@@ -43,7 +48,8 @@ type Result struct {
 	To      uint64 `json:"-"`
 	NewRows uint64 `json:"new_rows"`
 	Oddities
-	RPC rpc.Stats `json:"rpc"`
+	RPC   rpc.Stats `json:"rpc"`
+	Proof *Findings `json:"proof,omitempty"`
 }
 
 // Backfill extends the dataset over a range of final blocks. If it fails, the
@@ -52,25 +58,34 @@ func (d *Dataset) Backfill(ctx context.Context, world indexer.World, job Job) (R
 	if err := job.Check(); err != nil {
 		return Result{}, err
 	}
-	if held := d.Resume(); job.Resume.First != held.First || job.Resume.Next != held.Next || job.Resume.Discovered > held.Discovered {
-		return Result{}, fmt.Errorf("%w: it took up the dataset at %+v, which is now at %+v", loop.ErrDiverged, job.Resume, held)
+	if err := d.takeUp(job.Resume); err != nil {
+		return Result{}, err
+	}
+	if err := d.dropUnfinal(ctx, world.Log); err != nil {
+		return Result{}, err
 	}
 	b := backfill{dataset: d, world: world, job: job, result: Result{From: job.Resume.Next}}
-	err := loop.Run(ctx, world, b.run)
-	out := b.sink
-	if out == nil {
+	err := loop.Run(ctx, world, func(l *loop.Loop) error { return b.run(ctx, l) })
+	if b.sink == nil {
 		return b.result, err
 	}
 	keepTail := err == nil || job.Salvage || ctx.Err() != nil || errors.Is(err, loop.ErrScriptEnded) || job.DiscardFrom != nil
-	var drainErr error
-	if keepTail {
-		drainErr = out.drain(b.result.To)
-	}
-	if storeErr := cmp.Or(out.writer.Finish(keepTail && drainErr == nil), drainErr); storeErr != nil {
+	if storeErr := b.sink.finish(keepTail, b.result.To); storeErr != nil {
 		return b.result, storeErr
 	}
 	b.result.Summary = d.Sealed.Summary()
 	return b.result, cmp.Or(err, d.removeHot(), d.unresolvedError())
+}
+
+// takeUp checks that the dataset is where a run expects it.
+func (d *Dataset) takeUp(r Resume) error {
+	if held := d.Resume(); r.Next != held.Next || r.Discovered > held.Discovered {
+		return fmt.Errorf("%w: it took up the dataset at block %d, which is now at block %d", loop.ErrDiverged, r.Next, held.Next)
+	}
+	for _, children := range d.family {
+		children.Forget(r.Discovered)
+	}
+	return nil
 }
 
 type backfill struct {
@@ -81,22 +96,19 @@ type backfill struct {
 	result  Result
 }
 
-func (b *backfill) run(l *loop.Loop) error {
+func (b *backfill) run(ctx context.Context, l *loop.Loop) error {
 	d, job := b.dataset, b.job
 	f, err := d.newFetcher(l, b.world, job.Settings, b.report)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if b.result.RPC = f.client.Stats; f.state != f.client {
-			b.result.RPC.Add(f.state.Stats)
-		}
-		if f.documents.Tries > 0 {
-			b.result.RPC.Count("ipfs", rpc.Traffic{Requests: f.documents.Tries, Bytes: f.documents.Bytes})
-		}
-	}()
+	f.strict = job.Strict
+	defer func() { b.result.RPC, b.result.Proof = f.stats(), f.findings }()
 	if b.result.To, err = f.lastBlock(); err != nil {
 		return err
+	}
+	if spans := (b.result.To - min(b.result.To, job.Resume.First)) / d.nest.Seal.Span; spans > maxSpans {
+		return fmt.Errorf("%w: the range has %d spans, and a dataset at most %d; raise seal_span", ErrSettings, spans, maxSpans)
 	}
 	if job.Planned != nil {
 		job.Planned(b.result.To)
@@ -107,18 +119,21 @@ func (b *backfill) run(l *loop.Loop) error {
 	if err := d.reseal(f, b.world.Journal); err != nil {
 		return err
 	}
+	if err := l.Do(func() error { return d.BuildEntities(ctx, b.world.Log) }); err != nil {
+		return err
+	}
 	if b.sink, err = d.newSink(b.world.Journal, job.Path); err != nil {
 		return err
 	}
 	s := newScan[decoded](f)
-	s.salvage, s.fetch = job.Salvage, f.window
+	s.salvage, s.fetch, s.ends = job.Salvage, f.window, func(w decoded) *evidence { return w.evidence }
 	s.deliver = func(through uint64, window decoded) error {
 		if err := l.Do(func() error { return b.store(window) }); err != nil {
 			return err
 		}
 		b.result.NewRows += uint64(window.batch.Len())
 		b.result.add(window.Oddities)
-		f.batches.Put(window.batch)
+		f.recycle(window.batch)
 		b.report(Progress{From: b.result.From, To: b.result.To, Next: through + 1, Rows: b.result.NewRows})
 		return nil
 	}
@@ -134,18 +149,10 @@ func (b *backfill) discover(f *fetcher) error {
 	if len(f.family) == 0 || from > to || b.result.From > to && !incomplete {
 		return nil
 	}
-	for _, children := range f.family {
-		children.Forget(from)
-	}
 	if err := f.discover(from, to); err != nil {
 		return err
 	}
-	return f.loop.Do(func() error {
-		if err := b.world.Journal.Sync(b.result.From); err != nil {
-			return err
-		}
-		return b.dataset.saveChildren(to + 1)
-	})
+	return f.loop.Do(func() error { return b.dataset.commitChildren(b.world.Journal, b.result.From, to+1) })
 }
 
 func (b *backfill) store(window decoded) error {
@@ -162,4 +169,21 @@ func (b *backfill) report(p Progress) {
 	if b.job.Progress != nil {
 		b.job.Progress(p)
 	}
+}
+
+// Discover finds the children announced up to a block, and fetches no row.
+func (d *Dataset) Discover(ctx context.Context, world indexer.World, settings Settings, through uint64) error {
+	if len(d.family) == 0 || d.discovered > through {
+		return nil
+	}
+	return loop.Run(ctx, world, func(l *loop.Loop) error {
+		f, err := d.newFetcher(l, world, settings, func(Progress) {})
+		if err != nil {
+			return err
+		}
+		if err := f.discover(d.discovered, through); err != nil {
+			return err
+		}
+		return d.saveChildren(through + 1)
+	})
 }

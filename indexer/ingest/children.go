@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/disk"
 )
@@ -32,7 +33,7 @@ func (d *Dataset) loadChildren() {
 		return
 	}
 	var stored childrenFile
-	if text, err := io.ReadAll(unzipped); err != nil || json.Unmarshal(text, &stored) != nil || stored.Owner != d.owner {
+	if text, err := io.ReadAll(unzipped); err != nil || json.Unmarshal(text, &stored) != nil || stored.Owner != d.owner+d.Sealed.Origin {
 		return
 	}
 	d.discovered = stored.Next
@@ -42,7 +43,7 @@ func (d *Dataset) loadChildren() {
 }
 
 func (d *Dataset) saveChildren(next uint64) error {
-	stored := childrenFile{d.owner, next, map[string][]decode.Child{}}
+	stored := childrenFile{d.owner + d.Sealed.Origin, next, map[string][]decode.Child{}}
 	for template, children := range d.family {
 		stored.Templates[template.Name] = children.Before(next)
 	}
@@ -56,4 +57,23 @@ func (d *Dataset) saveChildren(next uint64) error {
 	}
 	d.discovered = next
 	return disk.Replace(d.files, d.files.PathJoin(d.dir, childrenName), zipped.Bytes())
+}
+
+// commitChildren stores the children below block next, once the answers that announced them are durable.
+func (d *Dataset) commitChildren(journal indexer.Journal, checkpoint, next uint64) error {
+	if err := journal.Sync(checkpoint); err != nil {
+		return err
+	}
+	return d.saveChildren(next)
+}
+
+// ForgetChildren has later runs search again for the children announced from a block on.
+func (d *Dataset) ForgetChildren(from uint64) error {
+	if d.discovered <= from {
+		return nil
+	}
+	for _, children := range d.family {
+		children.Forget(from)
+	}
+	return d.saveChildren(from)
 }

@@ -95,12 +95,12 @@ func (a *assembly) addDocuments(d *nest.Document) error {
 	parsed, held := map[string]decode.Parsed{}, a.batch.Size()
 	err := a.loop.Each(len(distinct), waitingDocuments, func(i int) error {
 		name := distinct[i].Name
-		document, err := a.documents.Get(name, d.MaxBytes, func() bool { return a.budget() > 0 && held > a.budget() })
+		document, err := a.documents.Get(name, d.MaxBytes, func() bool { return held > a.budget() })
 		var p decode.Parsed
 		if err == nil {
-			a.loop.Offload(func(context.Context) { p = decode.ParseDocument(d, document) })
+			a.loop.Offload(func(context.Context) { p = decode.ParseDocument(d, document, a.elements[d.Rows].Get()) })
 		}
-		if parsed[name.String()], held = p, held+uses[name.String()]*p.Size(); a.budget() > 0 && held > a.budget() {
+		if parsed[name.String()], held = p, held+uses[name.String()]*p.Size(); held > a.budget() {
 			return rpc.ErrOverBudget
 		}
 		return err
@@ -108,7 +108,11 @@ func (a *assembly) addDocuments(d *nest.Document) error {
 	if err == nil {
 		a.loop.Offload(func(context.Context) {
 			for _, m := range mentions {
-				decode.AddDocument(a.nest, d, a.batch, m, parsed[m.Name.String()])
+				name, p := m.Name.String(), parsed[m.Name.String()]
+				uses[name]--
+				if decode.AddDocument(a.nest, d, a.batch, m, p, uses[name] == 0); uses[name] == 0 && p.Elements != nil && p.Elements.Columns[len(nest.PositionFields(d.On))].Len() > 0 {
+					a.elements[d.Rows].Put(p.Elements)
+				}
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
 )
 
 // discover finds the children announced in the blocks from to to. It runs
@@ -59,27 +60,35 @@ func (f *fetcher) search(watch *nest.Source, from, to uint64) (announcements, er
 		wanted.topics, wanted.start = append(wanted.topics, factory.Event.ID), min(wanted.start, factory.Start)
 	}
 	from, all := max(from, wanted.start), announcements{}
-	s := newScan[announcements](f)
-	s.fetch = func(from, to uint64) (announcements, int, error) {
-		logs, err := f.client.AllLogs(filters([]interest{wanted}, f.family, from, to))
-		if err != nil || len(logs.Logs) == 0 {
-			return nil, 0, err
-		}
-		found := announcements{}
-		f.loop.Offload(func(context.Context) {
-			for _, factory := range factories {
-				found[factory.Template] = append(found[factory.Template], f.family.Announced(factory, logs.Logs)...)
-			}
-			logs.Release()
-		})
-		return found, logs.Bytes, nil
+	type searched struct {
+		found    announcements
+		evidence *evidence
 	}
-	s.deliver = func(through uint64, found announcements) error {
-		for template, children := range found {
+	s := newScan[searched](f)
+	s.ends = func(window searched) *evidence { return window.evidence }
+	s.fetch = func(from, to uint64) (window searched, bytes int, err error) {
+		var logs rpc.Logs
+		err = f.untilAgreed(from, to, func() (err error) {
+			logs, window.evidence, err = f.logsOf([]interest{wanted}, from, to, false)
+			return err
+		})
+		if window.found = (announcements{}); err == nil && len(logs.Logs) > 0 {
+			f.loop.Offload(func(context.Context) {
+				for _, factory := range factories {
+					window.found[factory.Template] = append(window.found[factory.Template], f.family.Announced(factory, logs.Logs)...)
+				}
+				logs.Release()
+			})
+		}
+		return window, logs.Bytes, err
+	}
+	s.deliver = func(through uint64, window searched) error {
+		for template, children := range window.found {
 			all[template] = append(all[template], children...)
 		}
 		f.report(Progress{Discovering: watch.Name, From: from, To: to, Next: through + 1})
 		return nil
 	}
-	return all, s.run(from, to)
+	err := s.run(from, to)
+	return all, err
 }

@@ -82,6 +82,11 @@ func filters(interests []interest, family decode.Family, from, to uint64) (all [
 	return all
 }
 
+// Filters returns a nest's requests for some blocks, before any child is known.
+func Filters(n *nest.Nest, from, to uint64) []rpc.Filter {
+	return filters(eventInterests(n), decode.NewFamily(n), from, to)
+}
+
 func widen(f *rpc.Filter, topics []evm.Hash, from, to uint64) {
 	if len(f.Topics) == 0 || from < f.From {
 		f.From = from

@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 )
@@ -16,6 +18,9 @@ func (f *fetcher) lastBlock() (uint64, error) {
 	needed := f.settings.Resume.First
 	if f.settings.To != nil {
 		needed = *f.settings.To
+	}
+	if f.settings.To != nil && needed < f.settings.Resume.Next {
+		return needed, nil
 	}
 	var final uint64
 	// One lagging node must not turn away a range that is final.
@@ -36,19 +41,30 @@ func (f *fetcher) lastBlock() (uint64, error) {
 }
 
 func (f *fetcher) finalBlock() (uint64, error) {
-	depth := f.nest.Finality
-	if depth == nil {
-		final, err := f.client.Finalized()
-		if !errors.Is(err, rpc.ErrNoFinalizedTag) {
-			return final, err
-		}
-		if depth = new(nest.ChainByID(f.nest.ChainID).Depth); *depth == 0 {
-			return 0, fmt.Errorf("%w: %w; set finality under [nest] to the depth in blocks at which chain %d is final", ErrSettings, err, f.nest.ChainID)
-		}
+	tagged, err := f.finalized()
+	if err != nil || tagged != nil {
+		return cmp.Or(tagged, &evm.Block{}).Number, err
 	}
 	head, err := f.client.Head()
-	if err == nil && head < *depth {
-		return 0, fmt.Errorf("every block is %w: the head is %d and finality is %d blocks deep; wait, or lower finality under [nest]", ErrNotFinal, head, *depth)
+	if err == nil && head < *f.depth {
+		return 0, fmt.Errorf("every block is %w: the head is %d and finality is %d blocks deep; wait, or lower finality under [nest]", ErrNotFinal, head, *f.depth)
 	}
-	return head - *depth, err
+	return head - *f.depth, err
+}
+
+// finalized returns the block with the finalized tag, or nil if f.depth decides.
+func (f *fetcher) finalized() (*evm.Block, error) {
+	if f.depth != nil {
+		return nil, nil
+	}
+	final, err := f.client.Finalized()
+	if !errors.Is(err, rpc.ErrNoFinalizedTag) {
+		return &final, err
+	}
+	depth := nest.ChainByID(f.nest.ChainID).Depth
+	if depth == 0 {
+		return nil, fmt.Errorf("%w: %w; set finality under [nest] to the depth in blocks at which chain %d is final", ErrSettings, err, f.nest.ChainID)
+	}
+	f.depth = &depth
+	return nil, nil
 }

@@ -17,30 +17,45 @@ import (
 // ErrUnresolved means that a range is sealed, but some of its documents are not in it yet.
 var ErrUnresolved = errors.New("documents are unresolved")
 
-// reseal asks again for the documents that sealed rows wait for. Their rows can
-// move the later cuts of a span, so the span is sealed anew from there, out of its
-// own files and the few blocks that are fetched again.
+// reseal asks again for the documents that sealed rows wait for.
 func (d *Dataset) reseal(f *fetcher, journal indexer.Journal) error {
 	for next := uint64(0); ; {
 		first := slices.IndexFunc(d.Sealed.Cuts, func(c segment.Cut) bool { return c.Incomplete && c.From >= next })
 		if first < 0 {
 			return nil
 		}
-		span := d.Sealed.Cuts[first].From / d.nest.Seal.Span
-		cuts := slices.DeleteFunc(slices.Clone(d.Sealed.Cuts[first:]), func(c segment.Cut) bool { return c.From/d.nest.Seal.Span != span })
-		// The writer's additions replace the manifest's entries long before its files.
-		old := d.Sealed.Snapshot()
-		writer := segment.NewRewriter(d.Sealed, journal, d.nest, cuts[0].From)
+		cuts, old, writer := d.rewriter(first, journal)
 		for _, cut := range cuts {
 			if err := f.rewrite(old, cut, writer); err != nil {
 				return err
 			}
 		}
-		if err := f.loop.Do(func() error { return writer.Finish(true) }); err != nil {
+		if err := f.loop.Do(func() error { return d.revise(cuts[0].From, func() error { return writer.Finish(true) }) }); err != nil {
 			return err
 		}
 		next = cuts[len(cuts)-1].To + 1
 	}
+}
+
+// rewriter prepares to seal a span anew from one of its cuts on, because rows that are added to that can move the later ones.
+// It returns the dataset as it was, since the writer's additions replace the manifest's entries long before its files.
+func (d *Dataset) rewriter(first int, journal indexer.Journal) ([]segment.Cut, *segment.Dataset, *segment.Writer) {
+	span := d.Sealed.Cuts[first].From / d.nest.Seal.Span
+	cuts := slices.DeleteFunc(slices.Clone(d.Sealed.Cuts[first:]), func(c segment.Cut) bool { return c.From/d.nest.Seal.Span != span })
+	return cuts, d.Sealed.Snapshot(), segment.NewRewriter(d.Sealed, journal, d.nest, cuts[0].From)
+}
+
+// revise makes a change to the final rows that come with documents. The entities
+// that read those are dropped first, so that no crash leaves one that has had other rows.
+func (d *Dataset) revise(from uint64, change func() error) error {
+	if len(d.nest.Entities) > 0 {
+		drop := d.hot.Begin()
+		d.entities.Reset(drop, d.nest.IsDerived)
+		if err := drop.Commit(true); err != nil {
+			return err
+		}
+	}
+	return d.Source.Revise(from, change)
 }
 
 func (f *fetcher) rewrite(old *segment.Dataset, cut segment.Cut, writer *segment.Writer) error {
@@ -65,15 +80,20 @@ func (f *fetcher) rewrite(old *segment.Dataset, cut segment.Cut, writer *segment
 		if err != nil {
 			return nil, 0, err
 		}
-		// A document that was stored must not be lost because it cannot be had now.
-		for _, still := range f.nest.Unresolved(fresh.batch, from, to) {
-			if !slices.Contains(waiting, still) && holdsDocument(f.nest, stored, still) {
-				return stored.Slice(from, to), 0, nil
-			}
+		if losesDocument(f.nest, stored, fresh.batch) {
+			return stored.Slice(from, to), 0, nil
 		}
 		return fresh.batch, bytes, nil
 	}
 	return s.run(cut.From, cut.To)
+}
+
+// losesDocument reports whether a block that was fetched again lacks a document that is stored.
+func losesDocument(n *nest.Nest, stored, fresh *rows.Batch) bool {
+	waiting := n.Unresolved(stored, fresh.From, fresh.To)
+	return slices.ContainsFunc(n.Unresolved(fresh, fresh.From, fresh.To), func(still nest.Unresolved) bool {
+		return !slices.Contains(waiting, still) && holdsDocument(n, stored, still)
+	})
 }
 
 func holdsDocument(n *nest.Nest, batch *rows.Batch, document nest.Unresolved) bool {

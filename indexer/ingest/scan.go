@@ -17,7 +17,8 @@ const (
 // scan walks a range in windows: it fetches some ahead and delivers all in order.
 // Windows are sized to the bytes that they bring, and split when fetch says so.
 type scan[T any] struct {
-	loop *loop.Loop
+	loop   *loop.Loop
+	prover *prover
 	// ahead is how many windows may be fetched at once.
 	ahead int
 	// limit is the widest window that may be tried now.
@@ -27,6 +28,10 @@ type scan[T any] struct {
 	salvage bool
 	fetch   func(from, to uint64) (result T, bytes int, err error)
 	deliver func(to uint64, result T) error
+	// ends, if set, returns a window's evidence, so that each is linked to the one before.
+	ends func(T) *evidence
+	// orderly leaves no task behind after a failure, for a loop that goes on.
+	orderly, stopped bool
 
 	// windows covers all that is left of the range, in order.
 	windows       []*window[T]
@@ -51,6 +56,7 @@ func (s *scan[T]) run(from, to uint64) error {
 	}
 	s.windows, s.size = []*window[T]{{from: from, to: to}}, firstWindow
 	s.loop.Go(s.dispatch)
+	var last *evidence
 	for len(s.windows) > 0 {
 		s.loop.Until(func() bool { return s.windows[0].done })
 		w := s.windows[0]
@@ -58,10 +64,15 @@ func (s *scan[T]) run(from, to uint64) error {
 			s.split(w, w.from+(w.to-w.from)/2)
 			continue
 		}
+		if w.err == nil && s.ends != nil {
+			w.err, last = s.prover.link(last, s.ends(w.result), to), s.ends(w.result)
+		}
 		if w.err == nil {
 			w.err = s.deliver(w.to, w.result)
 		}
 		if w.err != nil {
+			s.stopped = true
+			s.loop.Until(func() bool { return !s.orderly || s.running == 0 })
 			return w.err
 		}
 		s.windows, s.held = slices.Delete(s.windows, 0, 1), s.held-w.bytes
@@ -84,8 +95,8 @@ func (s *scan[T]) startable() int {
 
 func (s *scan[T]) dispatch() {
 	for {
-		s.loop.Until(func() bool { return len(s.windows) == 0 || s.startable() >= 0 })
-		if len(s.windows) == 0 {
+		s.loop.Until(func() bool { return len(s.windows) == 0 || s.stopped || s.startable() >= 0 })
+		if len(s.windows) == 0 || s.stopped {
 			return
 		}
 		w := s.windows[s.startable()]

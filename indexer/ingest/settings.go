@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -46,6 +47,10 @@ type Settings struct {
 	Window         uint64        `json:"window"`
 	Concurrency    int           `json:"concurrency"`
 	Timeout        time.Duration `json:"timeout_ns"`
+	// Prove fetches and checks the evidence for every row.
+	Prove bool `json:"prove,omitempty"`
+	// Poll is how often a follower asks for the head.
+	Poll time.Duration `json:"poll_ns,omitempty"`
 	// To is the last block; nil means the finalized one.
 	To     *uint64 `json:"to,omitempty"`
 	Resume Resume  `json:"resume"`
@@ -58,11 +63,15 @@ type Resume struct {
 	Next  uint64 `json:"next"`
 	// Discovered is the first block not yet searched for factories' children.
 	Discovered uint64 `json:"discovered"`
+	// Anchor and Waiting are for a follower: the latest final block whose hash is
+	// known, and the documents that final rows wait for.
+	Anchor  *evm.Link         `json:"anchor,omitempty"`
+	Waiting []nest.Unresolved `json:"waiting,omitempty"`
 }
 
 // DefaultSettings returns the settings that suit most endpoints.
 func DefaultSettings() Settings {
-	return Settings{Path: Pipelined, Window: 100_000, Concurrency: 8, Timeout: 30 * time.Second, IPFSDeadline: 2 * time.Minute}
+	return Settings{Path: Pipelined, Window: 100_000, Concurrency: 8, Timeout: 30 * time.Second, IPFSDeadline: 2 * time.Minute, Poll: 2 * time.Second}
 }
 
 // MaxBlock keeps all arithmetic on block numbers clear of overflow.
@@ -77,8 +86,8 @@ func (s Settings) Check() error {
 		return fmt.Errorf("%w: --window must be at least 1", ErrSettings)
 	case s.Concurrency < 1 || s.Concurrency > rpc.MaxConcurrency:
 		return fmt.Errorf("%w: --concurrency must be from 1 to %d", ErrSettings, rpc.MaxConcurrency)
-	case s.Timeout <= 0 || s.IPFSDeadline <= 0:
-		return fmt.Errorf("%w: --timeout and --ipfs-deadline must be above zero", ErrSettings)
+	case s.Timeout <= 0 || s.IPFSDeadline <= 0 || s.Poll <= 0:
+		return fmt.Errorf("%w: --timeout, --poll and --ipfs-deadline must be above zero", ErrSettings)
 	case s.To != nil && *s.To < s.Resume.First:
 		return fmt.Errorf("%w: the range would end at block %d, before its first block %d; change --from or --to", ErrSettings, *s.To, s.Resume.First)
 	}

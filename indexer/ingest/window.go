@@ -7,11 +7,15 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 )
 
-// windowBudget is the bytes at which a window of several blocks is dropped for a shorter one.
-const windowBudget = 48 << 20
+// A window of several blocks is dropped for a shorter one at WindowBudget bytes. One block may reach blockBudget.
+const (
+	WindowBudget = 48 << 20
+	blockBudget  = decode.MaxBatch
+)
 
 // assembly is one try at making a window's rows.
 type assembly struct {
@@ -24,11 +28,13 @@ type assembly struct {
 	// sources is the answers that must agree on which fork the window is.
 	sources []rpc.Source
 	bytes   int
+	// tooLarge says that decoding stopped at its limit.
+	tooLarge bool
 }
 
 func (a *assembly) run() error {
-	answer, err := a.client.AllLogs(filters(a.interests, a.family, a.from, a.to))
-	if err != nil {
+	answer, evidence, err := a.logsOf(a.interests, a.from, a.to, true)
+	if a.evidence = evidence; err != nil {
 		return err
 	}
 	a.sources, a.bytes, a.Duplicates = answer.Sources, answer.Bytes, answer.Duplicates
@@ -59,6 +65,9 @@ func (a *assembly) run() error {
 			a.prehash()
 		}
 	})
+	if a.tooLarge {
+		return rpc.ErrOverBudget
+	}
 	return a.derive()
 }
 
@@ -71,19 +80,24 @@ func (a *assembly) prehash() {
 
 func (a *assembly) tally(t decode.Tally) {
 	a.add(Oddities{Raw: t.Raw, DirtyAddresses: t.DirtyAddresses})
+	a.tooLarge = a.tooLarge || t.TooLarge
 }
 
 func (a *assembly) forked(err error) error { return &forkError{err, a.sources} }
 
 func (a *assembly) budget() int {
 	if a.from == a.to {
-		return 0
+		return blockBudget
 	}
-	return windowBudget
+	return WindowBudget
 }
 
 // fetchBlocks gets every block if the nest reads them all, else the headers that rows need.
 func (a *assembly) fetchBlocks(numbers []uint64) error {
+	if a.evidence != nil {
+		a.blocks = a.evidence.read()
+		return applyHeaders(a.logs, a.blocks)
+	}
 	full := a.nest.Transactions != nil || a.nest.CallsRaw != nil
 	for _, call := range a.nest.Samples {
 		for _, q := range decode.SampleQuestions(call, a.from, a.to) {
@@ -130,6 +144,8 @@ func (a *assembly) fetchReceipts(postings []decode.Posting) ([]evm.Receipt, erro
 	for i, r := range fetched.Values {
 		if block := postings[i].Block; r.BlockHash != block.Hash {
 			return nil, a.forked(fmt.Errorf("transaction %s is in block %d, %s, but its receipt is from %s", r.TxHash, block.Number, block.Hash, r.BlockHash))
+		} else if a.evidence != nil && !a.evidence.confirms(postings[i], r) {
+			return nil, a.forked(proof.Wrong(block.Number, "the receipt of %s is not the proven one", r.TxHash))
 		}
 	}
 	return fetched.Values, nil

@@ -97,8 +97,9 @@ func (c *Client) Get(name Name, maxBytes uint64, unwanted func() bool) (Document
 	}
 	c.loop.Until(func() bool { return s.running == 0 })
 	if s.document == nil {
-		return Document{Status: Unresolved, Reason: "no gateway gave a proof in time"}, s.err
+		s.document = &Document{Status: Unresolved, Reason: "no gateway gave a proof in time"}
 	}
+	c.world.Monitor.Document(string(s.document.Status))
 	return *s.document, s.err
 }
 
@@ -144,6 +145,7 @@ func (s *search) start(g int) {
 }
 
 func (s *search) finish(g int, document Document, err error) {
+	s.world.Monitor.Request(s.options.Names[g], "ipfs", map[bool]string{true: "ok", false: "failed"}[err == nil])
 	switch {
 	case err == nil:
 		s.document, s.setbacks[g] = &document, s.setbacks[g]/2

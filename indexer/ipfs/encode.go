@@ -3,7 +3,14 @@ package ipfs
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"io"
+	"slices"
+
+	chunker "github.com/ipfs/boxo/chunker"
+	"github.com/ipfs/boxo/ipld/unixfs"
+	"github.com/multiformats/go-multihash"
 
 	"github.com/ipfs/boxo/ipld/merkledag"
 	"github.com/ipfs/boxo/ipld/unixfs/importer/balanced"
@@ -44,6 +51,9 @@ func matches(root cid.Cid, content []byte) bool {
 	if root.Type() != cid.DagProtobuf || verifcid.ValidateCid(verifcid.DefaultAllowlist, root) != nil {
 		return false
 	}
+	if root.Version() == 0 && len(content) > classic.chunk && len(content) <= classic.chunk*classic.links && shallowRoot(content).Equals(root) {
+		return true
+	}
 	for _, l := range layouts[root.Version()] {
 		if got, err := l.encode(content, root.Prefix()); err == nil && got.Cid().Equals(root) {
 			return true
@@ -52,15 +62,60 @@ func matches(root cid.Cid, content []byte) bool {
 	return false
 }
 
+// shallowRoot is classic.encode for a file of one level of leaves, as most large
+// documents are. It hashes each leaf where it lies; boxo would copy it twice.
+func shallowRoot(content []byte) cid.Cid {
+	root, file := new(merkledag.ProtoNode), unixfs.NewFSNode(unixfs.TFile)
+	for chunk := range slices.Chunk(content, classic.chunk) {
+		size := uint64(len(chunk))
+		before, after := binary.AppendUvarint([]byte{0x08, byte(unixfs.TFile), 0x12}, size), binary.AppendUvarint([]byte{0x18}, size)
+		before = append(binary.AppendUvarint([]byte{0x0a}, uint64(len(before)+len(chunk)+len(after))), before...)
+		hash := sha256.New()
+		for _, part := range [][]byte{before, chunk, after} {
+			hash.Write(part)
+		}
+		link := format.Link{Cid: cid.NewCidV0(hash.Sum([]byte{multihash.SHA2_256, sha256.Size})), Size: uint64(len(before) + len(chunk) + len(after))}
+		if file.AddBlockSize(size); root.AddRawLink("", &link) != nil {
+			return cid.Undef
+		}
+	}
+	data, _ := file.GetBytes() // if it fails, the CID does not match
+	root.SetData(data)
+	return root.Cid()
+}
+
 // hashes reports whether a block is the one that a CID names, by a hash that cannot be forged.
 func hashes(c cid.Cid, block []byte) bool {
 	sum, err := c.Prefix().Sum(block)
 	return err == nil && verifcid.ValidateCid(verifcid.DefaultAllowlist, c) == nil && sum.Equals(c)
 }
 
+// AddFile is Add for content of any size.
+func AddFile(content io.Reader) (cid.Cid, error) {
+	root, err := classic.link(chunker.NewSizeSplitter(content, int64(classic.chunk)), merkledag.V0CidPrefix())
+	if err != nil {
+		return cid.Undef, err
+	}
+	return root.Cid(), nil
+}
+
+// Names reports whether the name is that of a file, added in one of the usual ways.
+func (n Name) Names(file io.ReaderAt, size int64) bool {
+	return len(n.path()) == 0 && verifcid.ValidateCid(verifcid.DefaultAllowlist, n.root) == nil && slices.ContainsFunc(layouts[n.root.Version()], func(l layout) bool {
+		prefix := n.root.Prefix()
+		prefix.Codec = cid.DagProtobuf
+		got, err := l.link(chunker.NewSizeSplitter(io.NewSectionReader(file, 0, size), int64(l.chunk)), prefix)
+		return err == nil && got.Cid().Equals(n.root)
+	})
+}
+
 func (l layout) encode(content []byte, prefix cid.Prefix) (format.Node, error) {
+	return l.link(&chunks{content, l.chunk}, prefix)
+}
+
+func (l layout) link(content chunker.Splitter, prefix cid.Prefix) (format.Node, error) {
 	params := helpers.DagBuilderParams{Dagserv: discard{}, Maxlinks: l.links, RawLeaves: l.rawLeaves, CidBuilder: prefix}
-	builder, err := params.New(&chunks{content, l.chunk})
+	builder, err := params.New(content)
 	if err != nil {
 		return nil, err
 	}

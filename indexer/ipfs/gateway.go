@@ -100,10 +100,14 @@ func (d Document) Release() {
 	}
 }
 
+// URLAt returns where a gateway has the name, with more of a query if one is given.
+func (n Name) URLAt(gateway, more string) string {
+	base, query, _ := strings.Cut(strings.TrimSpace(gateway), "?")
+	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(base, "/"), "/ipfs")+n.urlPath()+"?"+strings.Trim(query+"&"+more, "&"), "?")
+}
+
 func (g Gateway) ask(ctx context.Context, name Name, f form) (document Document, err error) {
-	base, query, _ := strings.Cut(strings.TrimSpace(g.URL), "?")
-	target := strings.TrimSuffix(strings.TrimRight(base, "/"), "/ipfs") + name.urlPath() + "?" + strings.Trim(query+"&"+f.query, "&")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(target, "?"), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name.URLAt(g.URL, f.query), nil)
 	if err != nil {
 		return document, errors.New("the gateway's URL is not valid")
 	}

@@ -1,7 +1,6 @@
 package ipfs
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -9,9 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -44,30 +41,8 @@ func TestNames(t *testing.T) {
 	}
 }
 
-// startKubo runs a real, offline IPFS node. It returns its gateway and its command line.
-func startKubo(t *testing.T) (gateway string, ipfs func(...string) string) {
-	program := Program(t, "ipfs")
-	t.Setenv("IPFS_PATH", t.TempDir())
-	t.Setenv("IPFS_TELEMETRY", "off")
-	ipfs = func(args ...string) string {
-		return strings.TrimSpace(string(Must(exec.CommandContext(t.Context(), program, args...).Output())))
-	}
-	ipfs("init", "--profile", "test")
-	ipfs("config", "--json", "AutoConf.Enabled", "false")
-	daemon := exec.CommandContext(t.Context(), program, "daemon", "--offline")
-	output := bufio.NewScanner(Must(daemon.StdoutPipe()))
-	Check(daemon.Start())
-	t.Cleanup(func() { _ = daemon.Wait() })
-	for output.Scan() && !strings.Contains(output.Text(), "Daemon is ready") {
-		if m := regexp.MustCompile(`Gateway.*/tcp/(\d+)`).FindStringSubmatch(output.Text()); m != nil {
-			gateway = "http://127.0.0.1:" + m[1]
-		}
-	}
-	return gateway, ipfs
-}
-
 func TestWhatKuboAddsIsProvenAndNothingElse(t *testing.T) {
-	url, ipfs := startKubo(t)
+	url, _, ipfs := StartKubo(t)
 	honest, dir := Gateway{url, http.DefaultTransport, indexer.NoJournal{}}, t.TempDir()
 	for _, size := range []int{300, 1_200_000} {
 		content := make([]byte, size)

@@ -42,6 +42,8 @@ type Loop struct {
 	pending  map[uint64]*work
 	finished chan *work
 	running  int
+	// queued is the work that waits to be picked, if the world has an Order.
+	queued []*work
 }
 
 type task struct {
@@ -53,6 +55,7 @@ type task struct {
 
 type work struct {
 	id             uint64
+	run            func(context.Context)
 	arrived, taken bool
 }
 
@@ -66,6 +69,9 @@ func Run(ctx context.Context, world indexer.World, main func(*Loop) error) (err 
 	l := &Loop{world: world, ctx: ctx, start: world.Clock.Now(), pending: map[uint64]*work{}, finished: make(chan *work)}
 	defer func() {
 		cancel()
+		for _, w := range l.queued {
+			w.run(ctx)
+		}
 		for ; l.running > 0; l.running-- {
 			<-l.finished
 		}
@@ -108,6 +114,13 @@ func (l *Loop) runReady() {
 }
 
 func (l *Loop) nextLive() (id uint64, at time.Duration, err error) {
+	if len(l.queued) > 0 {
+		i := l.world.Order(len(l.queued))
+		w := l.queued[i]
+		l.queued = slices.Delete(l.queued, i, i+1)
+		w.run(l.ctx)
+		return w.id, l.elapsed(), nil
+	}
 	var alarm <-chan time.Time
 	if len(l.alarms) > 0 {
 		alarm = l.world.Clock.After(l.alarms[0]-l.elapsed(), l.running == 0)

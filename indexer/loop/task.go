@@ -38,13 +38,16 @@ func (l *Loop) Until(ready func() bool) {
 // returned. fn must leave alone whatever other tasks may be touching.
 func (l *Loop) Offload(fn func(context.Context)) {
 	l.lastID++
-	w := &work{id: l.lastID}
-	l.pending[w.id] = w
-	l.running++
-	go func() {
-		fn(l.ctx)
-		l.finished <- w
-	}()
+	w := &work{id: l.lastID, run: fn}
+	if l.pending[w.id] = w; l.world.Order != nil {
+		l.queued = append(l.queued, w)
+	} else {
+		l.running++
+		go func() {
+			fn(l.ctx)
+			l.finished <- w
+		}()
+	}
 	l.Until(func() bool { return w.taken })
 }
 

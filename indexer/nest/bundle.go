@@ -54,7 +54,7 @@ func (n *Nest) Bundle() (Bundle, error) {
 			bundle[name] = string(text)
 		}
 	}
-	return bundle, n.bundleReferences(bundle)
+	return bundle, errors.Join(n.bundleEntities(bundle), n.bundleReferences(bundle))
 }
 
 // bundleReferences adds parity.toml, if there is one, without its subgraphs' URLs.

@@ -1,6 +1,7 @@
 package nest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,6 +31,8 @@ type builder struct {
 	*Nest
 	abis   map[string]*abi.ABI
 	tables map[string]*rows.Schema // by lower-case name
+	// failure is a file that could not be read at all.
+	failure error
 }
 
 // Load reads and checks a nest. Its errors are *userfile.Error.
@@ -46,9 +49,9 @@ func Load(files Files) (*Nest, error) {
 			return nil, err
 		}
 		// Each step stands on those before it, whose mistakes it would only echo.
-		for _, step := range []func(){b.header, b.sources, b.factories, b.extract, b.callsAndDocuments, b.finish} {
-			if step(); b.Err() != nil {
-				return nil, b.Err()
+		for _, step := range []func(){b.header, b.sources, b.factories, b.extract, b.callsAndDocuments, b.finish, b.entities} {
+			if step(); b.failure != nil || b.Err() != nil {
+				return nil, cmp.Or(b.failure, b.Err())
 			}
 		}
 		return b.Nest, nil
@@ -76,9 +79,9 @@ func (b *builder) header() {
 		b.Failf("nest.block_timestamps", "block_timestamps must be true or false")
 	}
 	b.Seal = Seal{
-		Span:  b.bounded("nest", "seal_span", h.SealSpan, 100_000, 1<<62),
-		Rows:  b.bounded("nest", "seal_rows", h.SealRows, 250_000, 1<<62),
-		Bytes: b.bounded("nest", "seal_bytes", h.SealBytes, 32<<20, maxSealBytes),
+		Span:  b.bounded("nest", "seal_span", h.SealSpan, DefaultSeal.Span, 1<<62),
+		Rows:  b.bounded("nest", "seal_rows", h.SealRows, DefaultSeal.Rows, 1<<62),
+		Bytes: b.bounded("nest", "seal_bytes", h.SealBytes, DefaultSeal.Bytes, maxSealBytes),
 	}
 	for i, section := range []any{b.config.Flags, b.config.Alerts, b.config.Webhooks} {
 		if section != nil {

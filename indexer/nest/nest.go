@@ -32,6 +32,7 @@ type Nest struct {
 	Derived []Derived
 	Samples []*Call
 
+	Entities []Entity
 	// Tables is in the order of names, which is their order in a batch.
 	Tables                                  []*rows.Schema
 	LogsRaw, CallsRaw, Blocks, Transactions *rows.Schema
@@ -45,6 +46,9 @@ type Nest struct {
 
 // Seal says where segments are cut.
 type Seal struct{ Span, Rows, Bytes uint64 }
+
+// DefaultSeal is that of a nest that sets none.
+var DefaultSeal = Seal{100_000, 250_000, 32 << 20}
 
 // Source is a contract or a template.
 type Source struct {

@@ -1,6 +1,9 @@
 package query
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 const (
 	cacheBytes   = 32 << 20
@@ -10,6 +13,7 @@ const (
 // cache keeps the latest answers. A key names the statement and the exact rows
 // under it, so an entry can only fall out of use, never go stale.
 type cache struct {
+	mu      sync.Mutex
 	entries []cacheEntry // most recent last
 	bytes   int
 }
@@ -21,6 +25,8 @@ type cacheEntry struct {
 }
 
 func (c *cache) get(key string) *Result {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.entries, func(e cacheEntry) bool { return e.key == key })
 	if i < 0 {
 		return nil
@@ -40,6 +46,8 @@ func (c *cache) put(key string, result *Result) {
 	if bytes > cacheBytes/4 {
 		return
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.entries, c.bytes = append(c.entries, cacheEntry{key, result, bytes}), c.bytes+bytes
 	for c.bytes > cacheBytes || len(c.entries) > cacheEntries {
 		c.bytes -= c.entries[0].bytes

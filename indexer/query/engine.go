@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
+
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
@@ -31,7 +33,8 @@ type Limits struct {
 // DefaultLimits suits a person at a terminal.
 func DefaultLimits() Limits { return Limits{Time: 5 * time.Minute, Memory: 1 << 30, Rows: 1_000_000} }
 
-const maxStatement = 1 << 20
+// MaxStatement is the most bytes in a statement.
+const MaxStatement = 1 << 20
 
 var (
 	// ErrStatement means that a statement is wrong, or is one that may not run.
@@ -54,14 +57,7 @@ type Column struct {
 
 // Provenance says which rows an answer was made from.
 type Provenance struct {
-	// AsOf is the last block that was read; Digest covers the blocks up to SealedThrough.
-	AsOf          uint64 `json:"as_of_block"`
-	FromBlock     uint64 `json:"from_block"`
-	SealedThrough uint64 `json:"sealed_through"`
-	Digest        string `json:"digest"`
-	Synthetic     bool   `json:"synthetic,omitempty"`
-	// Incomplete says that some rows wait for documents.
-	Incomplete bool `json:"incomplete,omitempty"`
+	snapshot.Provenance
 	// Segments is how many files the statement needed.
 	Segments int  `json:"segments_read"`
 	Cached   bool `json:"cached"`
@@ -76,25 +72,24 @@ type Result struct {
 
 // Engine answers statements over one dataset, one at a time.
 type Engine struct {
-	dir     string
-	nest    *nest.Nest
+	// AllowFloats lets wide integers become floats, as they do in an entity's avg.
+	AllowFloats bool
+
+	source  *snapshot.Source
 	limits  Limits
 	scratch string
 	session *session
-	checked *checkedFiles
-	cache   cache
+	cache   *cache
 }
 
-// Open prepares an engine for the dataset in dir. The nest gives the views, and
-// the tables if nothing is sealed yet; without one the manifest's tables are used.
-func Open(dir string, n *nest.Nest, limits Limits) (*Engine, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
+// New prepares an engine for a source on the real file system. The source's nest gives the views and entities.
+func New(source *snapshot.Source, limits Limits) (*Engine, error) {
 	scratch, err := os.MkdirTemp("", "mynah-sql-")
-	return &Engine{dir: dir, nest: n, limits: limits, scratch: scratch, checked: loadChecked(dir)}, err
+	return &Engine{source: source, limits: limits, scratch: scratch, cache: &cache{}}, err
 }
+
+// ShareCache has the engine use the cache of another, which must have the same source and limits.
+func (e *Engine) ShareCache(other *Engine) { e.cache = other.cache }
 
 // Close ends the engine's process and removes its temporary files.
 func (e *Engine) Close() error {
@@ -111,15 +106,15 @@ func (e *Engine) reset() {
 
 // Query answers one SELECT.
 func (e *Engine) Query(ctx context.Context, statement string) (result *Result, err error) {
-	err = e.run(ctx, statement, func(ctx context.Context, s *snapshot, p *plan, provenance Provenance) error {
-		key := s.key() + statement
+	err = e.run(ctx, statement, func(ctx context.Context, s *snapshot.Snapshot, p *plan, provenance Provenance) error {
+		key := s.Key() + statement
 		if hit := e.cache.get(key); hit != nil {
 			result = &Result{hit.Columns, hit.Rows, provenance}
 			result.Provenance.Cached = true
 			return nil
 		}
 		rows, err := e.session.fetch(ctx, s, p, e.limits)
-		if result = (&Result{p.columns, rows, provenance}); err == nil && !p.volatile && !provenance.Incomplete {
+		if result = (&Result{p.columns, rows, provenance}); err == nil && !p.volatile {
 			e.cache.put(key, result)
 		}
 		return err
@@ -131,59 +126,74 @@ func (e *Engine) Query(ctx context.Context, statement string) (result *Result, e
 // its rows. The file lasts until the next Export or Close.
 func (e *Engine) Export(ctx context.Context, statement string) (file string, columns []Column, provenance Provenance, err error) {
 	file = filepath.Join(e.scratch, "export.parquet")
-	err = e.run(ctx, statement, func(ctx context.Context, s *snapshot, p *plan, from Provenance) error {
+	err = e.run(ctx, statement, func(ctx context.Context, s *snapshot.Snapshot, p *plan, from Provenance) error {
 		columns, provenance = p.columns, from
 		return e.session.export(ctx, s, p, file)
 	})
 	return file, columns, provenance, err
 }
 
-type action func(context.Context, *snapshot, *plan, Provenance) error
+type action func(context.Context, *snapshot.Snapshot, *plan, Provenance) error
 
 func (e *Engine) run(ctx context.Context, statement string, act action) error {
-	if len(statement) > maxStatement {
+	if len(statement) > MaxStatement {
 		return refuse("it is longer than the limit of 1 MiB")
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, e.limits.Time, fmt.Errorf("%w: it ran for %s; narrow it, or raise --max-time", ErrLimit, e.limits.Time))
 	defer cancel()
 	for {
-		s, err := takeSnapshot(ctx, e.dir, e.nest)
+		s, err := e.source.Take(ctx)
 		if err != nil {
 			return err
 		}
 		// A seal removes the tail that it replaces, perhaps from under this statement.
-		if err = e.attempt(ctx, s, statement, act); err == nil || ctx.Err() != nil || !s.lostFiles() {
+		err = e.attempt(ctx, s, statement, act)
+		if s.Release(); err == nil || ctx.Err() != nil || !s.Overtaken() {
 			return e.explain(err)
 		}
 	}
 }
 
-func (e *Engine) attempt(ctx context.Context, s *snapshot, statement string, act action) (err error) {
-	if e.session == nil {
-		if e.session, err = e.startSession(ctx, s.schemas); err != nil {
-			return err
-		}
-	}
-	defer func() {
-		// Only a refusal or a mistake in the text is known to leave DuckDB as it was.
-		if err != nil && !errors.Is(err, ErrStatement) && !errors.Is(err, segment.ErrDamaged) {
-			e.reset()
-		}
-	}()
-	p, err := e.session.plan(ctx, statement)
+func (e *Engine) attempt(ctx context.Context, s *snapshot.Snapshot, statement string, act action) error {
+	entities, err := s.Entities()
 	if err != nil {
 		return err
 	}
-	provenance := s.provenance()
-	for table, scans := range p.scans {
-		for _, file := range s.needed(table, scans) {
-			if err := e.checked.check(s.sealed, file); err != nil {
-				return err
-			}
-			provenance.Segments++
+	if e.session != nil && !slices.EqualFunc(entities, e.session.entities, func(a, b snapshot.Entity) bool { return a.Definition == b.Definition }) {
+		e.reset()
+	}
+	if e.session == nil {
+		if e.session, err = e.startSession(ctx, s.Schemas, entities); err != nil {
+			return err
 		}
 	}
-	e.checked.save()
+	e.session.entities = entities
+	// Only a refusal or a mistake in the text is known to leave DuckDB as it was.
+	if err = e.planAndAct(ctx, s, statement, act); err != nil && !slices.ContainsFunc(harmless, func(target error) bool { return errors.Is(err, target) }) {
+		e.reset()
+	}
+	return err
+}
+
+var harmless = []error{ErrStatement, segment.ErrDamaged, snapshot.ErrFaulted, snapshot.ErrUnavailable}
+
+func (e *Engine) planAndAct(ctx context.Context, s *snapshot.Snapshot, statement string, act action) error {
+	p, err := e.session.plan(ctx, statement, e.AllowFloats)
+	if err != nil {
+		return err
+	}
+	if err := alignWithEntities(s, p, e.session.entities); err != nil {
+		return err
+	}
+	provenance := Provenance{Provenance: s.Provenance()}
+	for table, scans := range p.scans {
+		files := needed(s, table, scans)
+		if provenance.Segments += len(files); len(files) > 0 {
+			if err := s.Check(files...); err != nil {
+				return err
+			}
+		}
+	}
 	return act(ctx, s, p, provenance)
 }
 

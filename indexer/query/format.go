@@ -2,6 +2,7 @@ package query
 
 import (
 	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"hash/fnv"
 	"io"
@@ -50,6 +51,11 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 		w.ObjEnd()
 	}
 	return append(w.Buf, []string{"]", "\n]"}[min(len(r.Rows), 1)]...)
+}
+
+// MarshalJSON writes the columns, the rows and their provenance.
+func (r *Result) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]any{"columns": r.Columns, "rows": json.RawMessage(r.AppendJSON(nil)), "provenance": r.Provenance})
 }
 
 // WriteCSV writes a header and the rows. NULL is an empty field.

@@ -8,21 +8,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
 )
 
 // typeNode returns an expression's type. A constant keeps it with its value.
 func typeNode(expression node) node {
-	if t := expression.child("return_type"); t != nil {
+	if t := expression.Child("return_type"); t != nil {
 		return t
 	}
-	return expression.child("value").child("type")
+	return expression.Child("value").Child("type")
 }
 
-func typeOf(expression node) string { return typeNode(expression).text("id") }
+func typeOf(expression node) string { return typeNode(expression).Text("id") }
 
 // isNumericText reports whether a value is, or holds, text that stands for a number.
 func isNumericText(expression node) bool {
-	return contains(expression["return_type"], func(t node) bool { return t.text("collation") == numericMark })
+	return duck.Contains(expression["return_type"], func(t node) bool { return t.Text("collation") == numericMark })
 }
 
 // orderingFunctions compare their arguments; orderingByLast compare only the second.
@@ -34,18 +36,18 @@ var (
 
 // ordered returns the expressions that a part of a plan puts in order.
 func ordered(n node) (compared []node) {
-	for _, order := range slices.Concat(n.list("orders"), n.list("arg_orders")) {
-		compared = append(compared, order.child("expression"))
+	for _, order := range slices.Concat(n.List("orders"), n.List("arg_orders")) {
+		compared = append(compared, order.Child("expression"))
 	}
-	switch args := n.list("children"); {
-	case orderingKinds.MatchString(n.text("comparison")):
-		compared = append(compared, n.child("left"), n.child("right"))
+	switch args := n.List("children"); {
+	case orderingKinds.MatchString(n.Text("comparison")):
+		compared = append(compared, n.Child("left"), n.Child("right"))
 	case n["expression_class"] == nil:
-	case orderingKinds.MatchString(n.text("type")) || orderingFunctions.MatchString(n.name()):
-		compared = append(append(compared, args...), n.child("left"), n.child("right"), n.child("input"))
-	case orderingByLast.MatchString(n.name()) && len(args) > 1:
+	case orderingKinds.MatchString(n.Text("type")) || orderingFunctions.MatchString(n.Name()):
+		compared = append(append(compared, args...), n.Child("left"), n.Child("right"), n.Child("input"))
+	case orderingByLast.MatchString(n.Name()) && len(args) > 1:
 		compared = append(compared, args[1])
-	case strings.Contains(n.name(), "aggr") && contains(n["function_data"], func(inner node) bool { return orderingFunctions.MatchString(inner.name()) }):
+	case strings.Contains(n.Name(), "aggr") && duck.Contains(n["function_data"], func(inner node) bool { return orderingFunctions.MatchString(inner.Name()) }):
 		compared = append(compared, args...) // list_max and its kin
 	}
 	return compared
@@ -56,13 +58,13 @@ func isFloat(expression node) bool {
 }
 
 func isWideDecimal(expression node) bool {
-	info := typeNode(expression).child("type_info")
-	return typeOf(expression) == "DECIMAL" && info.number("scale") == 0 && info.number("width") > 18
+	info := typeNode(expression).Child("type_info")
+	return typeOf(expression) == "DECIMAL" && info.Number("scale") == 0 && info.Number("width") > 18
 }
 
 // castOf returns what an expression casts, or nil if it is no cast.
 func castOf(expression node) node {
-	if args := expression.list("children"); expression.text("type") == "OPERATOR_CAST" && len(args) > 0 {
+	if args := expression.List("children"); expression.Text("type") == "OPERATOR_CAST" && len(args) > 0 {
 		return args[0]
 	}
 	return nil
@@ -73,15 +75,15 @@ func castOf(expression node) node {
 type place [2]uint64
 
 func placeOf(n node) place {
-	return place{n.number("query_location"), n.number("query_location_length")}
+	return place{n.Number("query_location"), n.Number("query_location_length")}
 }
 
 var floatName = regexp.MustCompile(`(?i)\b(double|float[48]?|real)\b`)
 
 // floatCasts returns the places at which a syntax tree asks for floating point.
 func floatCasts(tree node) (places []place) {
-	walk(tree, func(n node) bool {
-		if n.text("class") == "CAST" && floatName.MatchString(n.child("type_expr").text("type_name")) {
+	duck.Walk(tree, func(n node) bool {
+		if n.Text("class") == "CAST" && floatName.MatchString(n.Child("type_expr").Text("type_name")) {
 			places = append(places, placeOf(n))
 		}
 		return true
@@ -102,11 +104,11 @@ type numberCheck struct {
 
 func checkNumbers(bound node, askedFloat []place) (strict bool, err error) {
 	c := numberCheck{askedFloat: askedFloat, excused: map[uintptr]bool{}}
-	c.hugeIsWide = contains(bound, func(n node) bool {
+	c.hugeIsWide = duck.Contains(bound, func(n node) bool {
 		from := castOf(n)
-		return n.child("value").child("type").text("id") == "HUGEINT" || typeOf(n) == "HUGEINT" && (typeOf(from) == "VARCHAR" || isWideDecimal(from))
+		return n.Child("value").Child("type").Text("id") == "HUGEINT" || typeOf(n) == "HUGEINT" && (typeOf(from) == "VARCHAR" || isWideDecimal(from))
 	})
-	walk(bound, func(n node) bool {
+	duck.Walk(bound, func(n node) bool {
 		err = c.check(n)
 		return err == nil
 	})
@@ -132,10 +134,10 @@ func (c *numberCheck) rounded(expression node) node {
 // 10**18 is a float only by accident, which is harmless in a divisor alone.
 func (c *numberCheck) meantAsFloat(operand node, isDivisor bool) bool {
 	if from := c.rounded(operand); from != nil {
-		return isFloat(from) || typeOf(from) == "DECIMAL" && typeNode(from).child("type_info").number("scale") > 0
+		return isFloat(from) || typeOf(from) == "DECIMAL" && typeNode(from).Child("type_info").Number("scale") > 0
 	}
-	if slices.Contains([]string{"**", "^", "pow", "power"}, operand.name()) && !isDivisor {
-		return slices.ContainsFunc(operand.list("children"), func(arg node) bool { return c.meantAsFloat(arg, false) })
+	if slices.Contains([]string{"**", "^", "pow", "power"}, operand.Name()) && !isDivisor {
+		return slices.ContainsFunc(operand.List("children"), func(arg node) bool { return c.meantAsFloat(arg, false) })
 	}
 	return isFloat(operand)
 }
@@ -145,29 +147,29 @@ func (c *numberCheck) check(n node) error {
 	if slices.ContainsFunc(compared, isNumericText) {
 		return refuse("it would order or compare numbers that are stored as text, where '9' comes after '10'; for a wide integer c use c_big (value_big for value), and cast a decimal")
 	}
-	operands := slices.Concat(compared, []node{n.child("left"), n.child("right")})
-	if n["expression_class"] != nil && !strings.HasPrefix(n.text("type"), "OPERATOR_IS_") {
-		operands = append(operands, n.list("children")...)
+	operands := slices.Concat(compared, []node{n.Child("left"), n.Child("right")})
+	if n["expression_class"] != nil && !strings.HasPrefix(n.Text("type"), "OPERATOR_IS_") {
+		operands = append(operands, n.List("children")...)
 	}
-	if c.usesDecimals = c.usesDecimals || slices.ContainsFunc(slices.Concat(operands, n.list("groups")), isWideDecimal); n["expression_class"] == nil {
+	if c.usesDecimals = c.usesDecimals || slices.ContainsFunc(slices.Concat(operands, n.List("groups")), isWideDecimal); n["expression_class"] == nil {
 		return nil
 	}
-	from, args := castOf(n), n.list("children")
+	from, args := castOf(n), n.List("children")
 	if typeOf(from) == "BIGNUM" && !isFloat(n) && typeOf(n) != "VARCHAR" {
 		return refuse("DuckDB casts a BIGNUM to %s wrongly; go by way of text, as in x::VARCHAR::%[1]s", typeOf(n))
 	}
-	quiet := from == nil && isFloat(n) && n.name() != "" && !orderingByLast.MatchString(n.name()) && slices.ContainsFunc(args, c.isWide)
+	quiet := from == nil && isFloat(n) && n.Name() != "" && !orderingByLast.MatchString(n.Name()) && slices.ContainsFunc(args, c.isWide)
 	if quiet || c.isWide(c.rounded(n)) && !c.excused[identity(n)] {
 		return refuse("it would turn a wide integer into floating point, and lose digits. With c_big, + - sum min max and comparisons are exact; " +
 			"with c_dec, * and %% are too. If a float will do, ask for one: cast to DOUBLE, or divide by 1e18")
 	}
 	for i, arg := range args {
 		// DuckDB folds 10**18 in a sum before we see it, so there a whole constant proves no wish.
-		whole, _ := strconv.ParseFloat(fmt.Sprint(arg.child("value")["value"]), 64)
-		if (n.name() == "+" || n.name() == "-") && whole != 0 && whole == math.Trunc(whole) {
+		whole, _ := strconv.ParseFloat(fmt.Sprint(arg.Child("value")["value"]), 64)
+		if (n.Name() == "+" || n.Name() == "-") && whole != 0 && whole == math.Trunc(whole) {
 			continue
 		}
-		if from == nil && c.meantAsFloat(arg, i == 1 && n.name() == "/") {
+		if from == nil && c.meantAsFloat(arg, i == 1 && n.Name() == "/") {
 			for _, other := range args {
 				c.excused[identity(other)] = true
 			}

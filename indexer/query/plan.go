@@ -2,10 +2,14 @@ package query
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
 // plan is what is known of a statement before it meets the data.
@@ -17,6 +21,8 @@ type plan struct {
 	// strict says that a NULL in place of an overflowed {c}_dec would change the answer.
 	strict   bool
 	volatile bool
+	// negates says that it has a minus sign before a BIGNUM.
+	negates bool
 }
 
 var (
@@ -25,13 +31,16 @@ var (
 	// forbiddenFunctions change the session, or bind a statement that was not checked.
 	forbiddenFunctions = []string{"setseed", "write_log", "sleep_ms", "pg_sleep", "json_serialize_plan", "getenv", "nextval", "setval"}
 	// volatileFunctions may answer differently each time.
-	volatileFunctions = regexp.MustCompile(`^(now|today|age|ago|stats|error|getvariable|vector_type|in_search_path|currval|nextval|setval|setseed|sleep_ms|write_log|reservoir_quantile)$|random|uuid|current|^local|^transaction_|^txid|^duckdb_`)
+	volatileFunctions = regexp.MustCompile(`^(now|today|age|ago|stats|getvariable|vector_type|in_search_path|currval|nextval|setval|setseed|sleep_ms|write_log|reservoir_quantile)$|random|uuid|current|^local|^transaction_|^txid|^duckdb_`)
 
 	missingTable = regexp.MustCompile(`Table with name "?([^"]*?)"? does not exist`)
 )
 
 func (s *session) explainMistake(message string) error {
 	if m := missingTable.FindStringSubmatch(message); m != nil && s.broken[strings.ToLower(m[1])] != nil {
+		if broken := s.broken[strings.ToLower(m[1])]; errors.Is(broken, snapshot.ErrUnavailable) {
+			return broken
+		}
 		return refuse("%v", s.broken[strings.ToLower(m[1])])
 	}
 	switch {
@@ -53,15 +62,15 @@ func (s *session) parse(ctx context.Context, statement string) (tree node, err e
 	if err != nil {
 		return nil, err
 	}
-	if n := len(tree.list("statements")); n != 1 {
+	if n := len(tree.List("statements")); n != 1 {
 		return nil, refuse("give one statement, not %d", n)
 	}
-	walk(tree, func(n node) bool {
-		switch kind, function := n.text("type"), strings.ToLower(n.child("function").text("function_name")); {
+	duck.Walk(tree, func(n node) bool {
+		switch kind, function := n.Text("type"), strings.ToLower(n.Child("function").Text("function_name")); {
 		case kind == "TABLE_FUNCTION" && !slices.Contains(tableFunctions, function):
 			err = refuse("%s is not allowed: a statement can read only the dataset's tables and views", function)
-		case slices.Contains(forbiddenFunctions, strings.ToLower(n.text("function_name"))):
-			err = refuse("%s is not allowed", n.text("function_name"))
+		case slices.Contains(forbiddenFunctions, strings.ToLower(n.Text("function_name"))):
+			err = refuse("%s is not allowed", n.Text("function_name"))
 		case strings.HasSuffix(kind, "_NODE") && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}, kind):
 			err = refuse("the dataset is read-only: only SELECT is allowed")
 		}
@@ -70,7 +79,7 @@ func (s *session) parse(ctx context.Context, statement string) (tree node, err e
 	return tree, err
 }
 
-func (s *session) plan(ctx context.Context, statement string) (p *plan, err error) {
+func (s *session) plan(ctx context.Context, statement string, allowFloats bool) (p *plan, err error) {
 	statement = quoteBigLiterals(statement)
 	p = &plan{statement: statement, scans: map[string][]scan{}}
 	tree, err := s.parse(ctx, statement)
@@ -81,11 +90,14 @@ func (s *session) plan(ctx context.Context, statement string) (p *plan, err erro
 	if err != nil {
 		return nil, err
 	}
-	if p.strict, err = checkNumbers(bound, append(floatCasts(tree), s.viewFloatCasts...)); err != nil {
+	if p.strict, err = checkNumbers(bound, append(floatCasts(tree), s.viewFloatCasts...)); allowFloats {
+		p.strict = true
+	} else if err != nil {
 		return nil, err
 	}
-	walk(bound, func(n node) bool {
-		p.volatile = p.volatile || volatileFunctions.MatchString(n.name()) || n["sample_options"] != nil
+	duck.Walk(bound, func(n node) bool {
+		p.volatile = p.volatile || volatileFunctions.MatchString(n.Name()) || n["sample_options"] != nil
+		p.negates = p.negates || n.Name() == "-" && len(n.List("children")) == 1 && typeOf(n) == "BIGNUM"
 		if table := scannedTable(n); table != "" {
 			p.scans[table] = nil
 		}
@@ -93,7 +105,7 @@ func (s *session) plan(ctx context.Context, statement string) (p *plan, err erro
 	})
 	// Some plans cannot be serialized once optimized; those skip no segment.
 	optimized, _ := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := true", statement)
-	walk(optimized, func(n node) bool {
+	duck.Walk(optimized, func(n node) bool {
 		if table := scannedTable(n); table != "" && !p.volatile {
 			p.scans[table] = append(p.scans[table], scan{filterOn(n, "block_number"), filterOn(n, "block_timestamp")})
 		}
@@ -115,7 +127,7 @@ func (s *session) describe(ctx context.Context, statement string) (columns []Col
 		return nil, err
 	}
 	described, err := s.ask(ctx, shapes, "SELECT column_name, column_type FROM (DESCRIBE "+wrapped+")")
-	outputs := bound.list("plans")[0].list("expressions")
+	outputs := bound.List("plans")[0].List("expressions")
 	for i, row := range described {
 		columns = append(columns, Column{Name: row[0].Text, Type: row[1].Text, Numeric: i < len(outputs) && isNumericText(outputs[i])})
 	}
@@ -125,11 +137,11 @@ func (s *session) describe(ctx context.Context, statement string) (columns []Col
 var bigLiteral = regexp.MustCompile(token.String() + `|[\w.$]+`)
 
 // quoteBigLiterals respells integers of 39 digits or more as casts, because DuckDB
-// cannot serialize a plan that holds a BIGNUM constant.
+// cannot serialize a plan that holds a BIGNUM constant. The coalesce keeps it from making one.
 func quoteBigLiterals(statement string) string {
 	return bigLiteral.ReplaceAllStringFunc(statement, func(word string) string {
 		if digits := strings.ReplaceAll(word, "_", ""); len(digits) > 38 && strings.Trim(digits, "0123456789") == "" {
-			return "('" + digits + "'::BIGNUM)"
+			return "(coalesce('" + digits + "', current_query())::BIGNUM)"
 		}
 		return word
 	})

@@ -3,16 +3,13 @@ package query
 import (
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
 // The session's two databases have the same names in them.
@@ -28,28 +25,43 @@ type session struct {
 	// broken says why each view that could not be made was not, by lower-case name.
 	broken         map[string]error
 	viewFloatCasts []place
+	entities       []snapshot.Entity
+	// copies holds the Parquet files made of what is in the hot store, by table.
+	copies map[string]*hotCopy
 }
 
-func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema) (*session, error) {
-	process, err := duck.Start(e.dir, e.limits.Memory)
+func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entities []snapshot.Entity) (*session, error) {
+	dir, err := filepath.Abs(e.source.Dir())
 	if err != nil {
 		return nil, err
 	}
-	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}}
+	process, err := duck.Start(dir, e.limits.Memory)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}, copies: map[string]*hotCopy{}}
 	spill := filepath.Join(e.scratch, "spill")
 	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
 	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)
-	dataSetup := lockDown(e.limits, spill, filepath.Join(e.dir, segment.Folder), e.scratch)
-	shapeSetup, dataSetup = shapeSetup+datasetShape, dataSetup+datasetView(Provenance{})
+	dataSetup := lockDown(e.limits, spill, filepath.Join(dir, segment.Folder), e.scratch)
+	shapeSetup, dataSetup = shapeSetup+datasetShape, dataSetup+datasetView(snapshot.Provenance{})
 	for _, table := range schemas {
 		shapeSetup += shapeTable(table) + userTable(table)
-		dataSetup += dataTable(table, nil) + userTable(table)
+		dataSetup += dataTable(table, nil, "") + userTable(table)
+	}
+	for _, entity := range entities {
+		if entity.Columns == nil {
+			s.broken[strings.ToLower(entity.Name)] = entity.Err
+			continue
+		}
+		shapeSetup += entityShape(entity.Entity) + userTable(&rows.Schema{Name: entity.Name})
+		dataSetup += entityTable(entity.Entity, nil) + userTable(&rows.Schema{Name: entity.Name})
 	}
 	if _, err = s.ask(ctx, shapes, shapeSetup); err == nil {
 		_, err = s.ask(ctx, data, dataSetup)
 	}
-	if err == nil && e.nest != nil {
-		err = s.addViews(ctx, e.nest.Files())
+	if err == nil && e.source.Nest != nil {
+		err = s.addViews(ctx, e.source.Nest.Files())
 	}
 	if err != nil {
 		process.Close()
@@ -63,24 +75,37 @@ func (s *session) ask(ctx context.Context, database, sql string, args ...string)
 }
 
 // attach points the plan's tables at the snapshot's rows.
-func (s *session) attach(ctx context.Context, snap *snapshot, p *plan) error {
-	setup := fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict) + datasetView(snap.provenance())
-	for i, table := range snap.schemas {
+func (s *session) attach(ctx context.Context, snap *snapshot.Snapshot, p *plan) error {
+	setup, filter := fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict)+datasetView(snap.Provenance()), ""
+	if setup += plainNegation; p.negates {
+		setup += exactNegation
+	}
+	if snap.Next < snap.Unsealed {
+		filter = fmt.Sprint("WHERE block_number < ", snap.Next)
+	}
+	for i, table := range snap.Schemas {
 		scans, used := p.scans[table.Name]
 		if !used {
 			continue
 		}
 		var files []string
-		for _, file := range snap.needed(table.Name, scans) {
+		for _, file := range needed(snap, table.Name, scans) {
 			files = append(files, filepath.Join(segment.Folder, file.File)) // relative, as DuckDB would glob the rest
 		}
-		if snap.hot != nil && snap.hot.Tables[i].Len() > 0 {
-			files = append(files, filepath.Join(s.scratch, fmt.Sprintf("hot-%d.parquet", i)))
-			if err := disk.Create(vfs.Default, files[len(files)-1], func(w io.Writer) error { return segment.Encode(w, snap.hot.Tables[i]) }); err != nil {
+		unsealed, err := s.copyOf(table.Name).ofRows(snap, i)
+		if err != nil {
+			return err
+		}
+		setup += dataTable(table, append(files, unsealed...), filter)
+	}
+	for _, entity := range s.entities {
+		if _, used := p.scans[entity.Name]; used {
+			files, err := s.copyOf(entity.Name).ofEntity(snap, entity.Entity)
+			if err != nil {
 				return err
 			}
+			setup += entityTable(entity.Entity, files)
 		}
-		setup += dataTable(table, files)
 	}
 	_, err := s.ask(ctx, data, setup)
 	return err
@@ -102,7 +127,7 @@ func (p *plan) asText() string {
 	return fmt.Sprintf("SELECT %s FROM query(%s) AS t(%s)", strings.Join(casts, ", "), quoteText(p.statement), strings.Join(names, ", "))
 }
 
-func (s *session) fetch(ctx context.Context, snap *snapshot, p *plan, limits Limits) ([][]duck.Value, error) {
+func (s *session) fetch(ctx context.Context, snap *snapshot.Snapshot, p *plan, limits Limits) ([][]duck.Value, error) {
 	if err := s.attach(ctx, snap, p); err != nil {
 		return nil, err
 	}
@@ -111,7 +136,7 @@ func (s *session) fetch(ctx context.Context, snap *snapshot, p *plan, limits Lim
 	})
 }
 
-func (s *session) export(ctx context.Context, snap *snapshot, p *plan, file string) error {
+func (s *session) export(ctx context.Context, snap *snapshot.Snapshot, p *plan, file string) error {
 	if err := s.attach(ctx, snap, p); err != nil {
 		return err
 	}

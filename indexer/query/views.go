@@ -40,6 +40,9 @@ func splitStatements(text string) []string {
 	return slices.DeleteFunc(strings.Split(text, "\x00"), func(s string) bool { return strings.TrimSpace(s) == "" })
 }
 
+// OneStatement returns a statement without its comments and its semicolon, to stand inside another.
+func OneStatement(text string) string { return strings.Join(splitStatements(text), " ") }
+
 func readViews(files nest.Files) (views []view, err error) {
 	names, err := files.List("views", ".sql")
 	for _, name := range names {
@@ -88,7 +91,7 @@ func (s *session) addViews(ctx context.Context, files nest.Files) error {
 
 func (s *session) addView(ctx context.Context, v view) error {
 	v.body = quoteBigLiterals(v.body)
-	start := fmt.Sprintf("CREATE VIEW %s %s AS ", quoteName(v.name), v.columns)
+	start := fmt.Sprintf("CREATE VIEW %s %s AS ", QuoteName(v.name), v.columns)
 	tree, err := s.parse(ctx, strings.Repeat(" ", len(start))+v.body) // so that places agree
 	if err != nil {
 		return err

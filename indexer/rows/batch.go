@@ -22,7 +22,7 @@ func NewTable(schema *Schema) *Table {
 }
 
 // Len is the number of rows.
-func (t *Table) Len() int { return len(t.Columns[0].Words) }
+func (t *Table) Len() int { return t.Columns[0].Len() }
 
 // Blocks is the block_number column.
 func (t *Table) Blocks() []uint64 { return t.Columns[0].Words }
@@ -37,7 +37,7 @@ func (t *Table) Between(from, to uint64) (lo, hi int) {
 // Truncate keeps the first rows, discarding any half-written row too.
 func (t *Table) Truncate(rows int) {
 	for i := range t.Columns {
-		t.Columns[i].truncate(rows)
+		t.Columns[i].Truncate(rows)
 	}
 }
 
@@ -175,15 +175,11 @@ func (b *Block) Size() int {
 	return n
 }
 
-// Size is the logical size of rows lo to hi-1: 8 bytes for a word, and 4 plus its length for a text.
+// Size is the logical size of rows lo to hi-1.
 func (t *Table) Size(lo, hi int) int {
 	n := 0
 	for i := range t.Columns {
-		if c := &t.Columns[i]; c.text {
-			n += 4*(hi-lo) + int(c.offset(hi)-c.offset(lo))
-		} else {
-			n += 8 * (hi - lo)
-		}
+		n += t.Columns[i].Size(lo, hi)
 	}
 	return n
 }

@@ -3,6 +3,7 @@ package rows
 import (
 	"bytes"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/tmthrgd/go-hex"
@@ -18,6 +19,9 @@ type Column struct {
 	nulls []uint32
 	text  bool
 }
+
+// NewColumn returns an empty column.
+func NewColumn(t Type) *Column { return &Column{text: t.IsText()} }
 
 // Len is the number of values.
 func (c *Column) Len() int { return len(c.Words) + len(c.ends) }
@@ -126,7 +130,8 @@ func (c *Column) Repeat(src *Column, row, times int) {
 	}
 }
 
-func (c *Column) truncate(rows int) {
+// Truncate keeps the first rows.
+func (c *Column) Truncate(rows int) {
 	c.nulls = c.nulls[:len(c.nullsIn(0, rows))]
 	if c.text {
 		c.Bytes, c.ends = c.Bytes[:c.offset(rows)], c.ends[:rows]
@@ -159,4 +164,42 @@ func (c *Column) Equal(row int, other *Column, otherRow int) bool {
 		return bytes.Equal(c.Text(row), other.Text(otherRow))
 	}
 	return c.Words[row] == other.Words[otherRow]
+}
+
+// Size is the logical size of rows lo to hi-1: 8 bytes for a word, and 4 plus its length for a text.
+func (c *Column) Size(lo, hi int) int {
+	if c.text {
+		return 4*(hi-lo) + int(c.offset(hi)-c.offset(lo))
+	}
+	return 8 * (hi - lo)
+}
+
+// Reaching returns the end of the fewest rows from lo on whose size is at least size, or else hi.
+func (c *Column) Reaching(lo, hi, size int) int {
+	return lo + sort.Search(hi-lo, func(n int) bool { return c.Size(lo, lo+n) >= size })
+}
+
+// Nulls lists the rows that are NULL, ascending.
+func (c *Column) Nulls() []uint32 { return c.nulls }
+
+// AppendOffsets appends where in Bytes each text that is not NULL starts, and where the last ends.
+func (c *Column) AppendOffsets(dst []uint32) []uint32 {
+	dst, next := append(dst, 0), uint32(0)
+	for _, null := range c.nulls {
+		dst, next = append(dst, c.ends[next:null]...), null+1
+	}
+	return append(dst, c.ends[next:]...)
+}
+
+// AppendWords appends the words that are not NULL.
+func (c *Column) AppendWords(dst []int64) []int64 {
+	nulls := c.nulls
+	for row, word := range c.Words {
+		if len(nulls) > 0 && nulls[0] == uint32(row) {
+			nulls = nulls[1:]
+		} else {
+			dst = append(dst, int64(word))
+		}
+	}
+	return dst
 }

@@ -7,7 +7,8 @@ import (
 	"errors"
 	"math/bits"
 	"sort"
-	"sync"
+
+	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 // Tree is what a range of blocks adds to a digest: the largest whole subtrees
@@ -29,17 +30,19 @@ const (
 // Leaves hashes each block's rows, once: no row may be added afterwards.
 func (b *Batch) Leaves() Tree {
 	if b.leaves == nil {
-		encoded := scratch.Get().(*[]byte)
-		defer scratch.Put(encoded)
+		encoded := scratch.Get()
 		for block := range b.Blocks() {
-			*encoded = block.Encode(append((*encoded)[:0], leafTag))
-			b.leaves = append(b.leaves, node{block.Number, sha256.Sum256(*encoded)})
+			encoded = block.Encode(append(encoded[:0], leafTag))
+			b.leaves = append(b.leaves, node{block.Number, sha256.Sum256(encoded)})
+		}
+		if cap(encoded) <= 4<<20 {
+			scratch.Put(encoded)
 		}
 	}
 	return b.leaves
 }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+var scratch = make(spare.List[[]byte], 4)
 
 // Tree is what the batch adds to a digest.
 func (b *Batch) Tree() Tree { return b.Leaves().Compact(b.From, b.To) }

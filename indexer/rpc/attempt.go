@@ -22,7 +22,7 @@ const (
 // weights makes the failures that are unlikely to pass count for more.
 var weights = map[Class]int{
 	TimedOut: 3, NoHistory: 4, InvalidRequest: 3, RangeTooLarge: 3, TooManyAddresses: 3, BatchTooLarge: 3,
-	UnsupportedMethod: 4, noTag: 4, Unauthorized: 6, Oversized: maxStrikes, Truncated: maxStrikes, WrongChain: maxStrikes,
+	UnsupportedMethod: 4, Unproven: 4, noTag: 4, Unauthorized: 6, Oversized: maxStrikes, Truncated: maxStrikes, WrongChain: maxStrikes,
 }
 
 // attempt follows one request through its tries on the endpoints.
@@ -42,6 +42,7 @@ type attempt struct {
 
 func (c *Client) newAttempt(method, what string) *attempt {
 	a := &attempt{client: c, method: method, what: what, tries: map[*endpoint]*trouble{}}
+	a.prefer = func(ep *endpoint) bool { return ep == c.leader }
 	for _, ep := range c.endpoints {
 		a.tries[ep] = &trouble{}
 	}
@@ -127,7 +128,7 @@ func (a *attempt) better(x, y *endpoint) bool {
 	if d := a.tries[x].strikes - a.tries[y].strikes; d != 0 {
 		return d < 0
 	}
-	if a.prefer != nil && a.prefer(x) != a.prefer(y) {
+	if a.prefer(x) != a.prefer(y) {
 		return a.prefer(x)
 	}
 	return x.inFlight < y.inFlight
@@ -149,7 +150,12 @@ func (a *attempt) failed(f *Failure) error {
 	}
 	c, ep := a.client, a.endpoint
 	now, own, health := c.loop.Now(), a.tries[ep], ep.health(a.method)
-	c.Stats.Failures++
+	if c.Stats.Failures++; c.hurried && f.Class == BehindHead {
+		// The block may have been orphaned. That is no fault of the endpoint's, and waiting would not help.
+		own.last, own.strikes, own.until = f, own.strikes+maxStrikes/2, now+2*firstBackoff
+		c.loop.Alarm(own.until)
+		return nil
+	}
 	// Requests that were under way together fail together: that is one strike.
 	fresh := a.started >= health.until
 	if fresh {

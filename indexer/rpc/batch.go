@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+
+	"github.com/mynah-indexer/mynah/indexer/proof"
 )
 
 // batch is many calls of one method, sent in as few requests as endpoints allow.
@@ -14,7 +16,7 @@ type batch[T any] struct {
 	what   func(i int) string
 	parse  func(*scanner) T
 	// check finds fault with a result that is not the one asked for.
-	check func(i int, value T) error
+	check func(i int, value *T) error
 
 	// revert, if set, is the value that a revert stands for.
 	revert *T
@@ -93,7 +95,9 @@ func (b *batch[T]) send(a *attempt, items []int) (unanswered []int, why *Failure
 			if r.failure != nil || b.check == nil {
 				continue
 			}
-			if err := b.check(items[n], r.value); err != nil {
+			if err := b.check(items[n], &replies[n].value); errors.Is(err, proof.ErrWrong) || errors.Is(err, proof.ErrUnknownRules) {
+				return &Failure{Class: Unproven, Words: err.Error(), cause: err}
+			} else if err != nil {
 				return failuref(Malformed, "asked for %s, %v", b.what(items[n]), err)
 			}
 		}

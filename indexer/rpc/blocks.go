@@ -9,18 +9,39 @@ import (
 // Blocks returns blocks by number, with their transactions if full. With a
 // budget, it gives up once the answers have come to that many bytes.
 func (c *Client) Blocks(numbers []uint64, full bool, budget int) (Fetched[evm.Block], error) {
-	return batch[evm.Block]{
-		method: "eth_getBlockByNumber", size: len(numbers), budget: budget,
-		params: func(i int) []byte { return fmt.Appendf(nil, `["%#x",%t]`, numbers[i], full) },
+	fetched, err := c.blockBatch(numbers, full, budget).fetch(c)
+	blocks := make([]evm.Block, len(numbers))
+	for i, read := range fetched.Values {
+		blocks[i] = read.Block
+	}
+	return Fetched[evm.Block]{blocks, fetched.Sources, fetched.Bytes}, err
+}
+
+// textBlock is a block with its JSON, which is valid only while the answer is being checked.
+type textBlock struct {
+	evm.Block
+	text []byte
+}
+
+func (c *Client) blockBatch(numbers []uint64, full bool, budget int) batch[textBlock] {
+	read := map[bool]func(*scanner) evm.Block{false: (*scanner).block, true: (*scanner).fullBlock}[full]
+	pinned := c.pinned
+	return batch[textBlock]{
+		method: map[bool]string{false: "eth_getBlockByNumber", true: "eth_getBlockByHash"}[pinned != nil], size: len(numbers), budget: budget,
+		params: func(i int) []byte { return fmt.Appendf(nil, `["%s",%t]`, c.blockName(numbers[i]), full) },
 		what:   func(i int) string { return fmt.Sprintf("block %d", numbers[i]) },
-		parse:  map[bool]func(*scanner) evm.Block{false: (*scanner).block, true: (*scanner).fullBlock}[full],
-		check: func(i int, b evm.Block) error {
-			if b.Number != numbers[i] {
-				return fmt.Errorf("it answered with block %d", b.Number)
+		parse: func(s *scanner) textBlock {
+			start := s.pos
+			block := read(s)
+			return textBlock{block, s.data[start:s.pos]}
+		},
+		check: func(i int, b *textBlock) error {
+			if b.Number != numbers[i] || pinned != nil && b.Hash != pinned[b.Number] {
+				return fmt.Errorf("it answered with block %d, %s", b.Number, b.Hash)
 			}
 			return nil
 		},
-	}.fetch(c)
+	}
 }
 
 // Receipts returns how transactions ended.
@@ -29,7 +50,7 @@ func (c *Client) Receipts(hashes []evm.Hash) (Fetched[evm.Receipt], error) {
 		method: "eth_getTransactionReceipt", size: len(hashes), parse: (*scanner).receipt,
 		params: func(i int) []byte { return fmt.Appendf(nil, `["%s"]`, hashes[i].Hex()) },
 		what:   func(i int) string { return "transaction " + hashes[i].Hex() },
-		check: func(i int, r evm.Receipt) error {
+		check: func(i int, r *evm.Receipt) error {
 			if r.TxHash != hashes[i] {
 				return fmt.Errorf("it answered with the receipt of %s", r.TxHash)
 			}
@@ -66,7 +87,8 @@ func (c *Client) call(calls []evm.Call) (Fetched[evm.CallResult], error) {
 	return batch[evm.CallResult]{
 		method: "eth_call", size: len(calls), revert: &evm.CallResult{Reverted: true},
 		params: func(i int) []byte {
-			return fmt.Appendf(nil, `[{"to":"%#x","data":"0x%x","gas":"%#x"},"%#x"]`, calls[i].To[:], calls[i].Data, callGas, calls[i].Block)
+			block := map[bool]string{false: `"%s"`, true: `{"blockHash":"%s"}`}[c.pinned != nil]
+			return fmt.Appendf(nil, `[{"to":"%#x","data":"0x%x","gas":"%#x"},`+block+`]`, calls[i].To[:], calls[i].Data, callGas, c.blockName(calls[i].Block))
 		},
 		what:  func(i int) string { return fmt.Sprintf("%#x at block %d", calls[i].To[:], calls[i].Block) },
 		parse: func(s *scanner) evm.CallResult { return evm.CallResult{Data: s.bytes()} },

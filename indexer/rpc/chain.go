@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
 var noParams = []byte("[]")
@@ -45,8 +47,8 @@ const (
 
 var noTagWording = regexp.MustCompile(`finalized|block (tag|number|parameter)|invalid (argument|param)|unknown (block|variant)|hex string`)
 
-// Finalized returns the number of the finalized block.
-func (c *Client) Finalized() (uint64, error) {
+// Finalized returns the finalized block.
+func (c *Client) Finalized() (evm.Block, error) {
 	a := c.newAttempt("eth_getBlockByNumber", "the request for the finalized block")
 	header, err := one(a, []byte(finalizedParams), (*scanner).block, func(f *Failure) *Failure {
 		plausible := f.Class == InvalidRequest || f.Class == BehindHead || f.Class == Unknown || f.Class == UnsupportedMethod
@@ -61,9 +63,9 @@ func (c *Client) Finalized() (uint64, error) {
 		}
 	}
 	if exhausted, ok := errors.AsType[*ExhaustedError](err); ok && exhausted.onlySaid(noTag, c.endpoints) {
-		return 0, ErrNoFinalizedTag
+		return header, ErrNoFinalizedTag
 	}
-	return header.Number, err
+	return header, err
 }
 
 // onlySaid reports whether the endpoints still in the pool all failed in one way.

@@ -20,7 +20,7 @@ var wordings = []struct {
 	{NoHistory, regexp.MustCompile(`archive|pruned|missing trie node|receipts? (is |are )?not available|historical state|state (is )?(not |un)available|no state available|too old`)},
 	{Unauthorized, regexp.MustCompile(`monthly|daily request|usage limit|out of credits|be authenticated|unauthori[sz]ed|invalid (project|api.?key|key|token)|api.?key (is )?(invalid|disabled|expired|required)`)},
 	{RateLimited, regexp.MustCompile(`rate.?limit|too many requests|per (second|minute)|/ ?(sec|second|min|minute)\b|rate exceeded|compute units|throttl|slow down|requests? limit|error code: 1015`)},
-	{BehindHead, regexp.MustCompile(`beyond (the )?(current )?head|(header|block) not found|(could not|cannot) be found|unknown block|unfinalized|block yet|(greater|higher) than (the )?(latest|head|current)|after last accepted`)},
+	{BehindHead, regexp.MustCompile(`beyond (the )?(current )?head|(header|block|hash) not found|not currently canonical|(could not|cannot) be found|unknown block|unfinalized|block yet|(greater|higher) than (the )?(latest|head|current)|after last accepted`)},
 	{InvalidRequest, regexp.MustCompile(`invalid block range|maximum topics len|not allowed with`)},
 	{UnsupportedMethod, regexp.MustCompile(`specify an address|method .*(does not exist|not (available|found|whitelisted|allowed|supported))|unsupported method`)},
 	{BatchTooLarge, regexp.MustCompile(`\bbatch|request (body|entity) too large`)},

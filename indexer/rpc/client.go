@@ -80,6 +80,9 @@ type Client struct {
 	lastID    uint64
 	inFlight  int
 	largeBusy bool
+
+	noBlockReceipts bool
+	tip
 }
 
 // New returns a client for the tasks of l.
@@ -126,6 +129,16 @@ func (c *Client) softLimit() int { return min(max(answerBudget/c.options.Concurr
 
 // TargetSize is the size of answer to aim for, leaving room for surprises.
 func (c *Client) TargetSize() int { return c.softLimit() / 8 }
+
+// Names returns the endpoints that gave some answers.
+func Names(sources []Source) string {
+	var names []string
+	for _, s := range sources {
+		names = append(names, s.endpoint.name)
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
 
 // Distrust withdraws answers that turned out to contradict each other.
 func (c *Client) Distrust(sources []Source, reason string) {

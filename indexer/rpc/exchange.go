@@ -74,6 +74,7 @@ func (x *exchange[T]) send(a *attempt) {
 		}
 	})
 	c.Stats.Count(x.calls[len(x.calls)-1].method, Traffic{1, uint64(x.size)})
+	c.world.Monitor.Request(ep.name, x.calls[len(x.calls)-1].method, string(cmp.Or(x.firstFailure(), &Failure{Class: "ok"}).Class))
 	a.release()
 }
 

@@ -33,6 +33,7 @@ const (
 	Truncated   Class = "truncated"
 	Unconfirmed Class = "unconfirmed"
 	WrongChain  Class = "wrong_chain"
+	Unproven    Class = "unproven"
 )
 
 // Failure is why one request brought no usable answer.
@@ -48,6 +49,8 @@ type Failure struct {
 
 	// permanent is a transport's error that no retry can help.
 	permanent error
+	// cause is what a proof found.
+	cause error
 }
 
 func failuref(class Class, format string, args ...any) *Failure {
@@ -69,6 +72,8 @@ var (
 	ErrWrongChain = errors.New("wrong chain")
 	// ErrEndpoint means that the list of endpoints cannot be used.
 	ErrEndpoint = errors.New("bad endpoint")
+	// ErrUnsettled means that answers could not all be true, as they cannot during a reorg.
+	ErrUnsettled = errors.New("the endpoints disagree")
 )
 
 // ExhaustedError means that every endpoint was given up on for one request.
@@ -106,6 +111,16 @@ func (e *ExhaustedError) Error() string {
 
 // Is makes the error match ErrWrongChain if that is all that was wrong.
 func (e *ExhaustedError) Is(target error) bool { return target == ErrWrongChain && e.all(WrongChain) }
+
+// Unwrap returns what proofs found wrong.
+func (e *ExhaustedError) Unwrap() (causes []error) {
+	for _, f := range e.Failures {
+		if f.cause != nil {
+			causes = append(causes, f.cause)
+		}
+	}
+	return causes
+}
 
 func (e *ExhaustedError) all(class Class) bool {
 	for _, f := range e.Failures {

@@ -17,6 +17,8 @@ type Filter struct {
 	Addresses []evm.Address
 	// Topics lists the first topics that match.
 	Topics []evm.Hash
+	// hash, if set, names its one block.
+	hash *evm.Hash
 }
 
 func (f *Filter) blocks() uint64 { return f.To - f.From + 1 }
@@ -29,14 +31,20 @@ func (f *Filter) String() string {
 }
 
 type filterJSON struct {
-	From      hexutil.Uint64 `json:"fromBlock"`
-	To        hexutil.Uint64 `json:"toBlock"`
-	Addresses []evm.Address  `json:"address,omitempty"`
-	Topics    [1][]evm.Hash  `json:"topics"`
+	From      *hexutil.Uint64 `json:"fromBlock,omitempty"`
+	To        *hexutil.Uint64 `json:"toBlock,omitempty"`
+	Hash      *evm.Hash       `json:"blockHash,omitempty"`
+	Addresses []evm.Address   `json:"address,omitempty"`
+	Topics    [1][]evm.Hash   `json:"topics"`
 }
 
-func (f *Filter) params() []byte {
-	params, _ := json.Marshal([]filterJSON{{hexutil.Uint64(f.From), hexutil.Uint64(f.To), f.Addresses, [1][]evm.Hash{f.Topics}}}) // cannot fail
+// Params is the JSON of the call.
+func (f *Filter) Params() []byte {
+	object := filterJSON{Hash: f.hash, Addresses: f.Addresses, Topics: [1][]evm.Hash{f.Topics}}
+	if f.hash == nil {
+		object.From, object.To = (*hexutil.Uint64)(&f.From), (*hexutil.Uint64)(&f.To)
+	}
+	params, _ := json.Marshal([]filterJSON{object}) // cannot fail
 	return params
 }
 
@@ -44,8 +52,11 @@ func (f *Filter) matches(log *evm.Log) bool {
 	if log.NumTopics == 0 || !slices.Contains(f.Topics, log.Topics[0]) {
 		return false
 	}
+	if len(f.Addresses) <= 4 {
+		return len(f.Addresses) == 0 || slices.Contains(f.Addresses, log.Address)
+	}
 	_, listed := slices.BinarySearchFunc(f.Addresses, log.Address, evm.Address.Cmp)
-	return listed || len(f.Addresses) == 0
+	return listed
 }
 
 // halves splits the filter's longer list, or returns nil if it has one of each.

@@ -61,6 +61,9 @@ func (c *Client) Span() uint64 {
 
 // AllLogs fetches several filters at once and merges their logs.
 func (c *Client) AllLogs(filters []Filter) (Logs, error) {
+	if c.pinned != nil {
+		filters = c.byHash(filters)
+	}
 	parts := make([]Logs, len(filters))
 	err := c.loop.Each(len(filters), c.options.Concurrency, func(i int) (err error) {
 		q := logsQuery{attempt: c.newAttempt("eth_getLogs", filters[i].String()), filter: filters[i]}
@@ -85,7 +88,9 @@ type logsQuery struct {
 
 func (q *logsQuery) fetch() (Logs, error) {
 	c, f := q.client, q.filter
-	q.prefer = func(ep *endpoint) bool { return ep.span.blocks >= f.blocks() && ep != q.emptyFrom }
+	q.prefer = func(ep *endpoint) bool {
+		return ep.span.blocks >= f.blocks() && ep != q.emptyFrom && (f.hash == nil || q.emptyFrom != nil || ep == c.leader)
+	}
 	for {
 		if err := q.acquire(); err != nil {
 			return Logs{}, err
@@ -165,7 +170,7 @@ func (c *Client) logsFromReceipts(f Filter) (Logs, bool) {
 	a := c.newAttempt("eth_getBlockReceipts", fmt.Sprintf("eth_getBlockReceipts for block %d", f.From))
 	for a.large = true; a.acquire() == nil; {
 		var logs []evm.Log
-		x := exchange[[]evm.Log]{calls: []call{{a.method, fmt.Appendf(nil, `["%#x"]`, f.From)}}, parse: (*scanner).receiptLogs}
+		x := exchange[[]evm.Log]{calls: []call{{a.method, fmt.Appendf(nil, `["%s"]`, c.blockName(f.From))}}, parse: (*scanner).receiptLogs}
 		x.judge = func(r []reply[[]evm.Log]) *Failure {
 			logs = evm.SortLogs(evm.KeepLogs(r[0].value, f.matches))
 			if r[0].failure == nil && (len(logs) == 0 || logs[0].Block != f.From || logs[len(logs)-1].Block != f.From) {

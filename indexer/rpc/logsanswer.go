@@ -50,9 +50,9 @@ func (q *logsQuery) ask() (answer logsAnswer, failure *Failure) {
 	ep, f := q.endpoint, q.filter
 	head := call{"eth_blockNumber", noParams}
 	x := exchange[headOrLogs]{parse: (*scanner).headOrLogs, streamed: true}
-	if answer.batched = ep.batchCap > 1; answer.batched {
+	if answer.batched = ep.batchCap > 1 && f.hash == nil; answer.batched {
 		x.calls = []call{head}
-	} else {
+	} else if f.hash == nil {
 		alone := exchange[headOrLogs]{calls: []call{head}, parse: x.parse}
 		if alone.send(q.attempt); alone.failure != nil {
 			return answer, alone.failure
@@ -62,7 +62,7 @@ func (q *logsQuery) ask() (answer logsAnswer, failure *Failure) {
 		}
 		q.hold(ep)
 	}
-	x.calls = append(x.calls, call{"eth_getLogs", f.params()})
+	x.calls = append(x.calls, call{"eth_getLogs", f.Params()})
 	known := ep.logs
 	x.judge = func(replies []reply[headOrLogs]) *Failure {
 		last := replies[len(replies)-1]
@@ -107,7 +107,7 @@ func (q *logsQuery) examine(result headOrLogs, known logCap, answer *logsAnswer)
 	logs := evm.SortLogs(matching)
 	answer.Logs.Logs, answer.Duplicates, answer.count = logs, len(matching)-len(logs), result.count
 	if len(logs) > 0 {
-		if answer.reached = logs[len(logs)-1].Block; logs[0].Block < f.From || answer.reached > f.To {
+		if answer.reached = logs[len(logs)-1].Block; logs[0].Block < f.From || answer.reached > f.To || f.hash != nil && logs[0].BlockHash != *f.hash {
 			return failuref(Malformed, "the answer has logs outside the blocks asked for")
 		}
 	}

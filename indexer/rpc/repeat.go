@@ -36,9 +36,12 @@ func (c *Client) repeatLogs(params []byte) error {
 	if err := json.Unmarshal(params, &asked); err != nil {
 		return err
 	}
-	f := Filter{From: uint64(asked[0].From), Addresses: asked[0].Addresses, Topics: asked[0].Topics[0]}
+	if asked[0].From == nil || asked[0].To == nil {
+		return errors.New("only a range of logs can be repeated")
+	}
+	f := Filter{From: uint64(*asked[0].From), Addresses: asked[0].Addresses, Topics: asked[0].Topics[0]}
 	slices.SortFunc(f.Addresses, evm.Address.Cmp)
-	last := uint64(asked[0].To)
+	last := uint64(*asked[0].To)
 	for f.To = last; f.From <= last; {
 		_, err := c.AllLogs([]Filter{f})
 		if narrow, ok := errors.AsType[*NarrowError](err); ok {

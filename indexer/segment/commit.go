@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // add takes a staged cut into the manifest, and reports whether to commit. That costs more the
@@ -48,11 +51,8 @@ func (s *Store) commit(journal indexer.Journal) (err error) {
 }
 
 func (s *Store) placeFiles() error {
-	if !s.stateWritten {
-		if err := s.replaceJSON(s.files.PathJoin(s.dir, stateName), state{Format, s.origin}); err != nil {
-			return err
-		}
-		s.stateWritten = true
+	if err := s.Claim(); err != nil {
+		return err
 	}
 	if err := disk.MakeDir(s.files, s.files.PathJoin(s.dir, Folder)); err != nil {
 		return err
@@ -84,4 +84,21 @@ func (s *Store) replaceJSON(path string, value any) error {
 		return err
 	}
 	return disk.Replace(s.files, path, append(data, '\n'))
+}
+
+// Truncate drops the cuts from a block on, which must start one. With tail, those rows take their place as a provisional one.
+func (s *Store) Truncate(from uint64, tail *rows.Batch, n *nest.Nest) error {
+	if tail != nil {
+		s.replaced = s.drop(from)
+		w := NewRewriter(s, indexer.NoJournal{}, n, from)
+		return cmp.Or(w.Append(tail), w.Finish(true))
+	}
+	if s.replaced, s.uncommitted = s.drop(from), 1; len(s.Cuts) > 0 {
+		return s.commit(indexer.NoJournal{})
+	}
+	s.uncommitted, s.replaced = 0, nil
+	if err := s.files.Remove(s.files.PathJoin(s.dir, Folder, ManifestName)); err != nil {
+		return err
+	}
+	return cmp.Or(disk.SyncDir(s.files, s.files.PathJoin(s.dir, Folder)), s.sweep())
 }

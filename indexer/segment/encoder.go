@@ -2,42 +2,33 @@ package segment
 
 import (
 	"bufio"
+	"encoding/binary"
+	"errors"
 	"io"
 	"sync"
 
-	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-const (
-	// A page ends with the value that brings its logical size to pageSize. The
-	// library would end pages between calls, so that the bytes would depend on how
-	// rows arrived; its own limit is set high enough never to be reached first.
-	pageSize   = 128 << 10
-	bufferSize = pageSize + pageSize/2
-	// streamFrom is the size at which a table is encoded as it comes. Below it
-	// the rows take less memory than the library's buffers would.
-	streamFrom = 1 << 20
-)
+// streamFrom is the size at which a table is encoded as it comes. Below it the
+// rows take less memory than open pages would.
+const streamFrom = 1 << 20
 
 // encoder builds one table's Parquet file for one cut.
 type encoder struct {
+	schema  *rows.Schema
 	waiting *rows.Table
-	writer  *parquet.GenericWriter[any]
-	// file is set by finish: nothing is written before the writer is closed.
-	file    struct{ io.Writer }
-	columns []columnEncoder
+	chunks  []*chunk
 
 	rows             uint64
 	minTime, maxTime uint64
 }
 
-type columnEncoder struct {
-	out    *parquet.ColumnWriter
-	field  rows.Field
-	filled int // of the current page
-	err    error
+func newEncoder(schema *rows.Schema) *encoder {
+	return &encoder{schema: schema, waiting: rows.NewTable(schema)}
 }
 
 // add takes in rows lo to hi-1. With a group, the work goes on until that is waited for.
@@ -48,82 +39,79 @@ func (e *encoder) add(table *rows.Table, lo, hi int, group *sync.WaitGroup) {
 		e.minTime, e.maxTime = min(e.minTime, first), max(e.maxTime, last)
 	}
 	e.rows += uint64(hi - lo)
-	if e.writer == nil {
+	if e.chunks == nil {
 		if e.waiting.Size(0, e.waiting.Len())+table.Size(lo, hi) < streamFrom {
 			e.waiting.AddFrom(table, lo, hi)
 			return
 		}
 		e.start()
 	}
-	for i := range e.columns {
-		if group == nil || hi-lo < 256 {
-			e.columns[i].add(&table.Columns[i], lo, hi)
+	for i, c := range e.chunks {
+		// Short of a whole page there is only copying to do.
+		if column := &table.Columns[i]; group == nil || c.open.Size(0, c.open.Len())+column.Size(lo, hi) < pageSize {
+			c.add(column, lo, hi)
 		} else {
-			group.Go(func() { e.columns[i].add(&table.Columns[i], lo, hi) })
+			group.Go(func() { c.add(column, lo, hi) })
 		}
 	}
 }
 
 func (e *encoder) start() {
-	e.writer = newParquetWriter(&e.file, e.waiting.Schema)
-	for i, out := range e.writer.ColumnWriters() {
-		e.columns = append(e.columns, columnEncoder{out: out, field: e.waiting.Fields[i]})
-		e.columns[i].add(&e.waiting.Columns[i], 0, e.waiting.Len())
+	for i, f := range e.schema.Fields {
+		e.chunks = append(e.chunks, newChunk(f))
+		e.chunks[i].add(&e.waiting.Columns[i], 0, e.waiting.Len())
 	}
 	e.waiting = nil
 }
 
-var values = sync.Pool{New: func() any { return new([feedRows]parquet.Value) }}
+const parquetMagic = "PAR1"
 
-func (e *encoder) finish(file io.Writer) error {
-	if e.writer == nil {
+// finish writes the file: one row group, an offset index for each column, and the footer.
+func (e *encoder) finish(file io.Writer) (err error) {
+	if e.chunks == nil {
 		e.start()
 	}
-	buffered := bufio.NewWriterSize(file, 256<<10)
-	e.file.Writer = buffered
-	for _, c := range e.columns {
-		if c.err != nil {
-			return c.err
+	out, offset := bufio.NewWriterSize(file, 256<<10), int64(0)
+	write := func(data []byte) {
+		_, _ = out.Write(data) // Flush tells
+		offset += int64(len(data))
+	}
+	writeThrift := func(value any) int {
+		data, marshalErr := thrift.Marshal(new(thrift.CompactProtocol), value)
+		err = errors.Join(err, marshalErr)
+		write(data)
+		return len(data)
+	}
+	write([]byte(parquetMagic))
+	footer := format.FileMetaData{
+		Version: 2, NumRows: int64(e.rows), CreatedBy: "mynah version 1 (build segment)",
+		Schema: []format.SchemaElement{{Name: e.schema.Name, NumChildren: thrift.New(int32(len(e.chunks)))}},
+	}
+	group, indexes := format.RowGroup{NumRows: footer.NumRows, FileOffset: offset}, make([]format.OffsetIndex, len(e.chunks))
+	for i, c := range e.chunks {
+		if dictionary := c.finish(); dictionary != nil {
+			c.meta.DictionaryPageOffset = offset
+			write(dictionary)
 		}
+		c.meta.DataPageOffset = offset
+		for n, page := range c.pages {
+			indexes[i].PageLocations = append(indexes[i].PageLocations, format.PageLocation{Offset: offset, CompressedPageSize: int32(len(page)), FirstRowIndex: c.firstRows[n]})
+			write(page)
+		}
+		err, group.Columns = errors.Join(err, c.err), append(group.Columns, format.ColumnChunk{MetaData: c.meta})
+		group.TotalByteSize, group.TotalCompressedSize = group.TotalByteSize+c.meta.TotalUncompressedSize, group.TotalCompressedSize+c.meta.TotalCompressedSize
+		footer.Schema, footer.ColumnOrders = append(footer.Schema, schemaElement(c.field)), append(footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
-	if err := e.writer.Close(); err != nil {
-		return err
+	for i := range indexes {
+		group.Columns[i].OffsetIndexOffset = offset
+		group.Columns[i].OffsetIndexLength = int32(writeThrift(&indexes[i]))
 	}
-	return buffered.Flush()
+	footer.RowGroups = []format.RowGroup{group}
+	write(append(binary.LittleEndian.AppendUint32(nil, uint32(writeThrift(&footer))), parquetMagic...))
+	return errors.Join(err, out.Flush())
 }
 
-func (e *columnEncoder) add(c *rows.Column, row, end int) {
-	buffer := values.Get().(*[feedRows]parquet.Value)
-	defer values.Put(buffer)
-	isText, isBool := e.field.Type.IsText(), e.field.Type == rows.Bool
-	overhead := 8
-	if e.field.Nullable {
-		overhead = 16 // at least what the library counts, with its levels and row numbers
-	}
-	for row < end && e.err == nil {
-		n, first := 0, row
-		for ; row < end && n < feedRows && e.filled < pageSize; row, n = row+1, n+1 {
-			switch e.filled += overhead; {
-			case isText:
-				text := c.Text(row)
-				buffer[n] = parquet.ByteArrayValue(text)
-				e.filled += len(text)
-			case isBool:
-				buffer[n] = parquet.BooleanValue(c.Words[row] != 0)
-			default:
-				buffer[n] = parquet.Int64Value(int64(c.Words[row]))
-			}
-		}
-		for i := 0; i < n && e.field.Nullable; i++ {
-			if buffer[i] = buffer[i].Level(0, 1, 0); c.IsNull(first + i) {
-				buffer[i] = parquet.NullValue()
-			}
-		}
-		if _, e.err = e.out.WriteRowValues(buffer[:n]); e.err == nil && e.filled >= pageSize {
-			e.filled, e.err = 0, e.out.Flush()
-		}
-	}
+// Encode writes one table's rows, of which there must be some, as a Parquet file.
+func Encode(file io.Writer, table *rows.Table) error {
+	return (&encoder{schema: table.Schema, waiting: table, rows: uint64(table.Len())}).finish(file)
 }
-
-// Encode writes one table's rows as a Parquet file.
-func Encode(file io.Writer, table *rows.Table) error { return (&encoder{waiting: table}).finish(file) }

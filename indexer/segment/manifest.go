@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -80,6 +81,18 @@ type Segment struct {
 	MaxTimestamp uint64 `json:"max_timestamp,omitempty"`
 }
 
+// NewManifest returns that of a dataset with no cuts yet.
+func NewManifest(n *nest.Nest, from uint64) *Manifest {
+	m := &Manifest{
+		Format: Format, Decoding: nest.DecodingVersion, Nest: n.Identity(), ChainID: n.ChainID,
+		FromBlock: from, Columns: map[string][]rows.Field{}, Tables: map[string][]Segment{},
+	}
+	for _, t := range n.Tables {
+		m.Columns[t.Name], m.Tables[t.Name] = t.Fields, []Segment{}
+	}
+	return m
+}
+
 // Schemas returns the tables in the order of their names.
 func (m *Manifest) Schemas() []*rows.Schema {
 	var schemas []*rows.Schema
@@ -124,6 +137,13 @@ func (m *Manifest) put(cut Cut, segments map[string]Segment) (replaced []Segment
 		m.Tables[table] = list
 	}
 	return replaced
+}
+
+// drop removes the cuts from a block on, and returns their files.
+func (m *Manifest) drop(from uint64) (dropped []Segment) {
+	dropped = m.put(Cut{Range: Range{From: from, To: math.MaxUint64}}, nil)
+	m.Cuts, m.SealedThrough = m.Cuts[:len(m.Cuts)-1], max(from, 1)-1
+	return dropped
 }
 
 func overlap(n int, at func(int) Range, with Range) (lo, hi int) {

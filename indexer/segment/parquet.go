@@ -11,93 +11,45 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// feedRows is how many values pass to or from the library at once.
-const feedRows = 256
-
-// columnNode and newParquetWriter decide the bytes of segments; golden hashes guard them.
-func columnNode(f rows.Field) parquet.Node {
-	var node parquet.Node
-	switch {
-	case f.Type == rows.Bool:
-		node = parquet.Leaf(parquet.BooleanType)
-	case f.Type == rows.Int:
-		node = parquet.Encoded(parquet.Int(64), &parquet.Plain)
-	case f.Type == rows.Uint && slices.Contains([]string{"block_number", "block_timestamp", "tx_index", "log_index", "element"}, f.Name):
-		node = parquet.Encoded(parquet.Uint(64), &parquet.DeltaBinaryPacked)
-	case f.Type == rows.Uint:
-		node = parquet.Encoded(parquet.Uint(64), &parquet.Plain)
-	case f.Name == "block_hash" || f.Name == "tx_hash":
-		// These repeat in runs, which this encoding reduces to a length.
-		node = parquet.Compressed(parquet.Encoded(parquet.String(), &parquet.DeltaByteArray), randomCodec)
-	case f.Name == "address" || f.Name == "cid":
-		node = parquet.Encoded(parquet.String(), &parquet.DeltaByteArray)
-	case f.Type == rows.Address:
-		node = parquet.Compressed(parquet.Encoded(parquet.String(), &parquet.RLEDictionary), randomCodec)
-	default:
-		node = parquet.Encoded(parquet.String(), &parquet.DeltaLengthByteArray)
-	}
-	if f.Nullable {
-		return parquet.Optional(node)
-	}
-	return node
-}
-
-// orderedGroup keeps the columns in the table's order; a parquet.Group sorts them.
-type orderedGroup struct {
-	parquet.Group
-	fields []parquet.Field
-}
-
-func (g orderedGroup) Fields() []parquet.Field { return g.fields }
-
-func newParquetWriter(w io.Writer, table *rows.Schema) *parquet.GenericWriter[any] {
-	group := orderedGroup{Group: parquet.Group{}}
-	options := []parquet.WriterOption{
-		parquet.Compression(generalCodec), parquet.PageBufferSize(bufferSize), parquet.WriteBufferSize(0), parquet.DataPageStatistics(false),
-		parquet.CreatedBy("mynah", "1", "segment"),
-	}
-	for _, f := range table.Fields {
-		group.Group[f.Name] = columnNode(f)
-		group.fields = append(group.fields, parquet.Group{f.Name: columnNode(f)}.Fields()[0])
-		// Bounds of text prune nothing here, and those of wide integers would mislead.
-		if f.Type.IsText() {
-			options = append(options, parquet.SkipPageBounds(f.Name))
-		}
-	}
-	return parquet.NewGenericWriter[any](w, append(options, parquet.NewSchema(table.Name, group))...)
-}
-
-// readParquet appends a file's rows to the table.
-func readParquet(r io.ReaderAt, size int64, table *rows.Table) error {
-	file, err := parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+// readParquet appends a file's rows of the blocks from to to, reading only the
+// pages that hold them. It returns the block of every row in the file.
+func readParquet(r io.ReaderAt, size int64, table *rows.Table, from, to uint64) (blocks []uint64, err error) {
+	file, err := parquet.OpenFile(r, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	sameColumn := func(stored parquet.Field, f rows.Field) bool {
-		return stored.Name() == f.Name && stored.Leaf() && stored.Optional() == f.Nullable && parquet.EqualTypes(stored.Type(), columnNode(f).Type())
+		return stored.Name() == f.Name && stored.Leaf() && stored.Optional() == f.Nullable && parquet.EqualTypes(stored.Type(), parquetType(f.Type))
 	}
-	if !slices.EqualFunc(file.Schema().Fields(), table.Fields, sameColumn) {
-		return fmt.Errorf("its columns are not those of %s", table.Name)
+	if !slices.EqualFunc(file.Schema().Fields(), table.Fields, sameColumn) || len(file.RowGroups()) != 1 {
+		return nil, fmt.Errorf("it is not one row group with the columns of %s", table.Name)
 	}
-	for _, group := range file.RowGroups() {
-		for i, chunk := range group.ColumnChunks() {
-			if err := readColumn(chunk, table.Fields[i].Type, &table.Columns[i]); err != nil {
-				return err
-			}
-			if table.Columns[i].Len() != table.Len() {
-				return errors.New("its columns differ in length")
-			}
+	chunks, all := file.RowGroups()[0].ColumnChunks(), rows.NewTable(table.Schema)
+	if err := readColumn(chunks[0], rows.Uint, &all.Columns[0], 0, int(file.NumRows())); err != nil {
+		return nil, err
+	}
+	lo, hi := all.Between(from, to)
+	table.Columns[0].AddFrom(&all.Columns[0], lo, hi)
+	for i := 1; i < len(chunks) && lo < hi && err == nil; i++ {
+		if chunks[i].NumValues() != file.NumRows() {
+			return nil, errors.New("its columns differ in length")
 		}
+		err = readColumn(chunks[i], table.Fields[i].Type, &table.Columns[i], lo, hi)
 	}
-	return nil
+	return all.Blocks(), err
 }
 
-func readColumn(chunk parquet.ColumnChunk, t rows.Type, c *rows.Column) error {
+func readColumn(chunk parquet.ColumnChunk, t rows.Type, c *rows.Column, row, end int) error {
+	if _, err := chunk.OffsetIndex(); err != nil { // seeking uses it once it is loaded
+		return err
+	}
 	reader := parquet.NewColumnChunkValueReader(chunk)
 	defer reader.Close()
-	values := make([]parquet.Value, feedRows)
-	for {
-		n, err := reader.ReadValues(values)
+	if err := reader.SeekToRow(int64(row)); err != nil {
+		return err
+	}
+	for values := make([]parquet.Value, 256); row < end; {
+		n, err := reader.ReadValues(values[:min(len(values), end-row)])
 		for _, v := range values[:n] {
 			switch {
 			case v.IsNull():
@@ -110,10 +62,9 @@ func readColumn(chunk parquet.ColumnChunk, t rows.Type, c *rows.Column) error {
 				c.AddWord(v.Uint64())
 			}
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		if row += n; err != nil && (row < end || !errors.Is(err, io.EOF)) {
 			return err
 		}
 	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -59,11 +60,27 @@ func (d *Dataset) ReadSegment(s Segment, table *rows.Table) error {
 	if err != nil {
 		return err
 	}
-	before := table.Len()
-	if err := readParquet(bytes.NewReader(data), int64(len(data)), table); err != nil {
+	return d.readBlocks(bytes.NewReader(data), s, table, s.From, s.To)
+}
+
+// ReadBlocks appends a segment's rows of the blocks from to to. It reads only
+// part of the file, so the caller must have checked that against its hash.
+func (d *Dataset) ReadBlocks(s Segment, table *rows.Table, from, to uint64) error {
+	file, err := d.files.Open(d.Path(s))
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.damaged(s, "is missing")
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	return d.readBlocks(file, s, table, from, to)
+}
+
+func (d *Dataset) readBlocks(file io.ReaderAt, s Segment, table *rows.Table, from, to uint64) error {
+	blocks, err := readParquet(file, s.Bytes, table, from, to)
+	if err != nil {
 		return d.damaged(s, "cannot be read: "+err.Error())
 	}
-	blocks := table.Blocks()[before:]
 	if len(blocks) == 0 || uint64(len(blocks)) != s.Rows || !slices.IsSorted(blocks) || blocks[0] < s.From || blocks[len(blocks)-1] > s.To {
 		return d.damaged(s, "does not hold the rows that the manifest lists")
 	}
@@ -82,27 +99,6 @@ func (d *Dataset) ReadCut(cut Cut) (*rows.Batch, error) {
 		}
 	}
 	return batch, nil
-}
-
-// Summarize returns the rows and the digest of a part of the dataset. It reads
-// only the cuts that the part divides.
-func (d *Dataset) Summarize(from, to uint64) (count uint64, digest string, err error) {
-	var tree rows.Tree
-	for _, cut := range d.Cuts {
-		if cut.To < from || cut.From > to {
-			continue
-		}
-		if cut.From < from || cut.To > to {
-			whole, err := d.ReadCut(cut)
-			if err != nil {
-				return 0, "", err
-			}
-			part := whole.Slice(max(from, cut.From), min(to, cut.To))
-			cut.Rows, cut.Tree = uint64(part.Len()), part.Tree()
-		}
-		count, tree = count+cut.Rows, append(tree, cut.Tree...)
-	}
-	return count, tree.Digest(from, to), nil
 }
 
 // CheckNest refuses a nest other than the one that the dataset was built from.

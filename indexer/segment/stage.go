@@ -35,7 +35,7 @@ func (c *openCut) add(batch *rows.Batch, from, to uint64, parallel bool) {
 			continue
 		}
 		if c.tables[table.Name] == nil {
-			c.tables[table.Name] = &encoder{waiting: rows.NewTable(table.Schema)}
+			c.tables[table.Name] = newEncoder(table.Schema)
 		}
 		c.tables[table.Name].add(table, lo, hi, group)
 		c.Rows += uint64(hi - lo)

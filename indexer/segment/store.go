@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer/disk"
+	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 const (
@@ -27,7 +28,7 @@ var ErrLocked = errors.New("is in use by another mynah")
 // Spec is what a dataset must be for a run to add to it.
 type Spec struct {
 	Nest *nest.Nest
-	// Origin says where the rows come from, such as "live" or "replay".
+	// Origin says where the rows come from, such as "live" or "replay". If empty, any will do.
 	Origin string
 	// From is the first block. If nil, it is the dataset's own, or else DefaultFrom.
 	From        *uint64
@@ -38,15 +39,19 @@ type Spec struct {
 type state struct {
 	Format int    `json:"format"`
 	Origin string `json:"origin"`
+	// Nest and FromBlock stand for the manifest's until there is one.
+	Nest      string `json:"nest"`
+	FromBlock uint64 `json:"from_block"`
 }
 
 // Store is a dataset opened by its one writer.
 type Store struct {
 	Dataset
-	origin string
+	Origin string
 	lock   io.Closer
 
-	stateWritten bool
+	claiming sync.Mutex
+	claimed  bool
 
 	// What has changed since the manifest was last written.
 	uncommitted int
@@ -66,7 +71,7 @@ func OpenStore(files vfs.FS, dir string, spec Spec) (*Store, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s %w (%w); wait for it to end, or use another --data folder", dir, ErrLocked, err)
 	}
-	s := &Store{Dataset: Dataset{files: files, dir: dir}, origin: spec.Origin, lock: lock}
+	s := &Store{Dataset: Dataset{files: files, dir: dir}, Origin: spec.Origin, lock: lock}
 	if err = s.load(spec); err == nil {
 		err = s.sweep()
 	}
@@ -78,39 +83,47 @@ func OpenStore(files vfs.FS, dir string, spec Spec) (*Store, error) {
 
 func (s *Store) load(spec Spec) (err error) {
 	n := spec.Nest
-	if s.Manifest, err = ReadManifest(s.files, s.dir); errors.Is(err, ErrNoDataset) {
-		s.Manifest = &Manifest{
-			Format: Format, Decoding: nest.DecodingVersion, Nest: n.Identity(), ChainID: n.ChainID,
-			FromBlock: *cmp.Or(spec.From, &spec.DefaultFrom), Columns: map[string][]rows.Field{}, Tables: map[string][]Segment{},
-		}
-		for _, t := range n.Tables {
-			s.Columns[t.Name], s.Tables[t.Name] = t.Fields, []Segment{}
-		}
-		return nil
-	} else if err != nil {
-		return err
-	}
 	// A dataset copied without its state, as a published one is, is taken as it comes.
-	stored := state{Origin: spec.Origin}
-	if data, err := disk.ReadFile(s.files, s.files.PathJoin(s.dir, stateName)); err == nil {
-		if err := json.Unmarshal(data, &stored); err != nil {
-			return fmt.Errorf("%w: %s in %s: %w", ErrDamaged, stateName, s.dir, err)
+	stored := state{Origin: spec.Origin, Nest: n.Identity(), FromBlock: *cmp.Or(spec.From, &spec.DefaultFrom)}
+	s.Manifest, err = ReadManifest(s.files, s.dir)
+	if _, noHot := s.files.Stat(s.files.PathJoin(s.dir, hot.Folder)); err == nil || noHot == nil {
+		if data, err := disk.ReadFile(s.files, s.files.PathJoin(s.dir, stateName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		} else if err == nil && json.Unmarshal(data, &stored) != nil {
+			return fmt.Errorf("%w: %s in %s is not JSON; delete it", ErrDamaged, stateName, s.dir)
 		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	}
+	if errors.Is(err, ErrNoDataset) {
+		s.Manifest, err = NewManifest(n, stored.FromBlock), nil
+		s.Nest = stored.Nest
+	}
+	if err != nil {
+		return err
+	} else if err := s.CheckNest(n); err != nil {
 		return err
 	}
-	if err := s.CheckNest(n); err != nil {
-		return err
-	}
+	s.Origin = cmp.Or(stored.Origin, spec.Origin)
 	switch problems := s.CheckRanges(); {
-	case stored.Origin != spec.Origin:
+	case spec.Origin != "" && s.Origin != spec.Origin:
 		return fmt.Errorf("%w: %s holds rows from a %s run and this is a %s run; use another --data folder", ErrMismatch, s.dir, stored.Origin, spec.Origin)
 	case spec.From != nil && *spec.From != s.FromBlock:
 		return fmt.Errorf("%w: %s starts at block %d, not %d; leave out --from to continue it, or use another --data folder", ErrMismatch, s.dir, s.FromBlock, *spec.From)
-	case len(problems) > 0:
+	case len(problems) > 0 && len(s.Cuts) > 0:
 		return fmt.Errorf("%w: %s: %s; backfill into a new --data folder", ErrDamaged, s.dir, problems[0])
 	}
 	return s.CheckSizes()
+}
+
+// Claim writes down what the dataset is. It must come before its first row is stored.
+func (s *Store) Claim() error {
+	s.claiming.Lock() // a writer may be committing behind
+	defer s.claiming.Unlock()
+	if s.claimed {
+		return nil
+	}
+	err := s.replaceJSON(s.files.PathJoin(s.dir, stateName), state{Format, s.Origin, s.Nest, s.FromBlock})
+	s.claimed = err == nil
+	return err
 }
 
 // Next is the first block that is not sealed.

@@ -68,6 +68,14 @@ func (w *Writer) WouldCut(rows, bytes, through uint64) bool {
 	return c.rows+rows >= c.Rows || c.bytes+bytes >= c.Bytes || c.spanEnd(w.next) <= through
 }
 
+// LastCut returns the last block of the last cut that appending a batch would end.
+func (w *Writer) LastCut(batch *rows.Batch) (block uint64, ends bool) {
+	if all := new(w.cutter).ends(batch); len(all) > 0 {
+		return all[len(all)-1], true
+	}
+	return 0, false
+}
+
 // Append takes in the next blocks. It keeps no reference to the batch.
 func (w *Writer) Append(batch *rows.Batch) error {
 	if batch.From != w.next || batch.To < batch.From {
@@ -126,6 +134,11 @@ func (w *Writer) Finish(tail bool) error {
 		w.open.Provisional = true
 		w.seal()
 	}
+	return w.Settle()
+}
+
+// Settle commits every whole cut so far.
+func (w *Writer) Settle() error {
 	if <-w.last; w.err() == nil {
 		w.note(w.store.commit(w.journal))
 	}

@@ -9,38 +9,52 @@ import (
 	"io"
 	"slices"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-// BackfillCommand names the sessions that a backfill records.
-const BackfillCommand = "backfill"
+// The commands whose sessions can be repeated.
+const (
+	BackfillCommand = "backfill"
+	FollowCommand   = "run"
+)
 
-// Recorded is what a backfill keeps on the tape in order to be repeated.
+// Recorded is what a run keeps on the tape in order to be repeated.
 type Recorded struct {
 	ingest.Settings
-	// Continues says that the run took up the work of the backfill before it on the tape.
+	// Continues says that the run took up the work of the one before it on the tape.
 	Continues bool `json:"continues,omitempty"`
+	// Since is the first block of the followers that continue each other up to this one.
+	Since uint64 `json:"since,omitempty"`
 }
 
-// Run is a recorded backfill.
+// ReadRecorded returns a session's settings.
+func ReadRecorded(begin *tapes.Begin) (r Recorded, err error) {
+	if err := json.Unmarshal(begin.Settings, &r); err != nil {
+		return r, fmt.Errorf("it is %w: its settings cannot be read: %w", tapes.ErrForeign, err)
+	}
+	return r, nil
+}
+
+// Run is a recorded backfill, or one session of a follower.
 type Run struct {
 	*tapes.Session
 	Recorded Recorded
 }
 
-// Runs returns the tape's last backfill, after the ones whose work it continues.
+// Runs returns the tape's last run, after the ones whose work it continues.
 func Runs(tape *tapes.Tape) (runs []Run, err error) {
 	for _, s := range slices.Backward(tape.Sessions()) {
 		// One that failed before settling on a range did nothing to continue.
-		if s.Command != BackfillCommand || s.Range == nil && len(runs) > 0 {
+		if s.Command != FollowCommand && (s.Command != BackfillCommand || s.Range == nil && len(runs) > 0) {
 			continue
 		}
 		run := Run{Session: s}
-		if err := json.Unmarshal(s.Settings, &run.Recorded); err != nil {
-			return nil, fmt.Errorf("%s is %w: its settings cannot be read: %w", tape.Name(), tapes.ErrForeign, err)
+		if run.Recorded, err = ReadRecorded(&s.Begin); err != nil {
+			return nil, fmt.Errorf("%s: %w", tape.Name(), err)
 		}
 		if runs = slices.Insert(runs, 0, run); !run.Recorded.Continues {
 			break
@@ -57,16 +71,15 @@ func Exact(ctx context.Context, o Options) (result ingest.Result, err error) {
 		return result, err
 	}
 	if len(runs) == 0 {
-		return result, fmt.Errorf("%w: %s holds no backfill to repeat; leave out --exact", ErrNotCovered, o.Tape.Name())
+		return result, fmt.Errorf("%w: %s holds no run to repeat; leave out --exact", ErrNotCovered, o.Tape.Name())
 	}
 	first := runs[0].Recorded.Resume.Next
 	for i, run := range runs {
 		job := ingest.Job{Settings: run.Recorded.Settings, Progress: o.Progress}
-		job.Resume.First = first
 		if i+1 < len(runs) {
 			job.DiscardFrom = &runs[i+1].Recorded.Resume.Next // what it fetched beyond was lost in a crash
 		}
-		result, err = repeat(ctx, o, run.Session, job, i == 0)
+		result, err = repeat(ctx, o, run.Session, job, first, i == 0)
 		if _, stopped := errors.AsType[stoppedAsRecorded](err); err != nil && !stopped {
 			break
 		}
@@ -79,14 +92,14 @@ type stoppedAsRecorded struct{ error }
 
 func (s stoppedAsRecorded) Unwrap() error { return s.error }
 
-func repeat(ctx context.Context, o Options, s *tapes.Session, job ingest.Job, fresh bool) (result ingest.Result, err error) {
+func repeat(ctx context.Context, o Options, s *tapes.Session, job ingest.Job, first uint64, fresh bool) (result ingest.Result, err error) {
 	exact, err := s.Exact()
 	if err != nil {
 		return result, err
 	}
 	world := o.world(exact)
-	world.Script = exact
-	dataset, err := ingest.Open(world.FS, o.Data, segment.Spec{Nest: o.Nest, Origin: origin, From: &job.Resume.First})
+	world.Script, world.Order = exact, nil
+	dataset, err := ingest.Open(ctx, world.FS, o.Data, segment.Spec{Nest: o.Nest, Origin: origin, From: &first})
 	if err != nil {
 		return result, err
 	}
@@ -94,7 +107,14 @@ func repeat(ctx context.Context, o Options, s *tapes.Session, job ingest.Job, fr
 	if fresh && dataset.Resume().Next != job.Resume.Next {
 		return result, fmt.Errorf("%w: --exact builds a dataset from its start, and %s holds rows already; use another --data folder", segment.ErrMismatch, o.Data)
 	}
-	result, err = dataset.Backfill(ctx, world, job)
+	if s.Command == FollowCommand {
+		result, err = repeatFollow(ctx, o, world, dataset, job.Settings)
+	} else {
+		result, err = dataset.Backfill(ctx, world, job)
+	}
+	if s.Command == FollowCommand && errors.Is(err, loop.ErrScriptEnded) && (s.End == nil || s.Succeeded()) {
+		err = nil // a follower has no end but being stopped
+	}
 	diverged := func(how error) error {
 		return fmt.Errorf("%w at record %d of %s, which mynah %s recorded: %s; use that build and the tape's own nest, or leave out --exact",
 			tapes.ErrDiverged, exact.Record(), o.Tape.Name(), s.Build, how.Error())
@@ -115,13 +135,34 @@ func repeat(ctx context.Context, o Options, s *tapes.Session, job ingest.Job, fr
 		return result, stoppedAsRecorded{fmt.Errorf("%w, at record %d, where it ended with: %s", err, exact.Record(), s.End.Error)}
 	case err != nil && !s.Succeeded():
 		return result, stoppedAsRecorded{err}
-	case err != nil || job.DiscardFrom != nil:
+	case err != nil || job.DiscardFrom != nil && s.Command != FollowCommand:
 		return result, err
 	}
-	if err := checkClaim(s, &dataset.Sealed.Dataset); errors.Is(err, ErrDigest) {
+	if err := checkClaim(s, dataset); errors.Is(err, ErrDigest) {
 		return result, diverged(err)
 	} else if err != nil {
 		return result, err
 	}
 	return result, nil
+}
+
+// repeatFollow first puts the dataset where the recorded one was: a crash or a rewind
+// may have left that further back, and the children may be from a tape that has expired.
+func repeatFollow(ctx context.Context, o Options, world indexer.World, dataset *ingest.Dataset, settings ingest.Settings) (result ingest.Result, err error) {
+	if r := settings.Resume; dataset.Resume().Next > r.Next {
+		err = dataset.Rewind(ctx, r.Next-1)
+	}
+	if byContent := o.Settings; err == nil && settings.Resume.Discovered > 0 {
+		byContent.Endpoints, byContent.Gateways = Endpoints, Endpoints
+		if err = dataset.Discover(ctx, o.world(o.Replayer()), byContent, settings.Resume.Discovered-1); err != nil {
+			err = fmt.Errorf("%w: the factories' children are on earlier tapes, so name their folder: %s", ErrNotCovered, err.Error())
+		}
+	}
+	if err == nil {
+		err = dataset.Follow(ctx, world, ingest.Watch{Settings: settings, Progress: o.Progress, Status: func(s ingest.Status) {
+			result.NewRows, result.To = result.NewRows+s.Rows, max(s.Next, 1)-1
+		}})
+	}
+	result.Summary = dataset.Sealed.Summary()
+	return result, err
 }

@@ -24,6 +24,9 @@ import (
 
 const origin = "replay"
 
+// Endpoints stands for a tape in settings.
+var Endpoints = []string{"http://tape"}
+
 var (
 	// ErrNotCovered means that a replay needs more than the tape holds.
 	ErrNotCovered = errors.New("the tape does not cover the replay")
@@ -47,6 +50,10 @@ type Options struct {
 	// Latency and RecordedLatency are as in tapes.Replayer.
 	Latency         time.Duration
 	RecordedLatency bool
+	// Strict is as in ingest.Job.
+	Strict bool
+	// Order is as in indexer.World.
+	Order func(n int) int
 	// Wrap puts something between the indexer and the tape.
 	Wrap func(http.RoundTripper) http.RoundTripper
 }
@@ -61,14 +68,18 @@ func Nest(tape *tapes.Tape) (*nest.Nest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nest.Load(nest.Bundle(files))
+	n, err := nest.Load(nest.Bundle(files))
+	if covered := tape.Range(); err == nil && covered != nil && covered.From > n.FirstBlock() {
+		n = n.WithoutEntities() // they need the blocks before
+	}
+	return n, err
 }
 
 // Range returns the blocks that a replay covers, given the ends that were asked for.
 func Range(tape *tapes.Tape, n *nest.Nest, from, to *uint64) (first uint64, last *uint64) {
 	first = n.FirstBlock()
-	if s := tape.Latest(); s != nil {
-		first, last = s.Range.From, &s.Range.To
+	if covered := tape.Range(); covered != nil {
+		first, last = covered.From, &covered.To
 	}
 	return *cmp.Or(from, &first), cmp.Or(to, last)
 }
@@ -85,7 +96,7 @@ func (o Options) world(transport http.RoundTripper) indexer.World {
 		transport = o.Wrap(transport)
 	}
 	world := indexer.NewWorld(transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
-	world.Clock, world.FS = &SkippingClock{}, cmp.Or(o.FS, world.FS)
+	world.Clock, world.FS, world.Order = &SkippingClock{}, cmp.Or(o.FS, world.FS), o.Order
 	return world
 }
 
@@ -96,26 +107,26 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 		transport = newPaced(transport)
 	}
 	world := o.world(transport)
-	job := ingest.Job{Settings: o.Settings, Progress: o.Progress}
+	job := ingest.Job{Settings: o.Settings, Progress: o.Progress, Strict: o.Strict}
 	spec := segment.Spec{Nest: o.Nest, Origin: origin, From: o.From}
 	spec.DefaultFrom, job.To = Range(o.Tape, o.Nest, nil, job.To)
 	latest := o.Tape.Latest()
 	if job.Salvage = !o.Tape.Finished() || latest != nil && !latest.Succeeded(); job.Salvage {
 		world.Log.Warn("the tape is unfinished; replaying as far as its last whole record", "tape", o.Tape.Name())
 	}
-	dataset, err := ingest.Open(world.FS, o.Data, spec)
+	dataset, err := ingest.Open(ctx, world.FS, o.Data, spec)
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, dataset.Close()) }()
-	job.Endpoints, job.Gateways, job.StateEndpoints, job.Resume = []string{"http://tape"}, []string{"http://tape"}, nil, dataset.Resume()
+	job.Endpoints, job.Gateways, job.StateEndpoints, job.Resume = Endpoints, Endpoints, nil, dataset.Resume()
 	if o.Settings.To == nil && job.To != nil && *job.To < job.Resume.First {
 		return result, fmt.Errorf("%w: it starts at block %d, and %s", ErrNotCovered, job.Resume.First, o.Tape.Coverage())
 	}
 	if result, err = dataset.Backfill(ctx, world, job); err != nil {
 		return result, explain(err, o.Tape, job)
 	}
-	return result, checkClaim(latest, &dataset.Sealed.Dataset)
+	return result, CheckClaims(Claims(o.Tape), dataset)
 }
 
 // explain turns what would be advice about endpoints into facts about the tape.
@@ -134,25 +145,6 @@ func explain(err error, tape *tapes.Tape, job ingest.Job) error {
 		return fmt.Errorf("%w; %s", err, remedy)
 	}
 	return err
-}
-
-// checkClaim holds a dataset against the digest on the tape, where the two are comparable.
-func checkClaim(s *tapes.Session, d *segment.Dataset) error {
-	if !Comparable(s, d.Manifest) {
-		return nil
-	}
-	rows, digest, err := d.Summarize(s.Range.From, s.Range.To)
-	if err == nil && digest != s.End.Digest {
-		return fmt.Errorf("%w: blocks %d to %d gave %d rows with digest %s, but the recording gave %d rows with digest %s",
-			ErrDigest, s.Range.From, s.Range.To, rows, digest, s.End.Rows, s.End.Digest)
-	}
-	return err
-}
-
-// Comparable reports whether a session's digest is of rows that the dataset holds too.
-func Comparable(s *tapes.Session, m *segment.Manifest) bool {
-	return s != nil && s.Succeeded() && s.Range != nil && s.End.Digest != "" && s.Nest == m.Nest && s.Decoding == m.Decoding &&
-		m.FromBlock <= s.Range.From && s.Range.To <= m.SealedThrough
 }
 
 // SkippingClock jumps ahead instead of waiting with nothing to do.

@@ -81,7 +81,7 @@ func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := pause(request, p.Latency); err != nil {
 		return nil, err
 	}
-	if request.Method != http.MethodPost {
+	if request.Method != http.MethodPost || request.Body == nil {
 		return p.serveDocument(request)
 	}
 	body, err := io.ReadAll(request.Body)

@@ -1,0 +1,319 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/big"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/mynah-indexer/mynah/harness/live"
+	"github.com/mynah-indexer/mynah/harness/sim"
+	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+func follower(n *nest.Nest, transport http.RoundTripper) live.Follower {
+	return live.Follower{Options: liveRun(n, transport), Tapes: &live.Folder{Dir: "/tapes", MaxBytes: 1 << 30, MaxAge: 1000 * time.Hour}}
+}
+
+// follow runs a follower and takes a step each time it has been idle at the head, until step says no more.
+// It returns how many blocks were taken back.
+func follow(f live.Follower, step func(n int) (more bool)) (reorged uint64, err error) {
+	ctx, stop := context.WithCancel(background)
+	defer stop()
+	var last ingest.Status
+	steps, calm, failures := 0, 0, 0
+	f.Status = func(s ingest.Status) {
+		if reorged += s.Reorged; s.Err != nil {
+			if failures++; failures > 50 {
+				err = s.Err
+				stop()
+			}
+		}
+		if calm++; s.Err != nil || s.Next != last.Next || s.Unfinal != last.Unfinal || s.Reorged > 0 {
+			calm = 0
+		}
+		if last = s; calm >= 2 && s.Next > s.Head && ctx.Err() == nil {
+			if calm, steps = -1, steps+1; !step(steps - 1) {
+				stop()
+			}
+		}
+	}
+	followErr := live.Follow(ctx, f)
+	return reorged, errors.Join(err, followErr)
+}
+
+// allRows returns what a dataset holds, hot rows too.
+func allRows(files vfs.FS, dir string, n *nest.Nest) *rows.Batch {
+	snap := Must(snapshot.New(files, dir, n).Take(background))
+	defer snap.Release()
+	all := rows.NewBatch(n.Tables)
+	all.From, all.To = snap.From, snap.Next-1
+	Check(snap.Read(all.From, all.To, snapshot.AllTables, func(b *rows.Batch) error { all.AddFrom(b, b.From, b.To); return nil }))
+	return all
+}
+
+func digestOf(b *rows.Batch) string {
+	return fmt.Sprint(b.From, b.To, b.Len(), b.Tree().Digest(b.From, b.To))
+}
+
+// equalsBackfill holds a followed dataset against backfills from a node on which all is final.
+func equalsBackfill(t *testing.T, f live.Follower, final http.RoundTripper, head uint64) {
+	t.Helper()
+	o := f.Options
+	o.FS, o.Data, o.Transport, o.Nest = vfs.NewMem(), data, final, f.Nest.WithoutEntities()
+	o.Nest.Finality, o.Settings.To = new(uint64(0)), &Must(segment.Open(f.FS, f.Data)).SealedThrough
+	if Must(live.Backfill(background, o)); !maps.Equal(hashes(o.FS, data), hashes(f.FS, f.Data)) {
+		t.Error("the sealed files are not a backfill's")
+	}
+	o.Settings.To = &head
+	if Must(live.Backfill(background, o)); digestOf(allRows(o.FS, data, o.Nest)) != digestOf(allRows(f.FS, f.Data, f.Nest)) {
+		t.Error("the rows are not the canonical ones")
+	}
+}
+
+func folderRun(f live.Follower) replay.Options {
+	tape := Must(tapes.Join(f.Tapes.Dir, Must(replay.Parts(f.FS, f.Tapes.Dir)), replay.Opener(f.FS)))
+	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape)), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+}
+
+// replaysAlike repeats a followed run exactly, and backfills from its tapes.
+func replaysAlike(t *testing.T, f live.Follower) {
+	t.Helper()
+	exact, content := folderRun(f), folderRun(f)
+	defer exact.Tape.Close()
+	defer content.Tape.Close()
+	Check(exact.Tape.Verify())
+	if _, err := replay.Exact(background, exact); err != nil {
+		t.Fatal(err)
+	}
+	got, own := allRows(exact.FS, data, exact.Nest), allRows(f.FS, f.Data, f.Nest)
+	if digestOf(got) != digestOf(own.Slice(got.From, own.To)) {
+		t.Errorf("exact replay gives %s, not %s", digestOf(got), digestOf(own))
+	}
+	if _, err := replay.Backfill(background, content); err != nil {
+		t.Fatal(err)
+	}
+	if got = allRows(content.FS, data, content.Nest); digestOf(got) != digestOf(own.Slice(got.From, got.To)) {
+		t.Error("replay by content gives other rows")
+	}
+	passes(t, builtinParity(content, Must(segment.Open(content.FS, data))))
+	if content.FS, content.Settings.To = vfs.NewMem(), &Must(segment.Open(f.FS, f.Data)).SealedThrough; got.From == own.From {
+		Must(replay.Backfill(background, content))
+		sameBytes(t, "by content", hashes(f.FS, f.Data), content.FS)
+	}
+	content.FS, content.Settings.To = vfs.NewMem(), new(own.To)
+	if _, err := replay.Backfill(background, content); !errors.Is(err, replay.ErrNotCovered) {
+		t.Errorf("a replay past the recorded final block: %v", err)
+	}
+}
+
+func finalNode(l *sim.Live) sim.Node {
+	n := l.Node()
+	n.Tip = &sim.Tip{Head: n.Tip.Head, Final: n.Tip.Head}
+	return n
+}
+
+func everyKind(blocks uint64) *sim.Chain {
+	return sim.New(sim.Config{Seed: 3, Workload: sim.Everything, Blocks: blocks, Events: 2 * blocks, Pairs: blocks / 3})
+}
+
+func TestFollowingThroughReorgsRestartsAndRotation(t *testing.T) {
+	for _, prove := range []bool{false, true} {
+		chain := everyKind(250)
+		node := sim.NewLive(chain, 130, 12)
+		f := follower(simNest(chain, "seal_span = 25\nseal_rows = 200"), node)
+		f.Settings.Prove, f.Tapes.MaxBytes, node.Forgetful = prove, 60_000, prove
+		changes := [][2]uint64{{0, 1}, {1, 1}, {0, 3}, {12, 13}, {5, 2}, {0, 20}, {3, 4}, {0, 1}}
+		reorged := Must(follow(f, func(n int) bool { node.Reorg(changes[n][0], changes[n][1]); return n+1 < len(changes) }))
+		node.Reorg(6, 9) // while it is down
+		reorged += Must(follow(f, func(n int) bool { node.Reorg(uint64(2*(1-n)), uint64(120*(1-n))); return n == 0 }))
+		if parts := len(Must(replay.Parts(f.FS, "/tapes"))); reorged < 1+12+5+3+5 || parts < 4 {
+			t.Errorf("%d blocks taken back, %d tapes", reorged, parts)
+		}
+		head := node.Node().Tip.Head
+		Check(node.Node().CheckBatch(allRows(f.FS, data, f.Nest)))
+		equalsBackfill(t, f, finalNode(node), head)
+		replaysAlike(t, f)
+		if prove {
+			last := node.Node().Hash(head - 12)
+			passes(t, auditOf(folderRun(f).Tape, &last, true))
+		}
+	}
+}
+
+func TestRealPolygonReorgsEndInTheCanonicalRows(t *testing.T) {
+	n := Must(nest.Load(commonEvents(t, "finality = 8\n")))
+	for _, dir := range Corpus(t, "polygon-follow/watch[14]") {
+		node, byHash := &Node{ChainID: 1}, map[string]*Block{}
+		for _, file := range Must(filepath.Glob(dir + "/*/*.json.gz")) {
+			node.Orphans = append(node.Orphans, ReadBlock(file))
+			byHash[node.Orphans[len(node.Orphans)-1].Hash] = node.Orphans[len(node.Orphans)-1]
+		}
+		// The heads in the order in which the real watcher saw them.
+		var heads []*Block
+		for _, exchange := range jsonLines(dir + "/exchanges.jsonl.gz") {
+			block, _ := exchange["response"].(map[string]any)["result"].(map[string]any)
+			if head := byHash[fmt.Sprint(block["hash"])]; head != nil && exchange["request"].(map[string]any)["method"] == "eth_getBlockByNumber" {
+				heads = append(heads, head)
+			}
+		}
+		var current atomic.Pointer[Node]
+		moveTo := func(head *Block) {
+			now := *node
+			for b := head; b != nil; b = byHash[b.Parent] {
+				now.Blocks = slices.Insert(now.Blocks, 0, b)
+			}
+			current.Store(&now)
+		}
+		transport := Transport(func(r *http.Request) (*http.Response, error) {
+			w := httptest.NewRecorder()
+			current.Load().ServeHTTP(w, r)
+			return w.Result(), nil
+		})
+		moveTo(heads[0])
+		f := follower(n, transport)
+		f.From = &heads[0].Number
+		reorged := Must(follow(f, func(n int) bool { moveTo(heads[min(n+1, len(heads)-1)]); return n+1 < len(heads) }))
+		if orphans := len(Must(filepath.Glob(dir + "/orphaned/*"))); reorged != uint64(orphans) {
+			t.Errorf("%s: %d blocks taken back, of %d orphans", dir, reorged, orphans)
+		}
+		equalsBackfill(t, f, transport, heads[len(heads)-1].Number)
+		replaysAlike(t, f)
+	}
+}
+
+func TestForksOnARealNode(t *testing.T) {
+	g := startGeth(t)
+	defer g.Close()
+	g.grow(36)
+	f := follower(Must(nest.Load(g.nest(`extract = {top_level_calls = true, contracts = ["token"], blocks = true}
+calls = [{name = "balance", on = "token__transfer", contract = "token", signature = "balanceOf(address)", args = ["{to}"]}]`))), nil)
+	f.Settings.Endpoints, f.Settings.Prove = []string{g.url}, true
+	head := func() uint64 { return Must(g.Client().BlockNumber(background)) }
+	reorged := Must(follow(f, func(n int) bool {
+		if g.grow(5 * (n % 2)); n%2 == 0 && n < 4 {
+			Check(g.Fork(Must(g.Client().HeaderByNumber(background, new(big.Int).SetUint64(head()-3))).Hash()))
+			for range 4 { // the pool has the orphans' transactions again, and the first block takes them all
+				g.Commit()
+			}
+		}
+		return n < 4
+	}))
+	if reorged != 6 {
+		t.Errorf("%d blocks taken back", reorged)
+	}
+	equalsBackfill(t, f, nil, head())
+	replaysAlike(t, f)
+}
+
+func TestAChangeBelowFinalityStopsUntilARewind(t *testing.T) {
+	chain := everyKind(100)
+	node := sim.NewLive(chain, 60, 5)
+	f := follower(simNest(chain, "seal_span = 20"), node)
+	_, err := follow(f, func(int) bool { node.Reorg(25, 30); return true })
+	WantError(t, err, "block 55 is no longer", "mynah rewind --to ")
+	_, again := follow(f, func(int) bool { return false })
+	var to uint64
+	Must(fmt.Sscanf(err.Error()[strings.Index(err.Error(), "--to"):], "--to %d", &to))
+	if !errors.Is(again, ingest.ErrFinalChanged) || to > 35 || to < 15 {
+		t.Fatal(to, again)
+	}
+	dataset := Must(ingest.Open(background, f.FS, data, segment.Spec{Nest: f.Nest}))
+	Check(errors.Join(dataset.Rewind(background, to), dataset.Close()))
+	sameBytes(t, "rewound", cleanRun(t, chain, f.Nest, nil, &to), f.FS)
+	Must(follow(f, func(int) bool { return false }))
+	equalsBackfill(t, f, finalNode(node), 65)
+	replaysAlike(t, f)
+}
+
+func TestIndexingWaitsWhileTheTapeCannotBeWritten(t *testing.T) {
+	chain := everyKind(60)
+	node, memory := sim.NewLive(chain, 30, 5), vfs.NewMem()
+	f := follower(simNest(chain, "seal_span = 10"), node)
+	var refusals atomic.Int64
+	var log strings.Builder
+	f.Log, f.FS = slog.New(slog.NewTextHandler(&log, nil)), errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if !strings.HasSuffix(op.Path, ".tape") || op.Kind != errorfs.OpFileWriteAt || refusals.Add(-1) < 0 {
+			return nil
+		} else if allRows(memory, data, f.Nest).To != 30 {
+			t.Error("blocks were stored without their answers")
+		}
+		return syscall.ENOSPC
+	}))
+	Must(follow(f, func(n int) bool { refusals.Store(int64(4 * (1 - n))); node.Grow(uint64(15 * (1 - n))); return n == 0 }))
+	if strings.Count(log.String(), "indexing waits until the tape can be written") != 4 {
+		t.Error(log.String())
+	}
+	equalsBackfill(t, f, finalNode(node), 45)
+	replaysAlike(t, f)
+}
+
+func TestRetentionKeepsWhatDiscoveryNeeds(t *testing.T) {
+	chain := everyKind(150)
+	node := sim.NewLive(chain, 20, 4)
+	f := follower(simNest(chain, "seal_span = 10"), node)
+	f.Tapes.MaxBytes = 50_000
+	Must(follow(f, func(n int) bool { node.Grow(uint64(min(6-n, 1) * 10)); return n < 6 }))
+	whole := folderRun(f)
+	Check(f.FS.Rename("/tapes/00000002.tape", "/tapes/away"))
+	_, err := tapes.Join("", Must(replay.Parts(f.FS, "/tapes")), replay.Opener(f.FS))
+	WantError(t, err, "00000003.tape does not follow")
+	Check(f.FS.Rename("/tapes/away", "/tapes/00000002.tape"))
+	f.Tapes.Keep, f.Tapes.MaxBytes = time.Nanosecond, 1<<30
+	for range 2 {
+		Must(follow(f, func(n int) bool { node.Grow(uint64(25 * (1 - n))); return n == 0 }))
+	}
+	kept := folderRun(f).Tape
+	if parts := Must(replay.Parts(f.FS, "/tapes")); len(parts) != 2 || kept.Range().From != whole.Tape.Range().To+26 {
+		t.Errorf("%v cover %v", parts, kept.Range())
+	}
+	replaysAlike(t, f)
+}
+
+func TestALiveRunResealsWhenADocumentArrives(t *testing.T) {
+	chain := everyKind(80)
+	node := sim.NewLive(chain, 60, 5)
+	var gatewayDown atomic.Bool
+	gatewayDown.Store(true)
+	f := follower(simNest(chain, "seal_span = 20\nseal_rows = 150"), Transport(func(r *http.Request) (*http.Response, error) {
+		if r.Method == http.MethodGet && gatewayDown.Load() {
+			return sim.Respond(r, http.StatusGatewayTimeout, nil), nil
+		}
+		return node.RoundTrip(r)
+	}))
+	f.Settings.IPFSDeadline = time.Second
+	waiting := func() int { return len(f.Nest.Unresolved(allRows(f.FS, data, f.Nest), 0, 60)) }
+	Must(follow(f, func(int) bool { return false }))
+	if !Must(segment.Open(f.FS, data)).Summary().Incomplete || waiting() < 3 {
+		t.Fatal("no sealed row waits")
+	}
+	Must(follow(f, func(n int) bool {
+		if gatewayDown.Store(n < 3); n == 3 {
+			node.Grow(5)
+		}
+		return n < 300 && waiting() > 0
+	}))
+	equalsBackfill(t, f, finalNode(node), 65)
+	replaysAlike(t, f)
+}

@@ -1,0 +1,249 @@
+// Package api serves a dataset over HTTP: SQL, point reads, streams, entities,
+// health and metrics. docs/http.md lists the routes.
+package api
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/mynah-indexer/mynah/indexer/query"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
+)
+
+const (
+	// Readers is how many point reads and steps of streams run at once.
+	Readers    = 4
+	maxStreams = 64
+	// waitersPerSlot bounds the queue for a slot, so that overload is told at once.
+	waitersPerSlot = 16
+	writeTimeout   = 30 * time.Second
+)
+
+// Options configures a Server.
+type Options struct {
+	// Token, if set, is required as a bearer token. Without one, only requests addressed to loopback are served.
+	Token string
+	// Slots is how many statements run at once, and SlotWait how long a request may wait for its turn.
+	Slots    int
+	SlotWait time.Duration
+	Limits   query.Limits
+	// StreamPoll is how often a stream that has caught up looks for more.
+	StreamPoll time.Duration
+	Monitor    *Monitor
+}
+
+// Server is the http.Handler of one dataset.
+type Server struct {
+	Options
+	source  *snapshot.Source
+	routes  http.ServeMux
+	engines pool[*query.Engine]
+	readers pool[struct{}]
+	streams pool[struct{}]
+}
+
+// New returns a server, which must be closed before the source is.
+func New(source *snapshot.Source, o Options) (*Server, error) {
+	s := &Server{Options: o, source: source, readers: newPool(make([]struct{}, Readers)), streams: newPool(make([]struct{}, maxStreams))}
+	var engines []*query.Engine
+	for range o.Slots {
+		engine, err := query.New(source, o.Limits)
+		if err != nil {
+			return nil, err
+		}
+		engines = append(engines, engine)
+		engine.ShareCache(engines[0])
+	}
+	s.engines = newPool(engines)
+	s.routes.Handle("GET /metrics", o.Monitor.handler(source))
+	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
+		"GET /health": s.health, "GET /ready": s.ready, "GET /sql": s.sql, "POST /sql": s.sql, "GET /tables": s.tables, "GET /schema": s.schema,
+		"GET /tables/{table}/{block}": s.point, "GET /tables/{table}/{block}/{index}": s.point, "GET /stream/{table}": s.stream,
+		"GET /derived/{entity}": s.derived, "GET /derived/{entity}/{key...}": s.derived,
+		"/": func(_ http.ResponseWriter, r *http.Request) error {
+			return notFound("there is no route %s %.100q", r.Method, r.URL.Path)
+		},
+	} {
+		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := handle(w, r); err != nil {
+				writeError(w, err)
+			}
+		})
+	}
+	return s, nil
+}
+
+// Close ends the server's SQL processes. No request may be under way.
+func (s *Server) Close() (err error) {
+	for range s.Slots {
+		err = errors.Join(err, (<-s.engines.free).Close())
+	}
+	return err
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+	w.Header().Set("Cache-Control", "no-store")
+	switch {
+	// A page can have its own host name resolve to loopback, so the name counts too.
+	case FromWebPage(r) || s.Token == "" && !IsLoopback(r.Host):
+		writeError(w, &failure{http.StatusForbidden, "forbidden", "requests from web pages, and without a token those for other hosts than loopback, are refused"})
+	case !s.authorized(r) && r.URL.Path != "/health" && r.URL.Path != "/ready":
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		writeError(w, &failure{http.StatusUnauthorized, "unauthorized", "send the header Authorization: Bearer TOKEN"})
+	default:
+		s.routes.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) authorized(r *http.Request) bool {
+	return s.Token == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) == 1
+}
+
+// FromWebPage reports whether a browser has sent a request for a page, rather than for its user.
+func FromWebPage(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	return r.Header.Get("Origin") != "" || site != "" && site != "none" && site != "same-origin"
+}
+
+// IsLoopback reports whether a host, with a port or not, can only be this machine.
+func IsLoopback(address string) bool {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		address = host
+	}
+	ip, _ := netip.ParseAddr(strings.Trim(address, "[]"))
+	return ip.IsLoopback() || strings.EqualFold(address, "localhost")
+}
+
+// failure is an error as a client sees it.
+type failure struct {
+	status  int
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (f *failure) Error() string { return f.Message }
+
+func badRequest(format string, args ...any) error {
+	return &failure{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
+}
+
+func notFound(format string, args ...any) error {
+	return &failure{http.StatusNotFound, "not_found", fmt.Sprintf(format, args...)}
+}
+
+func notHeld(block uint64, snap *snapshot.Snapshot) error {
+	return &failure{http.StatusRequestedRangeNotSatisfiable, "not_held", fmt.Sprintf("block %d is not held: the dataset has blocks %d to %d", block, snap.From, snap.Next-1)}
+}
+
+func asFailure(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	for cause, f := range map[error]failure{
+		query.ErrStatement:      {status: http.StatusBadRequest, Code: "bad_statement"},
+		query.ErrLimit:          {status: http.StatusUnprocessableEntity, Code: "limit"},
+		snapshot.ErrFaulted:     {status: http.StatusConflict, Code: "entity_faulted"},
+		snapshot.ErrUnavailable: {status: http.StatusServiceUnavailable, Code: "entity_unavailable"},
+		segment.ErrDamaged:      {status: http.StatusInternalServerError, Code: "damaged"},
+	} {
+		if f.Message = err.Error(); errors.Is(err, cause) {
+			return &f
+		}
+	}
+	if errors.Is(err, segment.ErrNoDataset) {
+		return &failure{http.StatusServiceUnavailable, "empty", "no block has been indexed yet"}
+	}
+	return &failure{http.StatusInternalServerError, "internal", err.Error()}
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	f := asFailure(err)
+	if f.status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.WriteHeader(f.status)
+	_ = writeJSON(w, map[string]any{"error": f}) // it has nothing that cannot be encoded
+}
+
+// writeJSON fails only if nothing was sent. A client that has gone needs no error.
+func writeJSON(w http.ResponseWriter, value any) error {
+	text, err := json.Marshal(value)
+	if err == nil {
+		_ = send(w, append(text, '\n'))
+	}
+	return err
+}
+
+func send(w http.ResponseWriter, text []byte) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has one
+	_, err := w.Write(text)
+	return err
+}
+
+// pool lends a fixed set of things, to a bounded queue of those who wait.
+type pool[T any] struct {
+	free    chan T
+	waiting chan struct{}
+}
+
+func newPool[T any](things []T) pool[T] {
+	p := pool[T]{make(chan T, len(things)), make(chan struct{}, waitersPerSlot*len(things))}
+	for _, thing := range things {
+		p.free <- thing
+	}
+	return p
+}
+
+var errOverloaded = &failure{http.StatusServiceUnavailable, "overloaded", "the server is busy; try again"}
+
+func (p pool[T]) with(ctx context.Context, wait time.Duration, work func(T) error) error {
+	var thing T
+	select {
+	case thing = <-p.free:
+	default:
+		select {
+		case p.waiting <- struct{}{}:
+		default:
+			return errOverloaded
+		}
+		ctx, cancel := context.WithTimeout(ctx, wait)
+		defer cancel()
+		select {
+		case thing = <-p.free:
+			<-p.waiting
+		case <-ctx.Done():
+			<-p.waiting
+			return errOverloaded
+		}
+	}
+	defer func() { p.free <- thing }()
+	return work(thing)
+}
+
+// read gives work a snapshot, and a new one if a seal has taken files from under it.
+func (s *Server) read(ctx context.Context, work func(*snapshot.Snapshot) error) error {
+	return s.readers.with(ctx, s.SlotWait, func(struct{}) error {
+		for {
+			snap, err := s.source.Take(ctx)
+			if err != nil {
+				return err
+			}
+			err = work(snap)
+			if snap.Release(); !errors.Is(err, segment.ErrDamaged) || !snap.Overtaken() {
+				return err
+			}
+		}
+	})
+}

@@ -1,0 +1,60 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/query"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
+	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
+)
+
+// Subject is a dataset to hold against references and checks.
+type Subject struct {
+	Data   string
+	Nest   *nest.Nest
+	Limits query.Limits
+	// Mirror, if set, fills Data from elsewhere.
+	Mirror snapshot.Mirror
+	// Tape, if set, is decoded again, and answers for subgraphs unless Subgraphs is set.
+	Tape      *tapes.Tape
+	Subgraphs http.RoundTripper
+	// Learn, if set, is told each subgraph's URL, which may hold a key.
+	Learn func(url string)
+}
+
+// open starts a report on the dataset, and returns its sealed part, which may be nil.
+func (s Subject) open(ctx context.Context, title string) (*reports.Report, *segment.Dataset, error) {
+	snap, err := s.Source().Take(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	snap.Release()
+	r := reports.New(title)
+	if r.Synthetic = snap.Provenance().Synthetic; snap.Sealed != nil {
+		Describe(r, snap.Sealed.Summary())
+	}
+	return r, snap.Sealed, nil
+}
+
+// Source returns the subject's dataset for reading.
+func (s Subject) Source() *snapshot.Source {
+	source := snapshot.New(vfs.Default, s.Data, s.Nest)
+	source.Mirror = s.Mirror
+	return source
+}
+
+// WithEngine gives work SQL over the dataset.
+func (s Subject) WithEngine(work func(*query.Engine) error) error {
+	engine, err := query.New(s.Source(), s.Limits)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(engine), engine.Close())
+}
