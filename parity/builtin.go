@@ -18,20 +18,34 @@ import (
 // Builtin decodes the tape again with the reference, and compares every row and
 // column of the dataset with that.
 func Builtin(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset) ([]reports.Check, error) {
-	files, err := n.Bundle()
-	if err != nil {
-		return nil, err
-	}
 	from, to := d.FromBlock, d.SealedThrough
 	if covered := tape.Range(); covered != nil {
 		from, to = max(from, covered.From), min(to, covered.To)
+	}
+	checks, err := builtinRange(ctx, tape, n, d, from, to, nil)
+	if from != d.FromBlock || to != d.SealedThrough {
+		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear,
+			Summary: fmt.Sprintf("the dataset has blocks %d to %d, but %s", d.FromBlock, d.SealedThrough, tape.Coverage())})
+	}
+	return checks, err
+}
+
+// BuiltinPart is Builtin for one span of many, given by template the children that the spans before it announced.
+func BuiltinPart(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, children map[string][]string) ([]reports.Check, error) {
+	return builtinRange(ctx, tape, n, d, d.FromBlock, d.SealedThrough, children)
+}
+
+func builtinRange(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, from, to uint64, children map[string][]string) ([]reports.Check, error) {
+	files, err := n.Bundle()
+	if err != nil {
+		return nil, err
 	}
 	b := builtin{dataset: d, cuts: d.Cuts, next: from, batch: rows.NewBatch(nil), tables: map[string]*comparison{}}
 	for _, table := range d.Schemas() {
 		b.tables[table.Name] = tableComparison(table)
 	}
 	if from <= to {
-		err = reference.Rows(files, NewSource(tape), from, to, func(block uint64, theirs map[string][]reference.Row) error {
+		err = reference.Rows(files, NewSource(tape), from, to, children, func(block uint64, theirs map[string][]reference.Row) error {
 			return cmp.Or(context.Cause(ctx), b.compareThrough(block, theirs))
 		})
 		if err = cmp.Or(err, b.compareThrough(to, nil)); err != nil {
@@ -46,10 +60,6 @@ func Builtin(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dat
 	}
 	if len(checks) == 0 {
 		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing was compared: neither side has a row"})
-	}
-	if from != d.FromBlock || to != d.SealedThrough {
-		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear,
-			Summary: fmt.Sprintf("the dataset has blocks %d to %d, but %s", d.FromBlock, d.SealedThrough, tape.Coverage())})
 	}
 	return checks, nil
 }

@@ -42,7 +42,7 @@ func Union(paths ...string) (*Tape, error) {
 	for _, path := range paths {
 		all = append(all, expandFolder(path)...)
 	}
-	return join(strings.Join(paths, " with "), all, openFile, false)
+	return join(strings.Join(paths, " with "), all, openFile, false, map[string]int64{})
 }
 
 func expandFolder(path string) (paths []string) {
@@ -73,10 +73,11 @@ func openFile(path string) (Opened, int64, error) {
 // Join opens files as one tape. Each must name the one before it, and one that
 // replaces others hides those that a crash has left.
 func Join(name string, paths []string, open Opener) (*Tape, error) {
-	return join(name, paths, open, true)
+	return join(name, paths, open, true, map[string]int64{})
 }
 
-func join(name string, paths []string, open Opener, chained bool) (*Tape, error) {
+// join reads each file only as far as ends says, if it names it.
+func join(name string, paths []string, open Opener, chained bool, ends map[string]int64) (*Tape, error) {
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("%s is %w: it is a folder with no tapes in it; check the path", name, ErrForeign)
 	}
@@ -88,9 +89,19 @@ func join(name string, paths []string, open Opener, chained bool) (*Tape, error)
 		}
 		sessions := len(t.sessions)
 		t.parts = append(t.parts, &part{reader: reader{path, file}, closer: file})
-		if err := t.scan(size); err != nil {
+		end, known := ends[path]
+		if !known {
+			end = size
+		}
+		err = t.scan(end)
+		if offset, lost := t.lostFrom(end, err); lost && !known {
+			ends[path] = offset
+			_ = t.Close() // they were only read
+			return join(name, paths, open, chained, ends)
+		} else if err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
+		t.last().torn = size - t.last().end
 		switch {
 		case len(t.sessions) == sessions && i > 0: // a crash left it before its first record
 			t.parts = t.parts[:len(t.parts)-1]
@@ -98,7 +109,7 @@ func join(name string, paths []string, open Opener, chained bool) (*Tape, error)
 		case len(t.sessions) == sessions || !chained:
 		case t.sessions[sessions].Replaces != "" && i > 0:
 			_ = t.Close() // they were only read
-			return Join(name, paths[i:], open)
+			return join(name, paths[i:], open, chained, ends)
 		case previous != "" && t.sessions[sessions].Previous != previous:
 			return nil, errors.Join(fmt.Errorf("%w: %s does not follow the tape before it: one is missing, cut short or from another recording", ErrDamaged, path), t.Close())
 		default:

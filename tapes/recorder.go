@@ -106,6 +106,11 @@ func (r *Recorder) Begin(begin Begin, files map[string]string) error {
 			return err
 		}
 	}
+	if r.end > 0 { // so that a beginning shows that all before it is durable
+		if err := r.sync(); err != nil {
+			return err
+		}
+	}
 	r.started = time.Now()
 	begin.Time, begin.Settings = r.started.UTC(), r.Secrets.mask(begin.Settings, minCertain)
 	var body []byte
@@ -135,7 +140,8 @@ func (r *Recorder) Sync(next uint64) error {
 // End closes the session.
 func (r *Recorder) End(end End) error {
 	end.Error = string(r.Secrets.Mask([]byte(end.Error)))
-	return cmp.Or(r.write(Record{End: &end}, nil, nil), r.sync())
+	// The first sync makes an end show that all before it is durable.
+	return cmp.Or(r.sync(), r.write(Record{End: &end}, nil, nil), r.sync())
 }
 
 // sync keeps a failure, because a later sync may succeed without the lost bytes.

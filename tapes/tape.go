@@ -60,9 +60,12 @@ type Session struct {
 
 // Read is Open for a tape that is not a file of its own.
 func Read(name string, data io.ReaderAt, size int64) (*Tape, error) {
-	t := &Tape{name: name, parts: []*part{{reader: reader{name, data}, closer: io.NopCloser(nil)}}}
-	return t, t.Refresh(size)
+	return Join(name, []string{name}, func(string) (Opened, int64, error) { return unclosed{data}, size, nil })
 }
+
+type unclosed struct{ io.ReaderAt }
+
+func (unclosed) Close() error { return nil }
 
 // Close closes the tape's files.
 func (t *Tape) Close() (err error) {
@@ -139,6 +142,14 @@ func (t *Tape) take(e *Entry) error {
 
 // Name is the tape's path.
 func (t *Tape) Name() string { return t.name }
+
+// Paths lists the tape's files.
+func (t *Tape) Paths() (paths []string) {
+	for _, p := range t.parts {
+		paths = append(paths, p.name)
+	}
+	return paths
+}
 
 // Sessions returns the runs on the tape, oldest first.
 func (t *Tape) Sessions() []*Session { return t.sessions }
@@ -222,12 +233,16 @@ func (s *Session) Files() (files map[string]string, err error) {
 // Entry reads one record, without its body.
 func (t *Tape) Entry(number int) (*Entry, error) {
 	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.entryAt(number)
+}
+
+func (t *Tape) entryAt(number int) (*Entry, error) {
 	at, previous := t.records[number-1], [sha256.Size]byte{}
 	if at.offset > 0 {
 		previous = t.records[number-2].chain
 	}
 	p := t.parts[at.part]
-	t.mu.RUnlock()
 	e, err := p.entry(number, at.offset, previous)
 	if errors.Is(err, errTorn) || err == nil && e.header.Chain != at.chain {
 		return nil, p.damaged(number, at.offset, errors.New("it has changed since the tape was opened"))

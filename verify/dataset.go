@@ -4,14 +4,18 @@
 package verify
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/reports"
 )
 
@@ -29,6 +33,23 @@ func Describe(r *reports.Report, s segment.Summary) {
 // Dataset rehashes every file, recomputes the digest from their rows, and
 // checks that their ranges have no gap or overlap.
 func Dataset(files vfs.FS, dir string) (*reports.Report, error) {
+	return dataset(files, dir, (*segment.Dataset).ReadSegment)
+}
+
+// Copies is Dataset for the files of a mirror. It keeps one at a time in the mirror's folder.
+func Copies(ctx context.Context, mirror snapshot.Mirror, dir string) (*reports.Report, error) {
+	if err := mirror.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	return dataset(vfs.Default, dir, func(d *segment.Dataset, s segment.Segment, table *rows.Table) error {
+		if err := mirror.Fetch(ctx, s); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		return errors.Join(d.ReadSegment(s, table), os.Remove(d.Path(s)))
+	})
+}
+
+func dataset(files vfs.FS, dir string, read func(*segment.Dataset, segment.Segment, *rows.Table) error) (*reports.Report, error) {
 	r := reports.New("verify dataset")
 	d, err := segment.Open(files, dir)
 	if errors.Is(err, segment.ErrDamaged) {
@@ -53,7 +74,7 @@ func Dataset(files vfs.FS, dir string) (*reports.Report, error) {
 				continue
 			}
 			count++
-			if err := d.ReadSegment(s, table); errors.Is(err, segment.ErrDamaged) {
+			if err := read(d, s, table); errors.Is(err, segment.ErrDamaged) || errors.Is(err, snapshot.ErrNoCopy) {
 				damaged = append(damaged, err.Error())
 			} else if err != nil {
 				return nil, err

@@ -90,14 +90,21 @@ func calibrate() error {
 }
 
 func slowerSeries(slowed string, tries int) error {
-	// Much extra work is easy to measure, and its cost is in proportion.
-	const probe = 1500
-	large, err := compare(slowed, fmt.Sprint("EXTRA_WORK=", probe))
-	if err != nil {
-		return err
+	// Much extra work is easy to measure, but its cost is only roughly in proportion. So the first guess is measured too.
+	work := 1500
+	for _, probes := range []int{1, 8} {
+		var costs []float64
+		for range probes {
+			o, err := compare(slowed, fmt.Sprint("EXTRA_WORK=", work))
+			if err != nil {
+				return err
+			}
+			costs = append(costs, o.cpu-1)
+		}
+		cost := reports.NewEstimate(costs, 0.95).Median
+		fmt.Printf("%d steps a log cost %.1f%% of the CPU time\n", work, 100*cost)
+		work = int(float64(work) * 0.05 / cost)
 	}
-	work := int(probe * 0.05 / (large.cpu - 1))
-	fmt.Printf("%d steps a log cost %.1f%% of the CPU time, so %d should cost 5%%\n", probe, 100*(large.cpu-1), work)
 	return series("5% more CPU, in the decoder", slowed, fmt.Sprint("EXTRA_WORK=", work), tries, 1, 0.9)
 }
 

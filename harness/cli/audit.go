@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/harness/store"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/verify/audit"
 )
@@ -15,7 +16,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var judging audit.Options
 	var trust string
 	cmd := &cobra.Command{
-		Use:   "audit TAPE",
+		Use:   "audit TAPE|STORE",
 		Short: "Prove a published tape from one block hash",
 		Long: `Replay a tape with the nest that it carries, and prove its rows from the headers, transactions and receipts on it.
 It needs no network. Without --trust it prints the hash to look up, and ends with exit 3.`,
@@ -29,8 +30,13 @@ It needs no network. Without --trust it prints the hash to look up, and ends wit
 				}
 			}
 			return withScratch(func(dir string) error {
-				var stop func()
 				judging.Scratch = dir
+				if o.pool.Address != "" {
+					return a.report(o.auditOnPool(cmd.Context(), args[0], judging))
+				} else if store.IsURL(args[0]) {
+					return usagef("a store is audited with --temporal; on one machine, join its tapes first with `mynah tape fetch`")
+				}
+				var stop func()
 				judging.Progress, stop = a.console.progress()
 				result, err := audit.File(cmd.Context(), args[0], judging)
 				if stop(); err == nil && o.stats != "" {
@@ -41,6 +47,7 @@ It needs no network. Without --trust it prints the hash to look up, and ends wit
 		},
 	}
 	o.outFlag(cmd)
+	o.submitFlags(cmd)
 	hiddenFlag(cmd, &o.stats, "stats")
 	cmd.Flags().StringVar(&trust, "trust", "", "the `hash` of the range's last block, from a source that you trust")
 	cmd.Flags().StringVar(&judging.Data, "data", "", "a published dataset's `folder`, to compare with the audited rows")

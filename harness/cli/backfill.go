@@ -28,11 +28,15 @@ func (a *app) backfillCommand() *cobra.Command {
 		Long: `Index a range of final blocks into <data>/segments. Run it again to resume, or to go further.
 The segments are the same bytes whatever the path, window, concurrency or endpoints.`,
 		Example: `  mynah backfill --rpc "$RPC_URL" --to 19_010_000 --record run.tape
-  mynah backfill --replay run.tape --data replayed`,
+  mynah backfill --replay run.tape --data replayed
+  mynah backfill --temporal 127.0.0.1:7233 --store s3://bucket/usdc --data data`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkReplayFlags(cmd, o.replay != "", exact); err != nil {
 				return err
+			}
+			if o.pool.Address != "" || len(o.stores) > 0 {
+				return o.backfillOnPool(cmd)
 			}
 			stopProfiles := func() error { return nil }
 			if profiles != "" {
@@ -60,6 +64,7 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	o.rpcFlags(cmd)
 	o.replayFlag(cmd)
 	o.proveFlag(cmd)
+	o.submitFlags(cmd)
 	cmd.Flags().StringVar(&o.record, "record", "", "append every exchange to this `tape`")
 	cmd.Flags().BoolVar(&exact, "exact", false, exactUsage)
 	cmd.Flags().StringVar(&profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
@@ -69,20 +74,21 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	return cmd
 }
 
+func firstGiven(cmd *cobra.Command, names ...string) string {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
 func checkReplayFlags(cmd *cobra.Command, replaying, exact bool) error {
-	given := func(names ...string) string {
-		if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
-			return names[i]
-		}
-		return ""
-	}
 	switch {
-	case replaying && given("record") != "":
+	case replaying && firstGiven(cmd, "record") != "":
 		return usagef("--replay cannot go with --record; to add to a tape, use `mynah tape extend`")
-	case !replaying && given("exact", "latency") != "":
-		return usagef("--%s needs --replay TAPE", given("exact", "latency"))
+	case !replaying && firstGiven(cmd, "exact", "latency") != "":
+		return usagef("--%s needs --replay TAPE", firstGiven(cmd, "exact", "latency"))
 	}
-	if name := given("from", "to", "path", "window", "concurrency", "timeout", "latency", "prove", "poll"); exact && name != "" {
+	if name := firstGiven(cmd, "from", "to", "path", "window", "concurrency", "timeout", "latency", "prove", "poll"); exact && name != "" {
 		return usagef("--exact repeats the recorded settings, so it cannot go with --%s", name)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,14 +9,17 @@ import (
 	"syscall"
 
 	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/harness/fleet"
 	"github.com/mynah-indexer/mynah/harness/publish"
 	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/harness/store"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
@@ -47,7 +51,7 @@ var (
 	badInputs    = []error{
 		ingest.ErrSettings, ingest.ErrNotFinal, rpc.ErrEndpoint, rpc.ErrWrongChain,
 		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked, hot.ErrNewer,
-		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, bench.ErrNoBuild, query.ErrStatement, parity.ErrInput,
+		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, bench.ErrNoBuild, query.ErrStatement, parity.ErrInput, store.ErrConfig,
 	}
 )
 
@@ -59,7 +63,11 @@ func exitCode(err error) int {
 	if run, ok := errors.AsType[*bench.RunError](err); ok && run.ExitCode >= exitFailed && run.ExitCode <= exitUnfinished {
 		return run.ExitCode
 	}
+	if job, ok := errors.AsType[*fleet.Failure](err); ok {
+		return cmp.Or(job.ExitCode, exitUnfinished)
+	}
 	switch {
+	case errors.Is(err, snapshot.ErrNoCopy) && !errors.Is(err, store.ErrConfig) && !errors.Is(err, segment.ErrNoDataset):
 	case failed || slices.ContainsFunc(failedChecks, is):
 		return exitFailed
 	case isUsage || inFile || slices.ContainsFunc(badInputs, is):

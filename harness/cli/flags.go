@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mynah-indexer/mynah/harness/fleet"
+	"github.com/mynah-indexer/mynah/harness/store"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -25,6 +27,9 @@ type options struct {
 	dir, data      string
 	record, replay string
 	latency        string
+	// stores are copies of one dataset. Commands that write take one.
+	stores []string
+	pool   fleet.Pool
 	// nestFrom and stats are how a benchmark gives its runs a nest, and hears from them.
 	nestFrom, stats string
 	from            *uint64
@@ -159,6 +164,9 @@ func (o *options) openReplay(args []string) (r replay.Options, err error) {
 		o.replay = args[0]
 	} else if len(args) > 0 || o.replay == "" {
 		return r, usagef("name one tape, with --replay")
+	}
+	if store.IsURL(o.replay) {
+		return r, usagef("a store is replayed with --temporal; on one machine, join its tapes first with `mynah tape fetch`")
 	}
 	r = replay.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log}
 	if r.Latency, r.RecordedLatency, err = o.parseLatency(); err != nil {

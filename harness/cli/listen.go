@@ -5,11 +5,16 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/net/netutil"
+
+	"github.com/mynah-indexer/mynah/indexer/api"
+	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
 // listen opens an address, and returns it as a URL too.
@@ -23,6 +28,28 @@ func listen(ctx context.Context, address string) (net.Listener, string, error) {
 
 func listenFlag(cmd *cobra.Command, into *string, address string) {
 	cmd.Flags().StringVar(into, "listen", address, "the `address` to serve on")
+}
+
+// access holds the flags that say who may reach a server.
+type access struct{ address, tokenFile string }
+
+func (a *access) add(cmd *cobra.Command, address string) {
+	listenFlag(cmd, &a.address, address)
+	cmd.Flags().StringVar(&a.tokenFile, "token-file", "", "require the bearer token in this `file` (default: $MYNAH_TOKEN); needed on any address but loopback")
+}
+
+func (a *access) token() (string, error) {
+	token := os.Getenv("MYNAH_TOKEN")
+	if a.tokenFile != "" {
+		text, err := userfile.Read(a.tokenFile)
+		if token = string(text); err != nil {
+			return "", usageError{err}
+		}
+	}
+	if token = strings.TrimSpace(token); token == "" && (a.tokenFile != "" || !api.IsLoopback(a.address)) {
+		return "", usagef("serving on %s needs a token; set MYNAH_TOKEN, or name a file that has one with --token-file", a.address)
+	}
+	return token, nil
 }
 
 // serveUntilDone serves until ctx ends, which is the normal way to stop. It returns after every request has.

@@ -73,13 +73,11 @@ func (a *app) tapeProxyCommand() *cobra.Command {
 			proxy := tapes.Handler(tapes.Proxy{Node: node, Gateway: gateway, Next: recorder.Transport(ipfs.FollowRedirects(network))})
 			ctx, stop := context.WithCancel(cmd.Context())
 			defer stop()
-			err = a.serveNode(ctx, address, "recording to "+args[0], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if api.FromWebPage(r) || !api.IsLoopback(r.Host) {
-					http.Error(w, "requests from web pages are refused", http.StatusForbidden)
-				} else if proxy.ServeHTTP(w, r); recorder.Err() != nil {
+			err = a.serveNode(ctx, address, "recording to "+args[0], api.Guard("", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if proxy.ServeHTTP(w, r); recorder.Err() != nil {
 					stop() // to go on would leave a hole in the tape
 				}
-			}))
+			})))
 			return errors.Join(err, recorder.End(tapes.End{}))
 		},
 	}

@@ -25,11 +25,7 @@ func (a *app) rewindCommand() *cobra.Command {
 			if o.settings.To == nil {
 				return usagef("name the last block to keep with --to")
 			}
-			n, err := o.loadNest()
-			if err != nil {
-				return err
-			}
-			last, err := o.rewind(cmd.Context(), n, *o.settings.To)
+			last, err := o.rewind(cmd.Context(), *o.settings.To)
 			if err != nil {
 				return err
 			}
@@ -37,11 +33,25 @@ func (a *app) rewindCommand() *cobra.Command {
 		},
 	}
 	o.dataFlags(cmd)
+	o.storeFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("data", "store")
 	blockFlag(cmd, &o.settings.To, "to", "the last block to keep")
 	return cmd
 }
 
-func (o *options) rewind(ctx context.Context, n *nest.Nest, to uint64) (last uint64, err error) {
+func (o *options) rewind(ctx context.Context, to uint64) (last uint64, err error) {
+	if len(o.stores) > 0 {
+		s, err := o.oneStore()
+		if err != nil {
+			return 0, err
+		}
+		err = withScratch(func(dir string) (err error) { last, err = s.Rewind(ctx, to, dir); return err })
+		return last, err
+	}
+	n, err := o.loadNest()
+	if err != nil {
+		return 0, err
+	}
 	dataset, err := openExisting(ctx, o.dataDir(), n)
 	if err != nil {
 		return 0, err

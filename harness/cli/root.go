@@ -104,7 +104,8 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 	root.AddCommand(
 		a.demoCommand(), a.initCommand(), a.schemaCommand(), a.backfillCommand(), a.runCommand(), a.serveCommand(), a.rewindCommand(), a.doctorCommand(),
-		a.sqlCommand(), a.parityCommand(), a.checkCommand(), a.auditCommand(), a.gateCommand(),
+		a.sqlCommand(), a.parityCommand(), a.checkCommand(), a.auditCommand(), a.gateCommand(), a.soakCommand(), a.workerCommand(), a.versionCommand(),
+		group("store", "Look after a store in S3", a.storeGCCommand()),
 		group("tape", "Work with tapes", a.tapeInfoCommand(), a.tapeListCommand(), a.tapeVerifyCommand(), a.tapeExtendCommand(), a.tapeSliceCommand(),
 			a.tapeMergeCommand(), a.tapeDiffCommand(), a.tapeProxyCommand(), a.tapeServeCommand(), a.tapePublishCommand(), a.tapeFetchCommand()),
 		group("verify", "Check that an output is right", a.verifyPathsCommand(), a.verifyDatasetCommand(), a.verifyEntitiesCommand(), a.verifyDiffCommand()),

@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,23 +13,21 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
-	"github.com/mynah-indexer/mynah/indexer/userfile"
 	"github.com/mynah-indexer/mynah/verify"
 )
 
 // serving holds the flags of the commands that serve a dataset.
 type serving struct {
 	api.Options
-	address, tokenFile string
-	memory             uint64
+	access
+	memory uint64
 }
 
 func (s *serving) add(cmd *cobra.Command, o *options) {
 	s.StreamPoll, s.memory, s.Monitor = 100*time.Millisecond, 2<<30, api.NewMonitor()
 	o.limits.Time, o.limits.Rows = 30*time.Second, 100_000
 	flags := cmd.Flags()
-	listenFlag(cmd, &s.address, "127.0.0.1:8288")
-	flags.StringVar(&s.tokenFile, "token-file", "", "require the bearer token in this `file` (default: $MYNAH_TOKEN); needed on any address but loopback")
+	s.access.add(cmd, "127.0.0.1:8288")
 	flags.Var((*size)(&s.memory), "max-memory", "how much memory the command may use")
 	flags.IntVar(&s.Slots, "sql-slots", 2, "how many statements run at once")
 	flags.DurationVar(&s.SlotWait, "max-wait", time.Second, "how long a request may wait for its turn before a 503")
@@ -40,16 +36,10 @@ func (s *serving) add(cmd *cobra.Command, o *options) {
 
 // settle reads the token and divides the memory. indexing is nil if there is no follower.
 func (s *serving) settle(o *options, n *nest.Nest, indexing *ingest.Settings) error {
-	if s.Token = os.Getenv("MYNAH_TOKEN"); s.tokenFile != "" {
-		text, err := userfile.Read(s.tokenFile)
-		if s.Token = string(text); err != nil {
-			return usageError{err}
-		}
-	}
-	switch s.Token = strings.TrimSpace(s.Token); {
-	case s.Token == "" && (s.tokenFile != "" || !api.IsLoopback(s.address)):
-		return usagef("serving on %s needs a token; set MYNAH_TOKEN, or name a file that has one with --token-file", s.address)
-	case s.Slots < 1 || s.Slots > 64:
+	var err error
+	if s.Token, err = s.token(); err != nil {
+		return err
+	} else if s.Slots < 1 || s.Slots > 64 {
 		return usagef("--sql-slots must be from 1 to 64")
 	}
 	plan, err := live.PlanMemory(s.memory, n, indexing, s.Slots)
@@ -111,6 +101,7 @@ func (a *app) serveCommand() *cobra.Command {
 		},
 	}
 	o.dataFlags(cmd)
+	o.copiesFlag(cmd)
 	s.add(cmd, o)
 	return cmd
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/live"
 	"github.com/mynah-indexer/mynah/harness/publish"
+	"github.com/mynah-indexer/mynah/harness/store"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
@@ -59,12 +60,16 @@ func (o *options) rerecord(ctx context.Context, sources []*tapes.Tape, facts *ta
 	return withScratch(func(dir string) error {
 		run.Data = dir
 		result, err := live.Rerecord(ctx, run, facts, claims, path)
-		if err != nil {
-			return err
-		}
-		return o.print(result, "%s covers blocks %d to %d%s, %s evidence: %d rows\ndigest %s\n", path, result.FromBlock, result.SealedThrough,
-			syntheticLabel(result.Synthetic), map[bool]string{true: "with", false: "without"}[run.Settings.Prove], result.Rows, result.Digest)
+		return o.printTape(result, path, run.Settings.Prove, err)
 	})
+}
+
+func (a *app) printTape(result ingest.Result, path string, proven bool, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.print(result, "%s covers blocks %d to %d%s, %s evidence: %d rows\ndigest %s\n", path, result.FromBlock, result.SealedThrough,
+		syntheticLabel(result.Synthetic), map[bool]string{true: "with", false: "without"}[proven], result.Rows, result.Digest)
 }
 
 func (a *app) tapeSliceCommand() *cobra.Command {
@@ -139,7 +144,11 @@ func (a *app) tapePublishCommand() *cobra.Command {
 			if isWebURL(args[1]) {
 				to = publish.Node(args[1])
 			} else if strings.Contains(args[1], "://") {
-				to = storeDestination(args[1])
+				s, err := store.Open(args[1])
+				if err != nil {
+					return err
+				}
+				to = s.Publish
 			}
 			p, err := publish.Tape(cmd.Context(), args[0], to)
 			if err != nil {
@@ -154,8 +163,9 @@ func (a *app) tapeFetchCommand() *cobra.Command {
 	o := a.options()
 	r := publish.Request{MaxBytes: 16 << 30}
 	cmd := &cobra.Command{
-		Use:   "fetch CID|URL NEW",
+		Use:   "fetch CID|URL|STORE NEW",
 		Short: "Bring a published tape, and verify it on arrival",
+		Long:  "Bring a tape by its CID, or by a URL and its hash. Given an s3:// store, join the tapes of its spans into one.",
 		Example: `  mynah tape fetch "$CID" published.tape --ipfs http://127.0.0.1:8080
   mynah tape fetch https://example.org/run.tape published.tape --hash "$HASH"`,
 		Args: cobra.ExactArgs(2),
@@ -175,6 +185,9 @@ func (a *app) tapeFetchCommand() *cobra.Command {
 			switch _, err := os.Stat(args[1]); {
 			case err == nil:
 				return usagef("%s already exists; name a new tape", args[1])
+			case store.IsURL(args[0]):
+				result, proven, err := o.joinTapes(cmd.Context(), args[0], args[1])
+				return o.printTape(result, args[1], proven, err)
 			case !isCID && (r.URLs == nil || r.Hash == ""):
 				return usagef("give a CID, or a URL with --hash")
 			case r.URLs == nil:
@@ -192,5 +205,3 @@ func (a *app) tapeFetchCommand() *cobra.Command {
 	cmd.Flags().Var((*size)(&r.MaxBytes), "max-size", "refuse a larger tape")
 	return cmd
 }
-
-func storeDestination(string) publish.Destination { panic(errors.New("later")) }

@@ -53,6 +53,7 @@ func (a *app) sqlCommand() *cobra.Command {
 		},
 	}
 	o.dataFlags(cmd)
+	o.copiesFlag(cmd)
 	o.limitFlags(cmd)
 	o.replayFlag(cmd)
 	hiddenFlag(cmd, &o.stats, "stats")

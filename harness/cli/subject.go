@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mynah-indexer/mynah/harness/store"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -29,7 +30,12 @@ func (o *options) withSubject(ctx context.Context, work func(verify.Subject) err
 		defer r.Tape.Close()
 		s.Nest, s.Tape = r.Nest, r.Tape
 	}
-	if s.Tape == nil && (s.Nest == nil || len(s.Nest.Entities) == 0) {
+	if len(o.stores) > 0 {
+		return o.withMirror(func(dir string, mirror *store.Mirror) error {
+			s.Data, s.Mirror = dir, mirror
+			return work(s)
+		})
+	} else if s.Tape == nil && (s.Nest == nil || len(s.Nest.Entities) == 0) {
 		return work(s)
 	}
 	snap, err := s.Source().Take(ctx)

@@ -6,6 +6,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
+	"github.com/mynah-indexer/mynah/harness/store"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
 )
@@ -45,9 +46,17 @@ func (a *app) verifyDatasetCommand() *cobra.Command {
 		Short:   "Check a dataset's files, ranges and digest against its manifest",
 		Example: "  mynah verify dataset --data replayed",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return a.report(verify.Dataset(vfs.Default, o.dataDir())) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if len(o.stores) == 0 {
+				return a.report(verify.Dataset(vfs.Default, o.dataDir()))
+			}
+			return o.withMirror(func(dir string, mirror *store.Mirror) error {
+				return a.report(verify.Copies(cmd.Context(), mirror, dir))
+			})
+		},
 	}
 	o.dataFlags(cmd)
+	o.copiesFlag(cmd)
 	o.outFlag(cmd)
 	return cmd
 }

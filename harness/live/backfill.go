@@ -33,6 +33,7 @@ type Options struct {
 	Settings ingest.Settings
 
 	// The rest are optional.
+	Part      *ingest.Part
 	Recorder  *tapes.Recorder
 	Transport http.RoundTripper
 	Clock     indexer.Clock
@@ -69,6 +70,11 @@ func (o Options) open(ctx context.Context) (*ingest.Dataset, error) {
 	return ingest.Open(ctx, cmp.Or(o.FS, vfs.Default), o.Data, segment.Spec{Nest: o.Nest, Origin: "live", From: o.From, DefaultFrom: o.Nest.FirstBlock()})
 }
 
+// LastBlock returns where a backfill would end.
+func LastBlock(ctx context.Context, o Options) (uint64, error) {
+	return ingest.LastBlock(ctx, o.world(), o.Nest, o.Settings)
+}
+
 // Backfill indexes a range of final blocks.
 func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) {
 	world := o.world()
@@ -77,12 +83,18 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 		return result, err
 	}
 	defer func() { err = errors.Join(err, dataset.Close()) }()
-	job := ingest.Job{Settings: o.Settings, Progress: o.Progress}
+	job := ingest.Job{Settings: o.Settings, Progress: o.Progress, Part: o.Part}
 	if job.Resume = dataset.Resume(); job.Resume.Next > job.Resume.First {
 		world.Log.Info("continuing the dataset", "first_block", job.Resume.First, "next_block", job.Resume.Next)
 	}
 	if o.Recorder == nil {
 		return dataset.Backfill(ctx, world, job)
+	} else if o.Part.OnlySearches() {
+		if err = o.begin(tapes.Begin{Command: "search", FinalOnly: true}, replay.Recorded{Settings: job.Settings}); err != nil {
+			return result, err
+		}
+		result, err = dataset.Backfill(ctx, world, job)
+		return result, finish(o.Recorder, tapes.End{}, err)
 	}
 
 	covered, err := o.beginBackfill(&job, dataset.Sealed.SealedThrough, world.Log)
@@ -119,7 +131,7 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 	if err != nil {
 		return covered, err
 	}
-	resume, recorded := &job.Resume, replay.Recorded{}
+	resume, recorded := &job.Resume, replay.Recorded{Borrows: o.Part != nil && len(o.Nest.Factories) > 0}
 	covered.From = resume.Next
 	discovered := uint64(0)
 	for _, run := range runs {

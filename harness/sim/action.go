@@ -30,6 +30,9 @@ type event struct {
 	table string
 	// dirty sets bits above the first address, and short drops the data.
 	dirty, short bool
+	// data, if set, is all of its data, and text what a table should make of that.
+	data []byte
+	text string
 }
 
 type eventType struct {
@@ -52,8 +55,8 @@ func newEventType(name string, params ...param) *eventType {
 }
 
 func (e event) log() *types.Log {
-	log := &types.Log{Address: e.emitter, Topics: append(make([]common.Hash, 0, 4), e.topic), Data: []byte{}}
-	for i, p := range e.params {
+	log := &types.Log{Address: e.emitter, Topics: append(make([]common.Hash, 0, 4), e.topic), Data: append([]byte{}, e.data...)}
+	for i, p := range e.params[:len(e.args)] {
 		word := e.args[i].Bytes32()
 		if e.dirty && i == 0 {
 			word[3] = 0xd1
@@ -70,7 +73,9 @@ func (e event) log() *types.Log {
 // values spells out the arguments as a table should hold them.
 func (e event) values(row map[string]string) {
 	for i, p := range e.params {
-		if address := e.args[i].Bytes20(); p.kind == "address" {
+		if p.kind == "string" {
+			row[p.name] = e.text
+		} else if address := e.args[i].Bytes20(); p.kind == "address" {
 			row[p.name] = hexutil.Encode(address[:])
 		} else {
 			row[p.name] = e.args[i].Dec()

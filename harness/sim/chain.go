@@ -6,6 +6,7 @@
 package sim
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/big"
@@ -17,7 +18,9 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core/types"
+	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/ethereum/go-ethereum/trie"
+	"github.com/holiman/uint256"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 )
@@ -69,6 +72,10 @@ type Config struct {
 	// transaction or are huge, logs with no transaction, and zero blooms.
 	// A chain with quirks cannot be proven.
 	Quirks bool
+	// Strings adds an event whose text may hold NULs or bad UTF-8, lack its padding or have a wild offset.
+	Strings bool
+	// Polygon makes it claim that chain's id, and have logs outside its receipts.
+	Polygon bool
 }
 
 // Check refuses a chain that cannot be generated.
@@ -98,6 +105,10 @@ type Chain struct {
 	Keep     int64
 	kept     atomic.Int64
 	rendered sync.Map
+
+	// Remember keeps every body and every answer about a block, which suits a small chain that is asked often.
+	Remember   bool
+	remembered sync.Map
 
 	feed *feed
 	// documents makes, by CID, those that generated blocks name.
@@ -144,7 +155,37 @@ type body struct {
 	receipts types.Receipts
 }
 
+// ID is the chain's id.
+func (c *Chain) ID() uint64 { return map[bool]uint64{false: ChainID, true: 137}[c.Polygon] }
+
+func remember[T any](c *Chain, key any, build func() T) T {
+	if known, ok := c.remembered.Load(key); ok {
+		return known.(T)
+	}
+	value := build()
+	if c.Remember {
+		c.remembered.Store(key, value)
+	}
+	return value
+}
+
 func (c *Chain) body(number uint64) *body {
+	return remember(c, number, func() *body { return c.makeBody(number) })
+}
+
+// stateSync returns the block's log that no receipt has, if there is one.
+func (c *Chain) stateSync(b *body) (event, *types.Log) {
+	if !c.Polygon || b.number%8 != 4 {
+		return event{}, nil
+	}
+	e := emit(transfer, c.Token(), "token__transfer", uint256.Int{}, word(c.address("holder", b.number)), *uint256.NewInt(b.number))
+	log := e.log()
+	log.BlockNumber, log.BlockTimestamp, log.TxIndex, log.Index = b.number, Time(b.number), uint(len(b.txs)), 1000
+	log.TxHash = crypto.Keccak256Hash(binary.BigEndian.AppendUint64([]byte("matic-bor-receipt-"), b.number), c.Hash(b.number).Bytes())
+	return e, log
+}
+
+func (c *Chain) makeBody(number uint64) *body {
 	b := &body{number: number, actions: c.actions(number)}
 	var gas uint64
 	logIndex := uint(0)
@@ -170,6 +211,7 @@ func (c *Chain) body(number uint64) *body {
 			}
 			receipt.Logs, logIndex = append(receipt.Logs, log), logIndex+1
 		}
+		receipt.Bloom = types.CreateBloom(receipt)
 		b.txs, b.receipts = append(b.txs, tx), append(b.receipts, receipt)
 	}
 	return b
@@ -186,7 +228,7 @@ func (c *Chain) header(b *body) *types.Header {
 		Extra: []byte("mynah synthetic"), BaseFee: big.NewInt(baseFee),
 	}
 	for _, r := range b.receipts {
-		r.Bloom, h.GasUsed = types.CreateBloom(r), r.CumulativeGasUsed
+		h.GasUsed = r.CumulativeGasUsed
 	}
 	if !c.Quirks || b.number%5 != 0 {
 		h.Bloom = types.MergeBloom(b.receipts)

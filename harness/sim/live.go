@@ -20,7 +20,7 @@ func (c *Chain) Fork(from, salt uint64) *Chain {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return &Chain{
-		Config: c.Config, Keep: c.Keep, feed: c.feed, documents: c.documents, calls: c.calls,
+		Config: c.Config, Keep: c.Keep, Remember: c.Remember, feed: c.feed, documents: c.documents, calls: c.calls,
 		hashes: slices.Clone(c.hashes[:min(from, uint64(len(c.hashes)))]),
 		forks:  append(slices.DeleteFunc(slices.Clone(c.forks), func(f fork) bool { return f.from >= from }), fork{from, mix(salt)}),
 	}

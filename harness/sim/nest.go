@@ -11,7 +11,7 @@ import (
 // Nest returns the nest whose rows Expected lists. settings are further lines for [nest].
 func (c *Chain) Nest(settings string) nest.Bundle {
 	files := nest.Bundle{}
-	text := fmt.Sprintf("[nest]\nname = \"synthetic-%s\"\nchain = \"synthetic\"\nchain_id = %d\n%s\n", c.Workload, ChainID, settings)
+	text := fmt.Sprintf("[nest]\nname = \"synthetic-%s\"\nchain = \"synthetic\"\nchain_id = %d\n%s\n", c.Workload, c.ID(), settings)
 	source := func(section, key, name, address string, events ...*eventType) {
 		files["abis/"+name+".json"] = abiJSON(events)
 		text += fmt.Sprintf("\n[[%s]]\n%s = %q\nabi = \"abis/%s.json\"\n", section, key, name, name)
@@ -42,6 +42,9 @@ func (c *Chain) Nest(settings string) nest.Bundle {
 		source("templates", "name", "pair", "", pairSwap, pairSync)
 		factory("factory", "PairCreated", "pair")
 		factory("registry", "FactoryCreated", "factory")
+	}
+	if c.Strings {
+		source("contracts", "alias", "names", c.address("names", 0).Hex(), named)
 	}
 	if c.Workload == Everything {
 		files["abis/oracle.json"], text = oracleABI, text+oracleNest("blocks = true\ntransactions = true\n")+everythingNest

@@ -103,9 +103,9 @@ func appendJSON(out []byte, value any) []byte {
 func (n Node) answer(out []byte, call tapes.Call) ([]byte, error) {
 	switch call.Method {
 	case "eth_chainId":
-		return appendJSON(out, hexutil.Uint64(ChainID)), nil
+		return appendJSON(out, hexutil.Uint64(n.ID())), nil
 	case "net_version":
-		return appendJSON(out, fmt.Sprint(ChainID)), nil
+		return appendJSON(out, fmt.Sprint(n.ID())), nil
 	case "web3_clientVersion":
 		return appendJSON(out, "mynah/synthetic"), nil
 	case "eth_blockNumber":
@@ -123,13 +123,15 @@ func (n Node) answer(out []byte, call tapes.Call) ([]byte, error) {
 			return nil, err
 		}
 		number, exists, err := n.resolve(string(name))
-		switch {
-		case !exists:
+		if !exists {
 			return append(out, "null"...), err
-		case call.Method == "eth_getBlockReceipts":
-			return appendJSON(out, n.receiptsJSON(n.body(number))), nil
 		}
-		return appendJSON(out, n.blockJSON(n.body(number), full)), nil
+		return append(out, remember(n.Chain, fmt.Sprint(call.Method, number, full), func() []byte {
+			if call.Method == "eth_getBlockReceipts" {
+				return appendJSON(nil, n.receiptsJSON(n.body(number)))
+			}
+			return appendJSON(nil, n.blockJSON(n.body(number), full))
+		})...), nil
 	}
 	return nil, &rpcError{-32601, "the method " + call.Method + " does not exist/is not available"}
 }

@@ -5,9 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/core/types"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -20,26 +23,33 @@ type Row = map[string]string
 // table. They come from what the workload meant, not from decoding its logs.
 func (c *Chain) Expected(number uint64) map[string][]Row {
 	tables, b := map[string][]Row{}, c.body(number)
+	add := func(table string, e event, log *types.Log) {
+		row := Row{
+			"block_number": strconv.FormatUint(number, 10), "block_hash": c.Hash(number).Hex(), "block_timestamp": strconv.FormatUint(Time(number), 10),
+			"tx_hash": log.TxHash.Hex(), "tx_index": fmt.Sprint(log.TxIndex), "log_index": fmt.Sprint(log.Index), "address": hexutil.Encode(e.emitter[:]),
+		}
+		if log.TxHash == (common.Hash{}) {
+			row["tx_hash"], row["tx_index"] = "NULL", "NULL"
+		}
+		if table == "logs_raw" {
+			row["data"] = hexutil.Encode(log.Data)
+		} else {
+			e.values(row)
+		}
+		tables[table] = append(tables[table], row)
+	}
 	for i, a := range b.actions {
 		for j, e := range a.events {
-			if e.table == "" {
-				continue
+			if e.table != "" {
+				add(e.table, e, b.receipts[i].Logs[j])
 			}
-			log := b.receipts[i].Logs[j]
-			row := Row{
-				"block_number": strconv.FormatUint(number, 10), "block_hash": c.Hash(number).Hex(), "block_timestamp": strconv.FormatUint(Time(number), 10),
-				"tx_hash": log.TxHash.Hex(), "tx_index": strconv.Itoa(i), "log_index": fmt.Sprint(log.Index), "address": hexutil.Encode(e.emitter[:]),
+			if strings.ContainsRune(e.text, utf8.RuneError) {
+				add("logs_raw", e, b.receipts[i].Logs[j])
 			}
-			if log.TxHash == (common.Hash{}) {
-				row["tx_hash"], row["tx_index"] = "NULL", "NULL"
-			}
-			if e.table == "logs_raw" {
-				row["data"] = hexutil.Encode(log.Data)
-			} else {
-				e.values(row)
-			}
-			tables[e.table] = append(tables[e.table], row)
 		}
+	}
+	if e, log := c.stateSync(b); log != nil {
+		add(e.table, e, log)
 	}
 	return tables
 }
@@ -62,7 +72,7 @@ func (c *Chain) CheckDataset(d *segment.Dataset) error {
 func (c *Chain) CheckBatch(batch *rows.Batch) error {
 	next := make([]int, len(batch.Tables))
 	for number := batch.From; number <= batch.To; number++ {
-		expected := c.Expected(number)
+		expected := maps.Clone(remember(c, [1]uint64{number}, func() map[string][]Row { return c.Expected(number) }))
 		for i, table := range batch.Tables {
 			if table.Index("log_index") < 0 || table.Index("calldata") >= 0 {
 				continue // only events are foretold; parity holds the other tables to account

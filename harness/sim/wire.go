@@ -87,13 +87,16 @@ func (c *Chain) renderedLogs(number uint64) (logs []renderedLog) {
 	if kept, ok := c.rendered.Load(number); ok {
 		return kept.([]renderedLog)
 	}
-	hash := c.Hash(number)
-	for _, receipt := range c.body(number).receipts {
+	hash, b := c.Hash(number), c.body(number)
+	for _, receipt := range b.receipts {
 		for _, log := range receipt.Logs {
 			logs = append(logs, renderedLog{log, appendLog(make([]byte, 0, 704), log, hash)})
 		}
 	}
-	if c.kept.Add(int64(len(logs))+1) <= c.Keep {
+	if _, log := c.stateSync(b); log != nil {
+		logs = append(logs, renderedLog{log, appendLog(nil, log, hash)})
+	}
+	if c.kept.Add(int64(len(logs))+1) <= c.Keep || c.Remember {
 		c.rendered.Store(number, logs)
 	}
 	return logs
@@ -175,7 +178,7 @@ func (n Node) receiptsJSON(b *body) []any {
 			"blockHash": hash, "blockNumber": hexutil.Uint64(b.number), "transactionHash": r.TxHash, "transactionIndex": hexutil.Uint(i),
 			"from": senders()[b.actions[i].sender], "to": b.actions[i].to, "contractAddress": nil, "type": hexutil.Uint(r.Type),
 			"status": hexutil.Uint64(r.Status), "gasUsed": hexutil.Uint64(r.GasUsed), "cumulativeGasUsed": hexutil.Uint64(r.CumulativeGasUsed),
-			"effectiveGasPrice": effectiveGasPrice, "logs": logs, "logsBloom": types.CreateBloom(r),
+			"effectiveGasPrice": effectiveGasPrice, "logs": logs, "logsBloom": r.Bloom,
 		})
 	}
 	return receipts
@@ -195,7 +198,7 @@ func (n Node) receipt(out, params []byte) ([]byte, error) {
 	if at[0] > n.tip().Head || at[1] >= uint64(len(b.txs)) || b.txs[at[1]].Hash() != hash {
 		return append(out, "null"...), nil
 	}
-	return appendJSON(out, n.receiptsJSON(b)[at[1]]), nil
+	return appendJSON(out, remember(n.Chain, b, func() []any { return n.receiptsJSON(b) })[at[1]]), nil
 }
 
 // call makes up the token's state: a number that follows from the block and the

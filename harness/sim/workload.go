@@ -3,6 +3,8 @@ package sim
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/holiman/uint256"
@@ -12,6 +14,8 @@ var (
 	transfer    = newEventType("Transfer", param{"from", "address", true}, param{"to", "address", true}, param{"value", "uint256", false})
 	approval    = newEventType("Approval", param{"owner", "address", true}, param{"spender", "address", true}, param{"value", "uint256", false})
 	nftTransfer = newEventType("Transfer", param{"from", "address", true}, param{"to", "address", true}, param{"tokenId", "uint256", true})
+
+	named = newEventType("Named", param{"name", "string", false})
 
 	factoryCreated = newEventType("FactoryCreated", param{"factory", "address", true})
 	pairCreated    = newEventType("PairCreated", param{"token0", "address", true}, param{"token1", "address", true}, param{"pair", "address", false}, param{"count", "uint256", false})
@@ -91,7 +95,21 @@ func (c *Chain) actions(number uint64) []action {
 	if c.Workload == Everything && m.IntN(4) == 0 {
 		m.postNote()
 	}
+	if c.Strings {
+		m.name()
+	}
 	return m.actions
+}
+
+// name logs a string in each of the odd ways in turn.
+func (m *blockMaker) name() {
+	raw, offset := []string{"a\x00b", "caf\xe9", "unpadded", "lost"}[m.number%4], []uint64{32, 32, 32, 1 << 40}[m.number%4]
+	e := emit(named, m.address("names", 0), map[bool]string{true: "names__named", false: "logs_raw"}[offset == 32])
+	e.data, e.text = slices.Concat(uint256.NewInt(offset).PaddedBytes(32), uint256.NewInt(uint64(len(raw))).PaddedBytes(32), []byte(raw)), strings.ToValidUTF8(raw, "\uFFFD")
+	if raw != "unpadded" {
+		e.data = common.RightPadBytes(e.data, 96)
+	}
+	m.send(e.emitter, nil, e)
 }
 
 func (m *blockMaker) holder() uint256.Int { return word(m.address("holder", popular(m.Rand, holders))) }

@@ -11,8 +11,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -21,16 +19,15 @@ import (
 // maxLag is how many blocks behind the head a follower is still ready.
 const maxLag = 100
 
-// Monitor knows how a follower is doing. It is an indexer.Monitor, and safe for concurrent use.
+// Monitor knows how a follower is doing. It is safe for concurrent use.
 type Monitor struct {
+	*Traffic
 	// StallAfter is how long a follower may store no new block. It is zero if there is no follower.
 	StallAfter time.Duration
 	// Halts, if set, tells the failures that stop indexing at once. Mask, if set, hides keys in their words.
 	Halts func(error) bool
 	Mask  func([]byte) []byte
 
-	registry              *prometheus.Registry
-	requests, documents   *prometheus.CounterVec
 	rows, reorgs, reorged prometheus.Counter
 
 	mu         sync.Mutex
@@ -41,25 +38,11 @@ type Monitor struct {
 
 // NewMonitor returns a monitor with a registry of its own.
 func NewMonitor() *Monitor {
-	named := func(name, help string) prometheus.CounterOpts {
-		return prometheus.CounterOpts{Name: "mynah_" + name + "_total", Help: help}
-	}
-	m := &Monitor{
-		registry: prometheus.NewRegistry(), advanced: time.Now(),
-		requests:  prometheus.NewCounterVec(named("requests", "Requests to endpoints and gateways, by how they ended."), []string{"endpoint", "method", "class"}),
-		documents: prometheus.NewCounterVec(named("documents", "Documents sought, by what came of it."), []string{"status"}),
-		rows:      prometheus.NewCounter(named("rows", "Rows fetched and stored.")),
-		reorgs:    prometheus.NewCounter(named("reorgs", "Times that stored blocks were taken back.")),
-		reorged:   prometheus.NewCounter(named("reorged_blocks", "Blocks taken back.")),
-	}
-	m.documents.WithLabelValues("unresolved") // so that the first one is an increase
-	m.registry.MustRegister(m.requests, m.documents, m.rows, m.reorgs, m.reorged, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Monitor{Traffic: NewTraffic(), advanced: time.Now()}
+	m.rows = m.Counter("rows", "Rows fetched and stored.").WithLabelValues()
+	m.reorgs = m.Counter("reorgs", "Times that stored blocks were taken back.").WithLabelValues()
+	m.reorged = m.Counter("reorged_blocks", "Blocks taken back.").WithLabelValues()
 	return m
-}
-
-// Gauge adds a metric that is read when it is asked for.
-func (m *Monitor) Gauge(name, help string, labels map[string]string, read func() float64) {
-	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "mynah_" + name, Help: help, ConstLabels: labels}, read))
 }
 
 // WatchDisk adds the free space where a folder is.
@@ -69,12 +52,6 @@ func (m *Monitor) WatchDisk(name, folder string) {
 		return float64(usage.AvailBytes)
 	})
 }
-
-func (m *Monitor) Request(endpoint, method, outcome string) {
-	m.requests.WithLabelValues(endpoint, method, outcome).Inc()
-}
-
-func (m *Monitor) Document(status string) { m.documents.WithLabelValues(status).Inc() }
 
 // Status takes in what a follower tells.
 func (m *Monitor) Status(s ingest.Status) {
@@ -143,7 +120,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
 	}
 	if reason == "" {
 		return writeJSON(w, map[string]any{"ready": true})
-	} else if !s.authorized(r) {
+	} else if !authorized(r, s.Token) {
 		reason = "send the token to see why"
 	}
 	w.WriteHeader(http.StatusServiceUnavailable)
@@ -153,7 +130,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
 func (m *Monitor) handler(source *snapshot.Source) http.Handler {
 	m.WatchDisk("data", source.Dir())
 	m.registry.MustRegister(datasetCollector{m, source})
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: Readers})
+	return m.Metrics()
 }
 
 // datasetCollector reads its gauges from one snapshot.

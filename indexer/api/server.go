@@ -4,14 +4,10 @@ package api
 
 import (
 	"context"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -91,39 +87,7 @@ func (s *Server) Close() (err error) {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
-	w.Header().Set("Cache-Control", "no-store")
-	switch {
-	// A page can have its own host name resolve to loopback, so the name counts too.
-	case FromWebPage(r) || s.Token == "" && !IsLoopback(r.Host):
-		writeError(w, &failure{http.StatusForbidden, "forbidden", "requests from web pages, and without a token those for other hosts than loopback, are refused"})
-	case !s.authorized(r) && r.URL.Path != "/health" && r.URL.Path != "/ready":
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		writeError(w, &failure{http.StatusUnauthorized, "unauthorized", "send the header Authorization: Bearer TOKEN"})
-	default:
-		s.routes.ServeHTTP(w, r)
-	}
-}
-
-func (s *Server) authorized(r *http.Request) bool {
-	return s.Token == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) == 1
-}
-
-// FromWebPage reports whether a browser has sent a request for a page, rather than for its user.
-func FromWebPage(r *http.Request) bool {
-	site := r.Header.Get("Sec-Fetch-Site")
-	return r.Header.Get("Origin") != "" || site != "" && site != "none" && site != "same-origin"
-}
-
-// IsLoopback reports whether a host, with a port or not, can only be this machine.
-func IsLoopback(address string) bool {
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		address = host
-	}
-	ip, _ := netip.ParseAddr(strings.Trim(address, "[]"))
-	return ip.IsLoopback() || strings.EqualFold(address, "localhost")
+	Guard(s.Token, &s.routes).ServeHTTP(w, r)
 }
 
 // failure is an error as a client sees it.
@@ -156,6 +120,7 @@ func asFailure(err error) *failure {
 		query.ErrLimit:          {status: http.StatusUnprocessableEntity, Code: "limit"},
 		snapshot.ErrFaulted:     {status: http.StatusConflict, Code: "entity_faulted"},
 		snapshot.ErrUnavailable: {status: http.StatusServiceUnavailable, Code: "entity_unavailable"},
+		snapshot.ErrNoCopy:      {status: http.StatusBadGateway, Code: "no_copy"},
 		segment.ErrDamaged:      {status: http.StatusInternalServerError, Code: "damaged"},
 	} {
 		if f.Message = err.Error(); errors.Is(err, cause) {
@@ -241,7 +206,7 @@ func (s *Server) read(ctx context.Context, work func(*snapshot.Snapshot) error) 
 				return err
 			}
 			err = work(snap)
-			if snap.Release(); !errors.Is(err, segment.ErrDamaged) || !snap.Overtaken() {
+			if snap.Release(); !errors.Is(err, segment.ErrDamaged) && !errors.Is(err, snapshot.ErrNoCopy) || !snap.Overtaken() {
 				return err
 			}
 		}

@@ -8,12 +8,21 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/loop"
+	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
 // maxSpans bounds the manifest, which is held in memory.
 const maxSpans = 1_000_000
+
+// CheckSpans refuses a range that a dataset could not hold.
+func CheckSpans(n *nest.Nest, first, last uint64) error {
+	if spans := (last - min(last, first)) / n.Seal.Span; spans > maxSpans {
+		return fmt.Errorf("%w: the range has %d spans, and a dataset at most %d; raise seal_span", ErrSettings, spans, maxSpans)
+	}
+	return nil
+}
 
 // Job is one backfill.
 type Job struct {
@@ -25,6 +34,7 @@ type Job struct {
 
 	// Strict, with Prove, fails on an answer that the evidence contradicts instead of overruling it.
 	Strict bool
+	Part   *Part
 	// Planned is told the last block once that is known. Progress is told of
 	// each window. Both are optional, and neither may block.
 	Planned  func(to uint64)
@@ -50,6 +60,8 @@ type Result struct {
 	Oddities
 	RPC   rpc.Stats `json:"rpc"`
 	Proof *Findings `json:"proof,omitempty"`
+	// Children is what a search alone found.
+	Children Lineage `json:"-"`
 }
 
 // Backfill extends the dataset over a range of final blocks. If it fails, the
@@ -57,6 +69,10 @@ type Result struct {
 func (d *Dataset) Backfill(ctx context.Context, world indexer.World, job Job) (Result, error) {
 	if err := job.Check(); err != nil {
 		return Result{}, err
+	}
+	if part := job.Part; part != nil {
+		d.takeChildren(part.Children, part.Below)
+		job.Resume.Discovered = part.Below
 	}
 	if err := d.takeUp(job.Resume); err != nil {
 		return Result{}, err
@@ -102,19 +118,22 @@ func (b *backfill) run(ctx context.Context, l *loop.Loop) error {
 	if err != nil {
 		return err
 	}
-	f.strict = job.Strict
+	f.strict, f.searchOnly = job.Strict, job.Part.OnlySearches()
 	defer func() { b.result.RPC, b.result.Proof = f.stats(), f.findings }()
 	if b.result.To, err = f.lastBlock(); err != nil {
 		return err
 	}
-	if spans := (b.result.To - min(b.result.To, job.Resume.First)) / d.nest.Seal.Span; spans > maxSpans {
-		return fmt.Errorf("%w: the range has %d spans, and a dataset at most %d; raise seal_span", ErrSettings, spans, maxSpans)
+	if err := CheckSpans(d.nest, job.Resume.First, b.result.To); err != nil {
+		return err
 	}
 	if job.Planned != nil {
 		job.Planned(b.result.To)
 	}
 	if err := b.discover(f); err != nil {
 		return err
+	} else if f.searchOnly {
+		b.result.Children = d.lineage(b.result.From, b.result.To+1)
+		return nil
 	}
 	if err := d.reseal(f, b.world.Journal); err != nil {
 		return err

@@ -2,16 +2,34 @@ package ingest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 )
 
 // ErrNotFinal means that a range reaches blocks that can still change.
 var ErrNotFinal = errors.New("past finality")
+
+// LastBlock returns where a backfill with some settings would end.
+func LastBlock(ctx context.Context, world indexer.World, n *nest.Nest, s Settings) (last uint64, err error) {
+	if err := s.Check(); err != nil {
+		return 0, err
+	}
+	err = loop.Run(ctx, world, func(l *loop.Loop) (err error) {
+		f := fetcher{nest: n, settings: s, depth: n.Finality}
+		if f.client, _, _, err = s.Clients(l, world, n); err == nil {
+			last, err = f.lastBlock()
+		}
+		return err
+	})
+	return last, err
+}
 
 // lastBlock settles where the run ends.
 func (f *fetcher) lastBlock() (uint64, error) {

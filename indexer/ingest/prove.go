@@ -17,7 +17,7 @@ import (
 
 // Findings is what a run has proven, and what it could not.
 type Findings struct {
-	// First is the parent of the first block whose rows were proven, and Last the last such block.
+	// First is the parent of the first block whose rows, or in a search alone whose children, were proven, and Last the last such block.
 	First *evm.Link `json:"first,omitempty"`
 	Last  *evm.Link `json:"last,omitempty"`
 	// Headers and Bodies count the blocks that were proven so far, and Overruled the answers of logs that they refuted.
@@ -32,10 +32,21 @@ type Findings struct {
 
 const maxListed = 10_000
 
+// Add takes in the counts and the doubts of later blocks.
+func (f *Findings) Add(more *Findings) {
+	f.Headers, f.Bodies = f.Headers+more.Headers, f.Bodies+more.Bodies
+	for column, block := range more.Recorded {
+		if _, known := f.Recorded[column]; !known {
+			f.Recorded[column] = block
+		}
+	}
+	f.StateSync = append(f.StateSync, more.StateSync[:min(len(more.StateSync), maxListed-len(f.StateSync))]...)
+}
+
 // prover is the fetcher's part in proofs. Without findings it does nothing.
 type prover struct {
-	findings *Findings
-	strict   bool
+	findings           *Findings
+	strict, searchOnly bool
 	// marks holds the bits that an address or a topic sets in a bloom.
 	marks sync.Map
 }
@@ -93,19 +104,12 @@ func (p *prover) link(before, e *evidence, end uint64) error {
 		}
 		found.Last = &last
 	}
-	if e.forRows && found.First == nil {
+	if (e.forRows || p.searchOnly) && (found.First == nil || first.Number <= found.First.Number) {
 		found.First = &evm.Link{Number: max(first.Number, 1) - 1, Hash: first.Parent}
 	}
-	found.Headers, found.Bodies = found.Headers+uint64(len(e.blocks)), found.Bodies+uint64(len(e.outcomes))
-	if e.overruled {
+	if found.Add(&Findings{Headers: uint64(len(e.blocks)), Bodies: uint64(len(e.outcomes)), Recorded: e.recorded, StateSync: e.stateSync}); e.overruled {
 		found.Overruled++
 	}
-	for column, block := range e.recorded {
-		if _, known := found.Recorded[column]; !known {
-			found.Recorded[column] = block
-		}
-	}
-	found.StateSync = append(found.StateSync, e.stateSync[:min(len(e.stateSync), maxListed-len(found.StateSync))]...)
 	return nil
 }
 

@@ -72,7 +72,8 @@ type Result struct {
 
 // Engine answers statements over one dataset, one at a time.
 type Engine struct {
-	// AllowFloats lets wide integers become floats, as they do in an entity's avg.
+	// AllowFloats is for recomputing entities. Wide integers may become floats, as in their avg,
+	// and an overflowed {c}_dec is NULL, since an entity that uses one is faulted.
 	AllowFloats bool
 
 	source  *snapshot.Source
@@ -175,7 +176,7 @@ func (e *Engine) attempt(ctx context.Context, s *snapshot.Snapshot, statement st
 	return err
 }
 
-var harmless = []error{ErrStatement, segment.ErrDamaged, snapshot.ErrFaulted, snapshot.ErrUnavailable}
+var harmless = []error{ErrStatement, segment.ErrDamaged, snapshot.ErrNoCopy, snapshot.ErrFaulted, snapshot.ErrUnavailable}
 
 func (e *Engine) planAndAct(ctx context.Context, s *snapshot.Snapshot, statement string, act action) error {
 	p, err := e.session.plan(ctx, statement, e.AllowFloats)

@@ -91,7 +91,7 @@ func (s *session) plan(ctx context.Context, statement string, allowFloats bool) 
 		return nil, err
 	}
 	if p.strict, err = checkNumbers(bound, append(floatCasts(tree), s.viewFloatCasts...)); allowFloats {
-		p.strict = true
+		p.strict = false
 	} else if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package segment
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -36,7 +35,7 @@ func (s *Store) commit(journal indexer.Journal) (err error) {
 	}
 	s.Rows, s.Digest = s.Totals()
 	if err = s.placeFiles(); err == nil {
-		err = s.replaceJSON(s.files.PathJoin(s.dir, Folder, ManifestName), s.Manifest)
+		err = disk.Replace(s.files, s.files.PathJoin(s.dir, Folder, ManifestName), s.Encode())
 	}
 	if err != nil {
 		return fmt.Errorf("committing blocks up to %d: %w", s.SealedThrough, err)
@@ -76,14 +75,6 @@ func (s *Store) placeFiles() error {
 		}
 	}
 	return nil
-}
-
-func (s *Store) replaceJSON(path string, value any) error {
-	data, err := json.MarshalIndent(value, "", " ")
-	if err != nil {
-		return err
-	}
-	return disk.Replace(s.files, path, append(data, '\n'))
 }
 
 // Truncate drops the cuts from a block on, which must start one. With tail, those rows take their place as a provisional one.

@@ -165,8 +165,21 @@ func ReadManifest(files vfs.FS, dir string) (*Manifest, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	return ParseManifest(data, path)
+}
+
+// Encode returns the manifest's file.
+func (m *Manifest) Encode() []byte { return encodeJSON(m) }
+
+func encodeJSON(value any) []byte {
+	data, _ := json.MarshalIndent(value, "", " ") // it has only plain values
+	return append(data, '\n')
+}
+
+// ParseManifest reads a manifest's file, which errors name by its path.
+func ParseManifest(data []byte, path string) (*Manifest, error) {
 	m := &Manifest{}
-	err = json.Unmarshal(data, m)
+	err := json.Unmarshal(data, m)
 	if m.Format > Format {
 		return nil, fmt.Errorf("%w: %s has format %d, and this mynah knows formats up to %d; upgrade mynah", ErrMismatch, path, m.Format, Format)
 	}

@@ -121,7 +121,7 @@ func (s *Store) Claim() error {
 	if s.claimed {
 		return nil
 	}
-	err := s.replaceJSON(s.files.PathJoin(s.dir, stateName), state{Format, s.Origin, s.Nest, s.FromBlock})
+	err := disk.Replace(s.files, s.files.PathJoin(s.dir, stateName), encodeJSON(state{Format, s.Origin, s.Nest, s.FromBlock}))
 	s.claimed = err == nil
 	return err
 }

@@ -47,7 +47,7 @@ func (s *Snapshot) Check(segments ...segment.Segment) error {
 		}
 		_, err := s.Sealed.Bytes(file)
 		if err != nil && source.Mirror != nil {
-			err, settled = source.Mirror.Fetch(file), false
+			err, settled = source.Mirror.Fetch(s.ctx, file), false
 		}
 		if err != nil {
 			return err

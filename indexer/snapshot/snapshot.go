@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -22,6 +23,8 @@ type Snapshot struct {
 	From, Unsealed, Unfinal, Next uint64
 
 	source *Source
+	// ctx is that of whoever took it, and bounds the fetching of its files.
+	ctx context.Context
 }
 
 var errOvertaken = errors.New("the hot store is out of step with the segments; run `mynah backfill` or `mynah run` to settle it")

@@ -15,11 +15,14 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
+// ErrNoCopy means that a mirror could get something from none of its copies.
+var ErrNoCopy = errors.New("there is no good copy")
+
 // Mirror fills a local folder from copies of a dataset that are elsewhere.
 type Mirror interface {
 	// Refresh brings the manifest up to date, and Fetch brings a file that matches its hash.
 	Refresh(context.Context) error
-	Fetch(segment.Segment) error
+	Fetch(context.Context, segment.Segment) error
 }
 
 // Source gives snapshots of one dataset. It is safe for concurrent use.
@@ -63,7 +66,7 @@ func (s *Source) Take(ctx context.Context) (snap *Snapshot, err error) {
 	}
 	for tries := 0; ; tries++ {
 		// Rows leave the hot store only after they are sealed, so in this order none can be missed.
-		if snap = (&Snapshot{source: s}); s.Live != nil {
+		if snap = (&Snapshot{source: s, ctx: ctx}); s.Live != nil {
 			snap.Hot, err = s.Live.Snapshot()
 		} else {
 			snap.Hot, err = hot.Peek(ctx, s.files, s.dir)

@@ -71,7 +71,7 @@ func fakeLog(emitter, index int, signature, data string, overrides ...string) js
 func allRows(t *testing.T, nest string, source Source, from, to uint64) map[string][]Row {
 	t.Helper()
 	all := map[string][]Row{}
-	err := Rows(map[string]string{"nest.toml": nest, "a.json": testABI}, source, from, to, func(_ uint64, tables map[string][]Row) error {
+	err := Rows(map[string]string{"nest.toml": nest, "a.json": testABI}, source, from, to, nil, func(_ uint64, tables map[string][]Row) error {
 		for table, rows := range tables {
 			all[table] = append(all[table], rows...)
 		}

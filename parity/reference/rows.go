@@ -9,14 +9,24 @@ import (
 // Rows works out every table's rows for the blocks from..to and passes them on a block at a
 // time, in block order (only blocks that have rows). files maps names to contents: "nest.toml"
 // and the ABI files it names (always plain ABI arrays; the nest is known valid).
-func Rows(files map[string]string, source Source, from, to uint64, emit func(block uint64, tables map[string][]Row) error) error {
+// children, if not nil, lists by template those announced before from, which are then not sought.
+func Rows(files map[string]string, source Source, from, to uint64, children map[string][]string, emit func(block uint64, tables map[string][]Row) error) error {
 	p, err := newPlan(files)
 	if err != nil {
 		return err
 	}
+	start := from
+	if children == nil {
+		start = discoveryStart(p.factories, from)
+	}
+	for _, f := range p.factories {
+		for _, child := range children[f.template.name] {
+			f.template.children[child] = true
+		}
+	}
 	w := walk{plan: p, source: source, emit: emit, next: from}
 	if p.readsLogs() {
-		if err := source.Logs(discoveryStart(p.factories, from), to, w.takeLogs); err != nil {
+		if err := source.Logs(start, to, w.takeLogs); err != nil {
 			return err
 		}
 	}

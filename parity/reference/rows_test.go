@@ -121,7 +121,7 @@ func BenchmarkLogs(b *testing.B) {
 	}
 	files := map[string]string{"nest.toml": contract, "a.json": testABI}
 	for b.Loop() {
-		if err := Rows(files, source, 1, 1, func(uint64, map[string][]Row) error { return nil }); err != nil {
+		if err := Rows(files, source, 1, 1, nil, func(uint64, map[string][]Row) error { return nil }); err != nil {
 			b.Fatal(err)
 		}
 	}

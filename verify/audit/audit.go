@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,8 @@ import (
 
 // maxBlocks bounds the time that a tape can take by claiming a range with nothing in it.
 const maxBlocks = 1 << 32
+
+const withoutProve = "the tape, or a part of it, was made without --prove"
 
 // Options describes an audit.
 type Options struct {
@@ -103,23 +106,35 @@ func (a *auditor) run(ctx context.Context) (err error) {
 	}
 	a.describeNest()
 	sameNest := a.tape.Latest().Nest == a.nest.Identity()
-	a.nest.Seal = nest.DefaultSeal // cuts change no row, and the tape's own could be made to exhaust memory
+	a.nest = Tamed(a.nest)
+	a.nest.Seal.Span = nest.DefaultSeal.Span
 	if replayed, err := a.replay(ctx); err != nil || !replayed {
 		return err
 	}
-	d, err := segment.Open(a.FS, a.data)
+	return a.judge(ctx, replay.Claims(a.tape), sameNest, func(d *segment.Dataset) error { return a.checkParity(ctx, d) })
+}
+
+// Tamed returns a stranger's nest with the usual cuts. They change no row, and its own could be made to exhaust memory.
+func Tamed(n *nest.Nest) *nest.Nest {
+	tamed := *n
+	tamed.Seal.Rows, tamed.Seal.Bytes = nest.DefaultSeal.Rows, nest.DefaultSeal.Bytes
+	return &tamed
+}
+
+// judge makes every check of the rows that have been built.
+func (a *auditor) judge(ctx context.Context, claims []*tapes.Session, sameNest bool, checkParity func(*segment.Dataset) error) error {
+	built, err := ingest.Open(ctx, a.FS, a.data, segment.Spec{Nest: a.nest})
 	if err != nil {
 		return err
 	}
+	d := built.Sealed.Snapshot()
 	verify.Describe(a.Report, d.Summary())
 	a.checkTrust()
-	if err := a.judgeColumns(d); err != nil {
+	if err := errors.Join(a.judgeColumns(d), a.checkDigests(built, claims, sameNest), built.BuildEntities(ctx, slog.New(slog.DiscardHandler)), built.Close()); err != nil {
 		return err
-	}
-	if err := a.checkDigests(ctx, sameNest); err != nil {
+	} else if err := checkParity(d); err != nil {
 		return err
-	}
-	if err := a.checkRows(ctx, d); err != nil || a.Data == "" {
+	} else if err := a.checkNest(ctx); err != nil || a.Data == "" {
 		return err
 	}
 	return a.checkPublished(d)
@@ -170,7 +185,7 @@ func (a *auditor) replay(ctx context.Context) (replayed bool, err error) {
 	if o.Settings.Prove = replay.HasEvidence(a.tape, a.nest); o.Settings.Prove {
 		result, err = replay.Backfill(ctx, o)
 	} else {
-		a.unproven = "the tape, or a part of it, was made without --prove"
+		a.unproven = withoutProve
 	}
 	if errors.Is(err, proof.ErrUnknownRules) {
 		a.unproven = err.Error()
@@ -221,8 +236,8 @@ func (a *auditor) checkTrust() {
 	}
 }
 
-func (a *auditor) checkDigests(ctx context.Context, sameNest bool) error {
-	check, claims := reports.Check{Name: "digest", Status: reports.Unclear}, replay.Claims(a.tape)
+func (a *auditor) checkDigests(d *ingest.Dataset, claims []*tapes.Session, sameNest bool) error {
+	check := reports.Check{Name: "digest", Status: reports.Unclear}
 	switch {
 	case !sameNest:
 		check.Status, check.Summary = reports.Fail, "the nest that the tape carries is not the one that it says it ran"
@@ -232,11 +247,6 @@ func (a *auditor) checkDigests(ctx context.Context, sameNest bool) error {
 		check.Summary = fmt.Sprintf("the tape's is by other decoding rules than this mynah's, version %d", nest.DecodingVersion)
 	default:
 		check.Status, check.Summary = reports.Pass, "the rows give the digest on the tape"
-		d, err := ingest.Open(ctx, a.FS, a.data, segment.Spec{Nest: a.nest})
-		if err != nil {
-			return err
-		}
-		defer d.Close()
 		for _, s := range claims {
 			if err := replay.CheckDigest(s, d); errors.Is(err, replay.ErrDigest) {
 				check.Status, check.Summary = reports.Fail, err.Error()
@@ -249,17 +259,20 @@ func (a *auditor) checkDigests(ctx context.Context, sameNest bool) error {
 	return nil
 }
 
-// checkRows runs built-in parity, the nest's checks and the recomputation of its entities. It never reads parity.toml.
-func (a *auditor) checkRows(ctx context.Context, d *segment.Dataset) error {
-	if d.Rows > 0 {
-		checks, err := parity.Builtin(ctx, a.tape, a.nest, d)
-		if _, missed := errors.AsType[*tapes.Miss](err); err != nil && (missed || a.Status == reports.Fail) {
-			checks = []reports.Check{{Name: "built-in parity", Status: reports.Unclear, Summary: err.Error()}}
-		} else if err != nil {
-			return err
-		}
-		a.Add(checks...)
+func (a *auditor) checkParity(ctx context.Context, d *segment.Dataset) error {
+	if d.Rows == 0 {
+		return nil
 	}
+	checks, err := parity.Builtin(ctx, a.tape, a.nest, d)
+	if _, missed := errors.AsType[*tapes.Miss](err); err != nil && (missed || a.Status == reports.Fail) {
+		checks, err = []reports.Check{{Name: "built-in parity", Status: reports.Unclear, Summary: err.Error()}}, nil
+	}
+	a.Add(checks...)
+	return err
+}
+
+// checkNest runs the nest's checks and the recomputation of its entities. It never reads parity.toml.
+func (a *auditor) checkNest(ctx context.Context) error {
 	subject := verify.Subject{Data: a.data, Nest: a.nest, Limits: query.DefaultLimits()}
 	names, err := a.nest.Files().List("checks", ".sql")
 	var r *reports.Report

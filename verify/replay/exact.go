@@ -27,6 +27,8 @@ type Recorded struct {
 	ingest.Settings
 	// Continues says that the run took up the work of the one before it on the tape.
 	Continues bool `json:"continues,omitempty"`
+	// Borrows says that the run was told its factories' children, which other tapes of a store have.
+	Borrows bool `json:"borrows,omitempty"`
 	// Since is the first block of the followers that continue each other up to this one.
 	Since uint64 `json:"since,omitempty"`
 }

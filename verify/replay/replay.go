@@ -50,8 +50,9 @@ type Options struct {
 	// Latency and RecordedLatency are as in tapes.Replayer.
 	Latency         time.Duration
 	RecordedLatency bool
-	// Strict is as in ingest.Job.
+	// Strict and Part are as in ingest.Job.
 	Strict bool
+	Part   *ingest.Part
 	// Order is as in indexer.World.
 	Order func(n int) int
 	// Wrap puts something between the indexer and the tape.
@@ -107,7 +108,7 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 		transport = newPaced(transport)
 	}
 	world := o.world(transport)
-	job := ingest.Job{Settings: o.Settings, Progress: o.Progress, Strict: o.Strict}
+	job := ingest.Job{Settings: o.Settings, Progress: o.Progress, Strict: o.Strict, Part: o.Part}
 	spec := segment.Spec{Nest: o.Nest, Origin: origin, From: o.From}
 	spec.DefaultFrom, job.To = Range(o.Tape, o.Nest, nil, job.To)
 	latest := o.Tape.Latest()
@@ -135,6 +136,8 @@ func explain(err error, tape *tapes.Tape, job ingest.Job) error {
 	_, exhausted := errors.AsType[*rpc.ExhaustedError](err)
 	_, missed := errors.AsType[*tapes.Miss](err)
 	switch {
+	case missed && job.Part == nil && borrows(tape):
+		return fmt.Errorf("%s is %w by itself: it is one span of a store, whose other tapes have the factories' children; join them with `mynah tape fetch s3://…`", tape.Name(), tapes.ErrForeign)
 	case errors.Is(err, rpc.ErrWrongChain):
 		return fmt.Errorf("%w: %s is of another chain than the nest; replay it with its own nest", rpc.ErrWrongChain, tape.Name())
 	case errors.Is(err, ingest.ErrNotFinal) && job.To != nil:
@@ -145,6 +148,11 @@ func explain(err error, tape *tapes.Tape, job ingest.Job) error {
 		return fmt.Errorf("%w; %s", err, remedy)
 	}
 	return err
+}
+
+func borrows(tape *tapes.Tape) bool {
+	recorded, _ := ReadRecorded(&cmp.Or(tape.Latest(), &tapes.Session{}).Begin) // settings that cannot be read claim nothing
+	return recorded.Borrows
 }
 
 // SkippingClock jumps ahead instead of waiting with nothing to do.

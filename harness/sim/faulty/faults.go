@@ -205,9 +205,9 @@ func (x *exchange) lag() bool {
 }
 
 // serveDocument shows, as a gateway, the faults that replace or spoil a whole answer.
-func (p *Provider) serveDocument(request *http.Request) (*http.Response, error) {
+func (p *Provider) serveDocument(request *http.Request, fault Fault) (*http.Response, error) {
 	x := &exchange{provider: p, request: request}
-	fault := p.draw(x, nil)
+	fault = cmp.Or(fault, p.draw(x, nil))
 	response, err := p.Next.RoundTrip(request)
 	if failures[fault] == nil || err != nil {
 		return response, err

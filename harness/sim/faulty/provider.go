@@ -4,6 +4,7 @@ package faulty
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -78,11 +79,16 @@ type exchange struct {
 
 // RoundTrip answers as the provider would.
 func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
+	return p.Strike(request, "")
+}
+
+// Strike is RoundTrip with a given fault, unless that is empty, in the place of a drawn one.
+func (p *Provider) Strike(request *http.Request, fault Fault) (*http.Response, error) {
 	if err := pause(request, p.Latency); err != nil {
 		return nil, err
 	}
 	if request.Method != http.MethodPost || request.Body == nil {
-		return p.serveDocument(request)
+		return p.serveDocument(request, fault)
 	}
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
@@ -90,7 +96,7 @@ func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	x := &exchange{provider: p, request: request}
 	calls, isBatch, err := tapes.ParseCalls(body)
-	fault := p.draw(x, calls)
+	fault = cmp.Or(fault, p.draw(x, calls))
 	if limits := p.Limits; fault == "" && limits == (Limits{Latency: p.Latency}) {
 		return p.forward(request, body)
 	}
@@ -208,8 +214,9 @@ func (p *Provider) limitLogs(r *reply, logs []object) []object {
 		}
 		return nil
 	}
-	if p.SilentCap > 0 {
-		logs = slices.Clip(logs[:min(len(logs), p.SilentCap)])
+	if p.SilentCap > 0 && len(logs) > p.SilentCap {
+		p.count("silent-cap")
+		logs = slices.Clip(logs[:p.SilentCap])
 	}
 	for _, log := range logs {
 		if p.NoTimestamps {

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Traffic is the metrics of any process that fetches. It is an indexer.Monitor, and safe for concurrent use.
+type Traffic struct {
+	registry            *prometheus.Registry
+	requests, documents *prometheus.CounterVec
+}
+
+// NewTraffic returns metrics with a registry of their own.
+func NewTraffic() *Traffic {
+	t := &Traffic{registry: prometheus.NewRegistry()}
+	t.requests = t.Counter("requests", "Requests to endpoints and gateways, by how they ended.", "endpoint", "method", "class")
+	t.documents = t.Counter("documents", "Documents sought, by what came of it.", "status")
+	t.documents.WithLabelValues("unresolved") // so that the first one is an increase
+	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return t
+}
+
+// Counter adds a metric that only grows.
+func (t *Traffic) Counter(name, help string, labels ...string) *prometheus.CounterVec {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "mynah_" + name + "_total", Help: help}, labels)
+	t.registry.MustRegister(counter)
+	return counter
+}
+
+// Gauge adds a metric that is read when it is asked for.
+func (t *Traffic) Gauge(name, help string, labels map[string]string, read func() float64) {
+	t.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "mynah_" + name, Help: help, ConstLabels: labels}, read))
+}
+
+func (t *Traffic) Request(endpoint, method, outcome string) {
+	t.requests.WithLabelValues(endpoint, method, outcome).Inc()
+}
+
+func (t *Traffic) Document(status string) { t.documents.WithLabelValues(status).Inc() }
+
+// Metrics serves them all.
+func (t *Traffic) Metrics() http.Handler {
+	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{MaxRequestsInFlight: Readers})
+}
