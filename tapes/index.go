@@ -15,7 +15,7 @@ type index struct {
 	keyed     map[string]keyedAnswer
 	unsettled []keyedAnswer
 	forks     forks
-	// head is the highest block that was ever the latest.
+	// head is the highest block that was ever the latest or the finalized one.
 	head uint64
 }
 
@@ -33,7 +33,9 @@ type unsettledAnswer struct {
 	pinned    bool
 }
 
-var latestKeys = []string{hashKey("eth_getBlockByNumber", `["latest",false]`), hashKey("eth_getBlockByNumber", `["latest",true]`)}
+var headKeys = []string{
+	hashKey("eth_getBlockByNumber", `["latest",false]`), hashKey("eth_getBlockByNumber", `["latest",true]`), hashKey("eth_getBlockByNumber", `["finalized",false]`),
+}
 
 func (x *index) add(e *Entry, finalOnly bool) {
 	var logs, pinned interval
@@ -70,7 +72,7 @@ func (x *index) settle(records []located) {
 		if records[a.record-1].rejected {
 			continue
 		}
-		if slices.Contains(latestKeys, a.key) {
+		if slices.Contains(headKeys, a.key) {
 			x.head = max(x.head, a.height)
 		}
 		key := a.key

@@ -59,7 +59,7 @@ func open(data []byte) (*tapes.Tape, error) {
 	return tapes.Read("t", bytes.NewReader(data), int64(len(data)))
 }
 
-func smallTape(t *testing.T) []byte {
+func smallTape(t testing.TB) []byte {
 	return ReadFile(record(t.TempDir(), sim.Node{Chain: chain}, func(r *tapes.Recorder, node http.RoundTripper) {
 		for block := 1; block <= 3; block++ {
 			r.Input(uint64(block), 5)

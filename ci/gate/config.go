@@ -35,10 +35,15 @@ type Gate struct {
 	MaxRequests            *uint64  `toml:"max_requests"`
 	MaxAllocationsPerEvent *float64 `toml:"max_allocations_per_event"`
 
+	// MaxPointRead is for the gate's own dataset. MaxTipWrites is in synced Pebble writes, on the synthetic chain.
+	MaxPointRead string   `toml:"max_point_read"`
+	MaxTipWrites *float64 `toml:"max_tip_writes"`
+
 	Queries    []Query     `toml:"queries"`
 	Throughput *Throughput `toml:"throughput"`
 
-	maxRSS uint64
+	maxRSS       uint64
+	maxPointRead time.Duration
 }
 
 // Query is a statement with the median time that it must keep to.
@@ -111,6 +116,9 @@ func (f *File) check(place string, g *Gate, dir string) {
 	var err error
 	if g.maxRSS, err = humanize.ParseBytes(cmp.Or(g.MaxRSS, "0")); err != nil || g.MaxRSS != "" && g.maxRSS == 0 {
 		f.toml.Failf(place+".max_rss", "expected a size such as \"256MB\", not %q", g.MaxRSS)
+	}
+	if g.MaxPointRead != "" {
+		g.maxPointRead = duration(place+".max_point_read", g.MaxPointRead)
 	}
 	for i := range g.Queries {
 		g.Queries[i].maxTime = duration(fmt.Sprint(place, ".queries.", i, ".max_time"), g.Queries[i].MaxTime)

@@ -26,6 +26,8 @@ type Meter interface {
 	Count(ctx context.Context, g Gate) (requests, allocations uint64, err error)
 	Memory(ctx context.Context, r *reports.Report, g Gate, digest string, limit uint64) error
 	Query(ctx context.Context, r *reports.Report, g Gate, data, sql string) (median time.Duration, err error)
+	PointRead(ctx context.Context, r *reports.Report, data string) (median time.Duration, err error)
+	Tip(ctx context.Context, r *reports.Report, maxWrites float64) error
 	Compare(ctx context.Context, r *reports.Report, g Gate, t Throughput, budget time.Duration) error
 }
 
@@ -166,10 +168,18 @@ func (j *judge) counters(ctx context.Context, _ replay.Options) error {
 }
 
 func (j *judge) timing(ctx context.Context, r replay.Options) error {
-	if j.SkipTiming && (len(j.Queries) > 0 || j.Throughput != nil) {
-		j.report.Note("not judged", "query times and throughput")
-		return nil
+	if !j.SkipTiming {
+		if err := j.latencies(ctx, r); err != nil {
+			return err
+		}
+		return j.throughput(ctx)
+	} else if len(j.Queries) > 0 || j.Throughput != nil || j.maxPointRead > 0 || j.MaxTipWrites != nil {
+		j.report.Note("not judged", "latencies and throughput")
 	}
+	return nil
+}
+
+func (j *judge) latencies(ctx context.Context, r replay.Options) error {
 	for _, q := range j.Queries {
 		median, err := j.Meter.Query(ctx, j.report, j.Gate, r.Data, q.SQL)
 		if err != nil {
@@ -177,7 +187,21 @@ func (j *judge) timing(ctx context.Context, r replay.Options) error {
 		}
 		j.report.Add(reports.AtMost(fmt.Sprintf("time of %.60s", q.SQL), median.Seconds(), q.maxTime.Seconds(), reports.Seconds))
 	}
-	if j.SkipTiming || j.Throughput == nil && j.Base == "" {
+	if j.maxPointRead > 0 {
+		median, err := j.Meter.PointRead(ctx, j.report, r.Data)
+		if err != nil {
+			return err
+		}
+		j.report.Add(reports.AtMost("time of a point read", median.Seconds(), j.maxPointRead.Seconds(), reports.Seconds))
+	}
+	if j.MaxTipWrites == nil {
+		return nil
+	}
+	return j.Meter.Tip(ctx, j.report, *j.MaxTipWrites)
+}
+
+func (j *judge) throughput(ctx context.Context) error {
+	if j.Throughput == nil && j.Base == "" {
 		return nil
 	}
 	t := *cmp.Or(j.Throughput, &Throughput{CPU: DefaultCPU, Wall: DefaultWall, budget: DefaultBudget})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +49,7 @@ func parityRun(b *testing.B, millions int) (seconds, peakMB float64) {
 	if _, err := os.Stat(reference); err != nil {
 		duckSeconds(b, fmt.Sprintf("COPY (%s '%s/segments/token__transfer/*.parquet' ORDER BY tx_hash) TO '%s'", columns, data, reference))
 	}
-	cmd, peaks := exec.CommandContext(b.Context(), binary(), "parity", "--data", data, "--query", columns+"token__transfer", "--against", reference, "--key", "block_number,log_index"), map[int]uint64{}
+	cmd := exec.CommandContext(b.Context(), binary(), "parity", "--data", data, "--query", columns+"token__transfer", "--against", reference, "--key", "block_number,log_index")
 	started, done := time.Now(), make(chan error)
 	Check(cmd.Start())
 	go func() { done <- cmd.Wait() }()
@@ -58,22 +57,11 @@ func parityRun(b *testing.B, millions int) (seconds, peakMB float64) {
 		select {
 		case err := <-done:
 			Check(err)
-			for _, peak := range peaks {
-				peakMB += float64(peak) / 1e6
-			}
 			return time.Since(started).Seconds(), peakMB
 		case <-time.After(50 * time.Millisecond):
 		}
-		pids := fmt.Sprint(cmd.Process.Pid)
-		for _, file := range Must(filepath.Glob(fmt.Sprintf("/proc/%s/task/*/children", pids))) {
-			children, _ := os.ReadFile(file) // the thread may have ended
-			pids += " " + string(children)
-		}
-		for text := range strings.FieldsSeq(pids) {
-			if peak, err := bench.PeakRSS(int(Quantity(text))); err == nil {
-				peaks[int(Quantity(text))] = peak
-			}
-		}
+		peak, _ := bench.TreePeakRSS(cmd.Process.Pid) // it may just have ended
+		peakMB = max(peakMB, float64(peak)/1e6)
 	}
 }
 

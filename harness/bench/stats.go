@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -62,6 +63,21 @@ func PeakRSS(pid int) (uint64, error) {
 	}
 	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 	return uint64(usage.Maxrss), err
+}
+
+// TreePeakRSS adds up the high-water marks of a living process and its children, on Linux.
+func TreePeakRSS(pid int) (uint64, error) {
+	total, err := PeakRSS(pid)
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list) // threads and children may end meanwhile
+		for text := range strings.FieldsSeq(string(children)) {
+			child, _ := strconv.Atoi(text)
+			peak, _ := PeakRSS(child)
+			total += peak
+		}
+	}
+	return total, err
 }
 
 func statusBytes(pid int, field string) (uint64, error) {

@@ -135,3 +135,31 @@ func (a *app) benchQueryCommand() *cobra.Command {
 func queryArgs(dir, data, tape, statement string) []string {
 	return []string{"sql", "--format=csv", "--dir=" + dir, "--data=" + data, "--replay=" + tape, " " + statement} // the space keeps a comment from being a flag
 }
+
+func (a *app) benchTipCommand() *cobra.Command {
+	o, tip := a.options(), bench.DefaultTip()
+	cmd := &cobra.Command{
+		Use:   "tip",
+		Short: "Time how soon a new block can be queried, and point reads",
+		Long: `Follow a synthetic chain, first with no history and then with some. Each block is timed from the answer that announces it
+until its rows can be queried, less the node's own time, beside one synced Pebble write of the same rows.`,
+		Example: "  mynah bench tip --max-writes 3",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if tip.Blocks < 10 || tip.Blocks > 100_000 || tip.Events < 1 || tip.Events > 10_000 {
+				return usagef("--blocks must be from 10 to 100,000, and --events from 1 to 10,000")
+			}
+			return withScratch(func(dir string) error {
+				r := measured("bench tip", nil)
+				tip.Scratch = dir
+				return a.report(r, tip.Run(cmd.Context(), r))
+			})
+		},
+	}
+	o.outFlag(cmd)
+	numberFlag(cmd, &tip.Blocks, "blocks", "how many blocks to time, each time")
+	numberFlag(cmd, &tip.Events, "events", "how many transfers a block holds, on average")
+	numberFlag(cmd, &tip.History, "history", "how many blocks to index in between")
+	cmd.Flags().Float64Var(&tip.MaxWrites, "max-writes", 0, "fail if the median block takes longer than this many synced writes")
+	return cmd
+}

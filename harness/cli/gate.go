@@ -8,10 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/bench"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -52,7 +54,7 @@ func (a *app) gateCommand() *cobra.Command {
 	o.outFlag(cmd)
 	cmd.Flags().StringVar(&firstTape, "init", "", "write a first gates.toml for this `tape`")
 	cmd.Flags().BoolVar(&judging.Update, "update", false, "make this build's digests and counters the baselines")
-	cmd.Flags().BoolVar(&judging.SkipTiming, "skip-timing", false, "leave out query times and throughput")
+	cmd.Flags().BoolVar(&judging.SkipTiming, "skip-timing", false, "leave out latencies and throughput")
 	cmd.Flags().StringVar(&judging.Base, "base", "", "judge throughput against this mynah `binary` or git revision")
 	return cmd
 }
@@ -99,4 +101,18 @@ func (meter) Query(ctx context.Context, r *reports.Report, g gate.Gate, data, sq
 
 func (meter) Compare(ctx context.Context, r *reports.Report, g gate.Gate, t gate.Throughput, budget time.Duration) error {
 	return compareSides(ctx, r, bench.Comparison{CPU: t.CPU, Wall: t.Wall, Budget: budget}, side{name: "base", build: t.Base}, side{name: "candidate"}, gateJob(g))
+}
+
+func (meter) PointRead(ctx context.Context, r *reports.Report, data string) (time.Duration, error) {
+	return bench.PointReads(ctx, r, snapshot.New(vfs.Default, data, nil))
+}
+
+func (m meter) Tip(ctx context.Context, r *reports.Report, maxWrites float64) error {
+	tip, measured := bench.DefaultTip(), reports.New("")
+	tip.MaxWrites, tip.Scratch = maxWrites, m.scratch
+	err := tip.Run(ctx, measured)
+	measured.Synthetic = false // the gate's own data need not be
+	measured.Prefix("synthetic ")
+	r.Include(measured)
+	return err
 }

@@ -109,7 +109,7 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 		group("tape", "Work with tapes", a.tapeInfoCommand(), a.tapeListCommand(), a.tapeVerifyCommand(), a.tapeExtendCommand(), a.tapeSliceCommand(),
 			a.tapeMergeCommand(), a.tapeDiffCommand(), a.tapeProxyCommand(), a.tapeServeCommand(), a.tapePublishCommand(), a.tapeFetchCommand()),
 		group("verify", "Check that an output is right", a.verifyPathsCommand(), a.verifyDatasetCommand(), a.verifyEntitiesCommand(), a.verifyDiffCommand()),
-		group("bench", "Measure speed and memory", a.benchBackfillCommand(), a.benchQueryCommand(), a.benchCompareCommand()),
+		group("bench", "Measure speed and memory", a.benchBackfillCommand(), a.benchQueryCommand(), a.benchTipCommand(), a.benchCompareCommand()),
 		group("sim", "Use a generated, synthetic chain", a.simServeCommand(), a.simTapeCommand()),
 	)
 	return root

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,7 @@ A failure is shrunk, and printed with the command that repeats it.`,
 			} else if count < 1 || count > 10_000_000 {
 				return usagef("--seeds must be from 1 to 10,000,000")
 			}
+			debug.SetGCPercent(200) // its heap is small, and all small objects
 			for i := range count {
 				campaign.Seeds = append(campaign.Seeds, first+i)
 			}

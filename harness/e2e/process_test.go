@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,17 +15,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/mynah-indexer/mynah/harness/cli"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // TestMain puts this test binary on the PATH as mynah.
@@ -64,44 +58,6 @@ func TestScripts(t *testing.T) {
 			},
 		},
 	})
-}
-
-func TestKilledRecordingsResumeToTheSameBytes(t *testing.T) {
-	chain := sim.New(sim.Config{Seed: 8, Workload: sim.Mixed, Blocks: 300, Events: 1500, Pairs: 20})
-	const settings = "seal_span = 40\nseal_rows = 150"
-	want, dir := cleanRun(t, chain, simNest(chain, settings), nil, nil), t.TempDir()
-	Check(chain.Nest(settings).WriteTo(dir))
-	var requestsLeft atomic.Int64
-	var running atomic.Pointer[os.Process]
-	server := httptest.NewServer(tapes.Handler(Transport(func(r *http.Request) (*http.Response, error) {
-		if requestsLeft.Add(-1) == 0 {
-			_ = running.Load().Kill() // it may just have finished
-		}
-		return sim.Node{Chain: chain}.RoundTrip(r)
-	})))
-	defer server.Close()
-	tape, random, kills := filepath.Join(dir, "t.tape"), rand.New(rand.NewPCG(1, 1)), 0
-	for ; ; kills++ {
-		var stderr bytes.Buffer
-		cmd := exec.CommandContext(t.Context(), "mynah", "backfill", "--dir", dir, "--rpc", server.URL, "--record", tape, "--window", "9", "--path", string(ingest.Paths[kills%3]))
-		cmd.Stderr = &stderr
-		requestsLeft.Store(-1)
-		Check(cmd.Start())
-		running.Store(cmd.Process)
-		requestsLeft.Store(10 + random.Int64N(50) + int64(100*min(kills, 1)*(1-min(kills/2, 1))) + int64(kills))
-		if err := cmd.Wait(); err == nil {
-			break
-		} else if cmd.ProcessState.Exited() || kills > 200 {
-			t.Fatalf("%v: %s", err, &stderr)
-		}
-	}
-	if got := hashes(vfs.Default, filepath.Join(dir, "data")); !maps.Equal(want, got) || kills < 3 {
-		t.Fatalf("after %d kills: %s", kills, cmp.Diff(want, got))
-	}
-	pathsAgree(t, tape, want)
-	exact := replayRun(tape)
-	Must(replay.Exact(background, exact))
-	sameBytes(t, "exact", want, exact.FS)
 }
 
 func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {

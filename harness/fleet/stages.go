@@ -121,8 +121,8 @@ func (t *task) commit(ctx context.Context) (result Result, err error) {
 		}
 		return nil
 	}
-	if search := t.plan; t.Children != nil {
-		search.Searching = true
+	search := t.plan
+	for search.Searching, search.Round = true, 0; t.Children != nil && search.Round <= t.Round && err == nil; search.Round++ {
 		err = t.records(ctx, search, take)
 	}
 	if err == nil {

@@ -219,11 +219,14 @@ func (r *run) checkTape(own, clean sighting, cleanFiles vfs.FS) error {
 		return err
 	}
 	defer tape.Close()
-	covered := tape.Range()
-	if covered == nil || covered.To != clean.rows.To || covered.From != clean.rows.From && !(r.follow && r.expire) {
+	covered, expires := tape.Range(), r.follow && r.expire
+	if covered == nil && !expires || covered != nil && (covered.To != clean.rows.To || covered.From != clean.rows.From && !expires) {
 		return fmt.Errorf("the tape does not cover all that was committed: %s", tape.Coverage())
+	} else if covered == nil { // every tape with a final block has expired
+		return nil
 	}
 	o := replay.Options{Tape: tape, Nest: r.nest.WithoutEntities(), Data: dataDir, FS: vfs.NewMem(), Settings: r.lives[0].settings}
+	o.Settings.Prove = replay.HasEvidence(tape, r.nest)
 	if _, err := replay.Backfill(r.ctx, o); err != nil {
 		return fmt.Errorf("replay by content: %w", err)
 	} else if covered.From == clean.rows.From {

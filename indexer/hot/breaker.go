@@ -27,6 +27,44 @@ func (b *breaker) trip(err error) {
 	select {}
 }
 
+// fusedFS trips the breaker at the first failed write. Pebble itself would, while it opens,
+// free its caches under the compactions that it has started, and those would panic.
+type fusedFS struct {
+	vfs.FS
+	*breaker
+}
+
+type fusedFile struct {
+	vfs.File
+	*breaker
+}
+
+func (b *breaker) blow(err error) error {
+	if err != nil {
+		b.trip(err)
+	}
+	return nil
+}
+
+func (f fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := f.FS.Create(name, category)
+	return fusedFile{file, f.breaker}, f.blow(err)
+}
+
+func (f fusedFS) OpenDir(name string) (vfs.File, error) {
+	dir, err := f.FS.OpenDir(name)
+	return fusedFile{dir, f.breaker}, f.blow(err)
+}
+
+func (f fusedFS) Rename(from, to string) error { return f.blow(f.FS.Rename(from, to)) }
+
+func (f fusedFile) Write(p []byte) (int, error) {
+	n, err := f.File.Write(p)
+	return n, f.blow(err)
+}
+
+func (f fusedFile) Sync() error { return f.blow(f.File.Sync()) }
+
 func (*breaker) Infof(string, ...any)  {}
 func (*breaker) Errorf(string, ...any) {}
 

@@ -35,7 +35,7 @@ type Store struct {
 func Open(files vfs.FS, dir, owner string, from uint64) (*Store, error) {
 	s := &Store{breaker: &breaker{tripped: make(chan struct{})}}
 	options := &pebble.Options{
-		FS: unlocked{files}, Logger: s.breaker, EventListener: &pebble.EventListener{BackgroundError: s.trip},
+		FS: fusedFS{unlocked{files}, s.breaker}, Logger: s.breaker, EventListener: &pebble.EventListener{BackgroundError: s.trip},
 		CacheSize: 2*memTableSize + 16<<20, MemTableSize: memTableSize, FormatMajorVersion: pebble.FormatColumnarBlocks, MaxOpenFiles: 200,
 	}
 	// Rows live here for seconds; compressing them would cost more than it saves.

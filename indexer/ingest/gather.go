@@ -120,6 +120,9 @@ func (g *gathering) judge(answer *rpc.Logs) error {
 	})
 	if dispute != "" && g.strict {
 		return proof.Wrong(block, "in the answer of logs, %s", dispute)
+	} else if dispute != "" && proof.HasStateSync(g.nest.ChainID) && slices.ContainsFunc(answer.Logs, func(log evm.Log) bool { return log.BlockHash != g.block(log.Block).Hash }) {
+		// The receipts cannot stand in for these: the state-sync logs among them would be lost.
+		return &forkError{proof.Wrong(block, "the logs are of another fork"), answer.Sources}
 	} else if dispute != "" {
 		if err := g.overrule(answer, block, dispute); err != nil {
 			return err

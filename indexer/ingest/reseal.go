@@ -17,6 +17,25 @@ import (
 // ErrUnresolved means that a range is sealed, but some of its documents are not in it yet.
 var ErrUnresolved = errors.New("documents are unresolved")
 
+// sealWaiting seals the hot rows if any waits for a document, so that reseal finds it.
+func (d *Dataset) sealWaiting() error {
+	if d.hot == nil || !d.nest.HasDocuments() || d.hot.Next <= d.Sealed.Next() {
+		return nil
+	}
+	waits := false
+	if err := d.hot.Read(d.nest.Tables, d.Sealed.Next(), d.hot.Next-1, func(batch *rows.Batch) error {
+		waits = waits || len(d.nest.Unresolved(batch, batch.From, batch.To)) > 0
+		return nil
+	}); err != nil || !waits {
+		return err
+	}
+	out, err := d.newSink(indexer.NoJournal{}, Direct) // their answers are durable already
+	if err != nil {
+		return err
+	}
+	return cmp.Or(out.finish(true, MaxBlock), d.hot.DropBelow(d.Sealed.Next()))
+}
+
 // reseal asks again for the documents that sealed rows wait for.
 func (d *Dataset) reseal(f *fetcher, journal indexer.Journal) error {
 	for next := uint64(0); ; {

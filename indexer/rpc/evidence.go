@@ -44,8 +44,8 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 			return all, err
 		}
 	}
-	if !c.noBlockReceipts {
-		fetched, err := batch[[]byte]{
+	byBlock := func(busy []int) (Fetched[[]byte], error) {
+		return batch[[]byte]{
 			method: "eth_getBlockReceipts", size: len(busy), parse: (*scanner).raw,
 			params: func(i int) []byte { return fmt.Appendf(nil, `["%s"]`, c.blockName(blocks[busy[i]].Number)) },
 			what:   func(i int) string { return fmt.Sprintf("block %d", blocks[busy[i]].Number) },
@@ -54,6 +54,9 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 				return err
 			},
 		}.fetch(c)
+	}
+	if !c.noBlockReceipts {
+		fetched, err := byBlock(busy)
 		exhausted, _ := errors.AsType[*ExhaustedError](err)
 		unserved := exhausted != nil && !slices.ContainsFunc(exhausted.Failures, func(f *Failure) bool {
 			return !slices.Contains([]Class{UnsupportedMethod, InvalidRequest, Unauthorized, Unknown, Oversized, WrongChain}, f.Class)
@@ -64,7 +67,12 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 		c.noBlockReceipts = c.noBlockReceipts || unserved
 	}
 	err := c.loop.Each(len(busy), c.options.Concurrency, func(i int) (err error) {
-		all.Values[busy[i]], err = c.proveEachReceipt(blocks[busy[i]], wanted)
+		// A recording may have had some blocks' receipts in one way, and others' in the other.
+		if all.Values[busy[i]], err = c.proveEachReceipt(blocks[busy[i]], wanted); indexer.IsMiss(err) {
+			if _, other := byBlock(busy[i : i+1]); other == nil || errors.Is(other, proof.ErrWrong) {
+				return other
+			}
+		}
 		return err
 	})
 	return all, err

@@ -66,12 +66,16 @@ func (e *encoder) start() {
 
 const parquetMagic = "PAR1"
 
+var fileBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
 // finish writes the file: one row group, an offset index for each column, and the footer.
 func (e *encoder) finish(file io.Writer) (err error) {
 	if e.chunks == nil {
 		e.start()
 	}
-	out, offset := bufio.NewWriterSize(file, 256<<10), int64(0)
+	out, offset := fileBuffers.Get().(*bufio.Writer), int64(0)
+	out.Reset(file)
+	defer func() { out.Reset(nil); fileBuffers.Put(out) }()
 	write := func(data []byte) {
 		_, _ = out.Write(data) // Flush tells
 		offset += int64(len(data))
