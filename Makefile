@@ -1,7 +1,7 @@
-COMMIT := $(shell git describe --always --dirty --abbrev=12 2>/dev/null)
+COMMIT := $(shell git describe --always --long --dirty --abbrev=12 2>/dev/null)
 LDFLAGS := -X github.com/mynah-indexer/mynah/harness/build.commit=$(COMMIT)
 
-.PHONY: build demo test lint gates bench calibrate peers
+.PHONY: build demo test test-race test-fleet programs lint gates bench bench-fleet calibrate peers soak mutants fuzz dist licences
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/mynah ./harness/cmd/mynah
@@ -11,10 +11,25 @@ demo: build
 
 test:
 	go test -timeout 30m ./...
+	$(MAKE) test-race
+
+test-race:
+	go test -race -timeout 30m ./harness/soak -run TestAQuickSet
+
+# The outside programs that tests run against.
+programs:
+	micromamba create --yes --quiet --prefix '$(CURDIR)/.tools' --channel conda-forge --file ci/programs.txt
+
+test-fleet bench-fleet: export PATH := $(PATH):$(CURDIR)/.tools/bin
+test-fleet bench-fleet: export MYNAH_FLEET := 1
+test-fleet bench-fleet: export MYNAH_REQUIRE_PROGRAMS := 1
+test-fleet: programs
+	go test -count 1 -timeout 30m ./harness/fleet
 
 lint:
 	go vet ./...
 	go tool -modfile=ci/tools/go.mod golangci-lint run ./...
+	go run ./ci/licences | diff - docs/licences.md
 
 # The tapes are generated, so that none has to be stored. GATE_FLAGS='--base main' judges speed too.
 GATE_FLAGS ?= --skip-timing
@@ -28,11 +43,41 @@ ci/everything.tape: | build
 	bin/mynah sim tape $@ --workload everything --blocks 1000 --events 5000 --pairs 600 --concurrency 1
 
 BENCH ?= .
+ROUNDS ?= 5
 bench:
-	go test ./harness/bench -run '^$$' -bench '$(BENCH)' -benchtime 5x -timeout 2h
+	go test ./harness/bench -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
+
+bench-fleet: programs
+	go test ./harness/fleet -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
 
 calibrate: build ci/transfers.tape
 	go run ./ci/calibrate
 
 peers: build
 	bash ci/peers/run
+
+soak: build
+	bin/mynah soak --seeds 5000
+	MYNAH_SOAK=1 go test -count 1 -timeout 1h -v ./harness/soak ./harness/e2e -run 'RealProvidersErrors|UnderLoad'
+
+mutants:
+	go run ./ci/mutants
+
+FUZZTIME ?= 3m
+fuzz:
+	set -e; for package in ./tapes ./indexer/rpc ./indexer/decode; do \
+		for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); done; \
+	done
+
+licences:
+	go run ./ci/licences >docs/licences.md
+
+# With the same Go and C toolchains, one commit gives the same bytes in any folder and at any time.
+NAME = mynah-$(COMMIT)-$(shell go env GOOS)-$(shell go env GOARCH)
+dist:
+	rm -rf dist && mkdir -p dist/$(NAME)
+	go build -trimpath -buildvcs=false -ldflags '-s -buildid= $(LDFLAGS)' -o dist/$(NAME)/mynah ./harness/cmd/mynah
+	git archive HEAD README.md CHANGELOG.md docs examples | tar -x -C dist/$(NAME)
+	go run ./ci/licences dist/$(NAME)/licences >/dev/null
+	cd dist && tar --sort=name --mtime=@$$(git log -1 --format=%ct) --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX -c $(NAME) | gzip -n >$(NAME).tar.gz
+	cd dist && rm -r $(NAME) && sha256sum $(NAME).tar.gz >SHA256SUMS

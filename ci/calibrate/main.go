@@ -12,11 +12,11 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/mynah-indexer/mynah/ci/overlay"
 	"github.com/mynah-indexer/mynah/reports"
 )
 
@@ -61,7 +61,7 @@ func calibrate() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	slowed, err := buildSlowed(dir)
+	slowed, err := overlay.Build(dir, decoder, perLog, "\t\tspin(log.Index)\n"+perLog, "import (", "import (\n\"os\"\n\"runtime\"\n\"strconv\"", "\n)\n", "\n)\n"+slowdown)
 	if err != nil {
 		return err
 	}
@@ -106,25 +106,6 @@ func slowerSeries(slowed string, tries int) error {
 		work = int(float64(work) * 0.05 / cost)
 	}
 	return series("5% more CPU, in the decoder", slowed, fmt.Sprint("EXTRA_WORK=", work), tries, 1, 0.9)
-}
-
-func buildSlowed(dir string) (string, error) {
-	source, err := os.ReadFile(decoder)
-	if err != nil {
-		return "", err
-	}
-	if !strings.Contains(string(source), perLog) {
-		return "", fmt.Errorf("%s no longer has the line %q", decoder, perLog)
-	}
-	text := strings.NewReplacer(perLog, "\t\tspin(log.Index)\n"+perLog, "import (", "import (\n\"os\"\n\"runtime\"\n\"strconv\"").Replace(string(source)) + slowdown
-	changed, overlay, binary := filepath.Join(dir, "events.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mynah")
-	if err := errors.Join(os.WriteFile(changed, []byte(text), 0o644), os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, decoder, changed), 0o644)); err != nil {
-		return "", err
-	}
-	if out, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "./harness/cmd/mynah").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, out)
-	}
-	return binary, nil
 }
 
 type outcome struct {

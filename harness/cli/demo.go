@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,10 +15,14 @@ import (
 	"github.com/mynah-indexer/mynah/harness/bench"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
+	"github.com/mynah-indexer/mynah/harness/sim/forge"
+	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
+	"github.com/mynah-indexer/mynah/verify/audit"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -65,6 +71,8 @@ func prepareDemoFolder(dir string) error {
 type demo struct {
 	*options
 	scratch string
+	// trusted stands for a hash that an auditor has looked up.
+	trusted evm.Hash
 	tape    replay.Options
 	result  *reports.Report
 }
@@ -81,6 +89,8 @@ func (d *demo) run(ctx context.Context, scratch string) error {
 		{"Replay the tape through the hot, direct and pipelined paths", d.comparePaths},
 		{"Query the dataset", d.query},
 		{"Decode the tape again with go-ethereum, and compare every cell", d.parity},
+		{"Prove the tape from one block hash", d.audit},
+		{"Forge one transfer, with the checksums and digest to match, and audit that", d.catchForgery},
 		{"Time the replay", d.measure},
 	}
 	for i, step := range steps {
@@ -100,7 +110,8 @@ func (d *demo) include(r *reports.Report, err error) error {
 }
 
 func (d *demo) recordTape(ctx context.Context) error {
-	chain := sim.New(sim.Config{Seed: 1, Workload: sim.Mixed, Blocks: 4000, Events: 40_000, Pairs: 60})
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.Mixed, Blocks: 600, Events: 6000, Pairs: 20})
+	d.settings.Prove, d.trusted = true, chain.Hash(chain.Blocks)
 	if err := chain.Nest("").WriteTo(d.dir); err != nil {
 		return err
 	}
@@ -114,6 +125,7 @@ func (d *demo) recordTape(ctx context.Context) error {
 		fired += n
 	}
 	d.result.Add(reports.Judge("record", fmt.Sprintf("%d rows equal the generator's, despite %d faults in %d requests", result.Rows, fired, result.RPC.Requests), nil))
+	d.settings.Prove = false
 	d.tape, err = d.openReplay([]string{d.record})
 	d.tape.Log = nil
 	return err
@@ -171,6 +183,58 @@ func cellTexts(row []duck.Value) (texts []string) {
 
 func (d *demo) parity(ctx context.Context) error {
 	return d.include(verify.Parity(ctx, d.subject()))
+}
+
+func (d *demo) auditTape(ctx context.Context, path string) (*reports.Report, error) {
+	result, err := audit.File(ctx, path, audit.Options{Trust: &d.trusted, Scratch: filepath.Join(d.scratch, filepath.Base(path))})
+	return result.Report, err
+}
+
+// problems lists what a report did not pass.
+func problems(r *reports.Report) (all []string) {
+	for _, check := range r.Checks {
+		if check.Status != reports.Pass {
+			all = append(all, check.Summary)
+		}
+	}
+	return all
+}
+
+func (d *demo) audit(ctx context.Context) error {
+	r, err := d.auditTape(ctx, d.record)
+	if err == nil {
+		d.result.Add(reports.Judge("audit", fmt.Sprintf("every column is proven from the hash of block %d, %s", d.tape.Tape.Range().To, d.trusted), problems(r)))
+	}
+	return err
+}
+
+func (d *demo) catchForgery(ctx context.Context) error {
+	const block = 300
+	path, victim := filepath.Join(d.dir, "forged.tape"), ""
+	forged, err := tapes.Append(path)
+	if err != nil {
+		return err
+	}
+	changed, err := forge.Tape(ctx, d.tape.Tape, forged, forge.Objects(func(log forge.Object) []forge.Object {
+		data, _ := log["data"].(string)
+		if index := fmt.Sprint(log["logIndex"]); log["blockNumber"] == fmt.Sprintf("%#x", block) && len(data) == len("0x")+64 && cmp.Or(victim, index) == index {
+			victim, log["data"] = index, fmt.Sprintf("0x%064x", 1_000_000)
+		}
+		return []forge.Object{log}
+	}, "eth_getLogs"))
+	if err = errors.Join(err, forged.Close()); err != nil {
+		return err
+	}
+	r, err := d.auditTape(ctx, path)
+	if err != nil {
+		return err
+	}
+	check := reports.Check{Name: "forgery", Status: reports.Fail, Summary: "the audit let it pass"}
+	if changed && r.Status == reports.Fail {
+		check.Status, check.Summary = reports.Pass, "caught: "+problems(r)[0]
+	}
+	d.result.Add(check)
+	return nil
 }
 
 func (d *demo) measure(ctx context.Context) error {

@@ -19,14 +19,7 @@ func runExample(t *testing.T, name string, edit *strings.Replacer) (dir, output 
 		Must(exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/figures", "../../examples/qos/reference").Output())
 		rewrite(dir+"/parity.toml", `"go", "run", "./reference"`, `"./figures"`)
 	}
-	commands := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(ReadFile(dir + "/README.md")))[1]
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", edit.Replace(commands))
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return dir, string(out)
+	return dir, RunScript(t, dir, nil, edit.Replace(ShellBlocks(dir+"/README.md")))
 }
 
 func rewrite(file, old, replacement string) {

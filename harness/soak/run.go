@@ -156,8 +156,8 @@ func (r *run) runLife(i int) error {
 		_ = o.Recorder.Close() // it has been synced, or the life has failed
 	}
 	if !calm {
-r.memory = files.remains()
-}
+		r.memory = files.remains()
+	}
 	for _, p := range net.providers {
 		for fault, count := range p.Fired() {
 			r.fired[string(fault)] += count
@@ -169,6 +169,8 @@ r.memory = files.remains()
 		return errOverdue
 	case err == nil || r.ctx.Err() != nil:
 		return r.ctx.Err()
+	case errors.Is(err, ingest.ErrFinalChanged) && slices.ContainsFunc(r.troubles, func(t trouble) bool { return t.life == i && t.kind == "endpoint-disagrees" }):
+		// If every endpoint is on a fork that lost, a final block does seem to have changed.
 	case calm || strings.Contains(err.Error(), "internal error:") || slices.ContainsFunc(neverExcused, func(target error) bool { return errors.Is(err, target) }):
 		return err
 	}

@@ -22,6 +22,7 @@ const manifestName = segment.Folder + "/" + segment.ManifestName
 
 // Index is what a store keeps beside a manifest. It is named by the manifest's hash, so one write commits both.
 type Index struct {
+	Format int    `json:"format"`
 	Origin string `json:"origin"`
 	// Nest holds its files, and Children an ingest.Lineage if it has factories.
 	Nest     Object  `json:"nest"`
@@ -118,6 +119,7 @@ func (s *Store) commitOver(ctx context.Context, old *Dataset, m *segment.Manifes
 		return fmt.Errorf("internal error: the spans do not make one range: %s", problems[0])
 	}
 	m.Rows, m.Digest = m.Totals()
+	index.Format = m.Format
 	text, etag := m.Encode(), ""
 	if err := s.putJSON(ctx, indexName(text), index); err != nil {
 		return err

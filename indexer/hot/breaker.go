@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/indexer/disk"
 )
 
 // breaker turns Pebble's ways of failing into an ordinary error. On a full disk
@@ -48,6 +51,9 @@ func (b *breaker) blow(err error) error {
 
 func (f fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := f.FS.Create(name, category)
+	if err == nil && strings.HasPrefix(f.PathBase(name), "MANIFEST-") {
+		err = disk.SyncDir(f.FS, f.PathDir(name)) // or a power loss may keep Pebble's marker of the file, but not the file
+	}
 	return fusedFile{file, f.breaker}, f.blow(err)
 }
 

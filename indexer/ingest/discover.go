@@ -72,13 +72,22 @@ func (f *fetcher) search(watch *nest.Source, from, to uint64) (announcements, er
 			logs, window.evidence, err = f.logsOf([]interest{wanted}, from, to, false)
 			return err
 		})
+		var undated []uint64
 		if window.found = (announcements{}); err == nil && len(logs.Logs) > 0 {
 			f.loop.Offload(func(context.Context) {
 				for _, factory := range factories {
 					window.found[factory.Template] = append(window.found[factory.Template], f.family.Announced(factory, logs.Logs)...)
 				}
+				if f.nest.Timestamps && window.evidence == nil {
+					undated = undatedBlocks(f.events.Wanted(logs.Logs))
+				}
 				logs.Release()
 			})
+		}
+		// A replay takes these logs for rows that were stored before, so the tape must be able to date them.
+		undated = slices.DeleteFunc(undated, func(block uint64) bool { return block < f.settings.Resume.First || block >= f.settings.Resume.Next })
+		if len(undated) > 0 {
+			_, err = f.client.Blocks(undated, false, 0)
 		}
 		return window, logs.Bytes, err
 	}

@@ -1,5 +1,4 @@
 -- What each holder has gained or lost, exactly. Over a token's whole history that is the balance.
-CREATE VIEW balances AS
 SELECT holder, sum(change) AS balance, count(*) AS transfers
 FROM (
     SELECT "to" AS holder, value_big AS change FROM token__transfer

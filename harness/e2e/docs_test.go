@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mynah-indexer/mynah/harness/sim"
+	. "github.com/mynah-indexer/mynah/harness/testkit"
+)
+
+func pages() []string {
+	return slices.Concat([]string{"../../README.md"}, Must(filepath.Glob("../../docs/*.md")))
+}
+
+func freeAddress() string {
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// A page's sh blocks run in order, in a folder with the README's nest and tape, against the synthetic chain in the place of mainnet.
+func TestTheCommandsInTheDocsRun(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 100, Events: 400})
+	env := append(explorers(t, chain), "RPC_URL="+withCode(t, sim.Node{Chain: chain}, 1, `"result":"0x"`), "TRUSTED="+chain.Hash(100).Hex())
+	start := t.TempDir()
+	for _, page := range pages() {
+		script := ShellBlocks(page)
+		if script == "" || filepath.Base(page) == "scaling.md" { // the fleet's tests run that
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			dir := start
+			if filepath.Base(page) != "README.md" {
+				dir = t.TempDir()
+				Check(os.CopyFS(dir, os.DirFS(start)))
+			}
+			RunScript(t, dir, append(env, "MYNAH_RPC="+env[2][len("RPC_URL="):]), strings.NewReplacer(
+				"0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", chain.Token().Hex(), "19_000_000", "1", "19_000_040", "40", "19_000_100", "100", "19000007", "7",
+				"127.0.0.1:8288", freeAddress(), "127.0.0.1:8545", freeAddress(),
+			).Replace(script))
+		})
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	for _, page := range append(pages(), Must(filepath.Glob("../../examples/*/README.md"))...) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(string(ReadFile(page)), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
+
+func TestTheArchitecturePageNamesEveryPackage(t *testing.T) {
+	page := string(ReadFile("../../docs/architecture.md"))
+	listed := Must(exec.CommandContext(t.Context(), "go", "list", "-f", "{{.ImportPath}} {{len .Doc}}", "../../...").Output())
+	for line := range strings.Lines(string(listed)) {
+		name, docLength, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "github.com/mynah-indexer/mynah/"), " ")
+		if !strings.HasPrefix(name, "examples/") && (docLength == "0" || !strings.Contains(page, fmt.Sprintf("`%s`", name))) {
+			t.Errorf("%s lacks a package comment, or its line", name)
+		}
+	}
+}
