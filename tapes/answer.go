@@ -3,6 +3,7 @@ package tapes
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"net/http"
 	"regexp"
 
@@ -59,7 +60,7 @@ func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 		return nil
 	case !isRPC(calls, err) && x.Status/100 == 2:
 		return []Answer{{Kind: Body, End: len(body), Key: hashKey(x.Path, string(request))}}
-	case !isRPC(calls, err) || !jx.Valid(body):
+	case !isRPC(calls, err):
 		return nil
 	}
 	byID := map[string][]int{} // a client that repeats an id goes by the order
@@ -67,11 +68,10 @@ func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 		id := string(bytes.Trim(c.ID, `"`))
 		byID[id] = append(byID[id], i)
 	}
-	add := func(offset int, reply []byte) {
-		text, result, failure := splitReply(reply)
-		id := string(bytes.Trim(text.text, `"`))
+	for _, r := range splitReplies(body) {
+		id, result, failure := string(bytes.Trim(r.id.text, `"`)), r.result, r.failure
 		if len(byID[id]) == 0 {
-			return
+			continue
 		}
 		i := byID[id][0]
 		byID[id] = byID[id][1:]
@@ -84,19 +84,12 @@ func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 				a.Kind = Revert
 			}
 		case result.text == nil || x.Status != http.StatusOK:
-			return
+			continue
 		case string(result.text) != "null" && !a.describe(calls[i], result.text):
-			return
+			continue
 		}
-		a.Start, a.End = offset+result.offset, offset+result.offset+len(result.text)
+		a.Start, a.End = result.offset, result.offset+len(result.text)
 		answers = append(answers, a)
-	}
-	if start := skipSeparators(body, 0); body[start] == '[' {
-		for offset, reply := range elements(body[start:]) {
-			add(start+offset, reply)
-		}
-	} else {
-		add(start, body[start:])
 	}
 	return answers
 }
@@ -107,26 +100,42 @@ type span struct {
 	text   []byte
 }
 
-func splitReply(reply []byte) (id, result, failure span) {
-	if reply[0] != '{' {
-		return id, result, failure
-	}
-	var key []byte
-	for offset, text := range elements(reply) {
-		switch string(key) {
-		case "":
-			key = text
-			continue
-		case `"id"`:
-			id = span{offset, text}
-		case `"result"`:
-			result = span{offset, text}
-		case `"error"`:
-			failure = span{offset, text}
+type splitReply struct{ id, result, failure span }
+
+// splitReplies takes one reply, or a batch, apart in the pass that validates it. If it is not JSON, there are none.
+func splitReplies(body []byte) (replies []splitReply) {
+	one := func(d *jx.Decoder) error {
+		if d.Next() != jx.Object {
+			return d.Skip()
 		}
-		key = nil
+		var r splitReply
+		err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
+			text, err := d.Raw()
+			text = text[skipSeparators(text, 0):]
+			switch value := (span{cap(body) - cap(text), text}); string(key) {
+			case "id":
+				r.id = value
+			case "result":
+				r.result = value
+			case "error":
+				r.failure = value
+			}
+			return err
+		})
+		replies = append(replies, r)
+		return err
 	}
-	return id, result, failure
+	d := jx.DecodeBytes(body)
+	var err error
+	if d.Next() == jx.Array {
+		err = d.Arr(one)
+	} else {
+		err = one(d)
+	}
+	if err != nil || d.Skip() != io.EOF { //nolint:errorlint // one that is wrapped is a value cut short
+		return nil
+	}
+	return replies
 }
 
 var revertWording = regexp.MustCompile(`(?i)revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|vm execution error`)

@@ -160,11 +160,12 @@ func (p *plan) newTrouble(d dice) trouble {
 	switch t.kind = pick(d, pick(d, groups...)...); {
 	case strings.Contains(t.kind, " at "):
 		t.at = d.IntN(1 + d.IntN(map[string]int{"tape-write": 150, "tape-sync": 15, "hot-write": 25, "hot-sync": 25}[strings.SplitN(t.kind, " at ", 2)[1]]+6))
-	case strings.HasSuffix(t.kind, "-vanishes"):
+	case strings.HasSuffix(t.kind, "-vanishes") || strings.HasPrefix(t.kind, "gateway"):
 		t.at, t.length = t.at/2, 150
 	case t.kind == "reorg-during-backfill":
 		t.at = 4 + d.IntN(6)
 	case t.kind == "empty-logs" || t.kind == "empty-call":
+		t.length *= 4
 		t.endpoint = 0 // a second opinion that lies too is "dropped-logs"
 	}
 	return t

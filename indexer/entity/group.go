@@ -2,6 +2,7 @@ package entity
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"math/big"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // grouping is a GROUP BY. It gathers changes in memory, and at a flush merges
@@ -25,12 +27,19 @@ type grouping struct {
 	current        []value
 	emit           func(weight int64)
 
-	// changed numbers the changed groups. Each has a tally of its rows, and then one for each aggregate.
-	changed map[string]int
-	tallies [][]tally // in pages, which are never copied
+	// changed numbers the changed groups. Each has a delta of its rows, and then one for each aggregate.
+	changed *rows.Dictionary
+	deltas  [][]delta // in pages, which are never copied
+	// Rows wait to be looked up together, which is faster: their keys between offsets, and their deltas.
+	waitingKeys []byte
+	offsets     []uint32
+	waiting     []delta
+	numbers     []int32
+
+	// excess holds the sums of what a delta cannot take, by group and aggregate.
+	excess  map[string]*big.Int
 	counted map[string]int64
 	bytes   int
-	scratch []byte
 }
 
 type aggregate struct {
@@ -39,13 +48,7 @@ type aggregate struct {
 	arg, filter *expr
 }
 
-// tally counts the values that are not NULL, and sums them.
-type tally struct {
-	count int64
-	sum   big.Int
-}
-
-const groupsPerPage = 1024
+const groupsPerPage, mostWaiting = 1024, 128
 
 func (p *program) group(n duck.Node, in relation) relation {
 	if sets, _ := n["grouping_sets"].([]any); len(sets) > 1 || n["grouping_functions"] != nil {
@@ -96,32 +99,58 @@ func compileAggregate(call duck.Node, in columns) aggregate {
 	return a
 }
 
-// change returns the tallies of a group's changes.
-func (g *grouping) change(key []byte) []tally {
-	n, known := g.changed[string(key)]
-	width := 1 + len(g.aggregates)
-	if !known {
-		if n = len(g.changed); n == 0 {
-			g.changed, g.counted = map[string]int{}, map[string]int64{}
+// absorb adds the waiting rows to their groups.
+func (g *grouping) absorb() {
+	known, width := g.changed.Len(), 1+len(g.aggregates)
+	g.numbers = g.changed.Index(g.numbers[:0], g.waitingKeys, g.offsets)
+	for n := known; n < g.changed.Len(); n++ {
+		if n/groupsPerPage == len(g.deltas) {
+			g.deltas = append(g.deltas, make([]delta, groupsPerPage*width))
 		}
-		if n/groupsPerPage == len(g.tallies) {
-			g.tallies = append(g.tallies, make([]tally, groupsPerPage*width))
-		}
-		g.changed[string(key)] = n
-		g.bytes += len(key) + 56 + 56*width
+		g.bytes += len(g.changed.Text(int32(n))) + 56 + 56*width
 	}
-	return g.tallies[n/groupsPerPage][n%groupsPerPage*width:][:width]
+	for row, n := range g.numbers { // a loop this short lets the waits for memory overlap
+		g.deltasOf(n)[0].count += g.waiting[row*width].count
+	}
+	for row, n := range g.numbers {
+		for i, deltas := 1, g.deltasOf(n); i < width; i++ {
+			deltas[i].merge(&g.waiting[row*width+i])
+		}
+	}
+	g.waitingKeys, g.offsets, g.waiting = g.waitingKeys[:0], g.offsets[:1], g.waiting[:0]
+}
+
+// enqueue makes room for one row's key and deltas.
+func (g *grouping) enqueue(weight int64) (key []byte, deltas []delta) {
+	if g.changed == nil {
+		g.changed, g.counted, g.excess = rows.NewDictionary(), map[string]int64{}, map[string]*big.Int{}
+		g.waitingKeys, g.offsets, g.waiting = g.waitingKeys[:0], append(g.offsets[:0], 0), g.waiting[:0]
+	} else if len(g.offsets) > mostWaiting {
+		g.absorb()
+	}
+	start, first := len(g.waitingKeys), len(g.waiting)
+	for _, e := range g.keys {
+		g.waitingKeys = e.encode(g.waitingKeys, e.eval())
+	}
+	g.offsets, g.waiting = append(g.offsets, uint32(len(g.waitingKeys))), append(g.waiting, make([]delta, 1+len(g.aggregates))...)
+	g.waiting[first].count = weight
+	return g.waitingKeys[start:], g.waiting[first:]
+}
+
+// place names one aggregate of a group.
+func place(group []byte, aggregate int) []byte {
+	return binary.BigEndian.AppendUint16(group, uint16(aggregate))
+}
+
+func (g *grouping) deltasOf(n int32) []delta {
+	width := 1 + len(g.aggregates)
+	return g.deltas[n/groupsPerPage][int(n%groupsPerPage)*width:][:width]
 }
 
 func (g *grouping) take(weight int64) {
-	key := g.scratch[:0]
-	for _, e := range g.keys {
-		key = e.encode(key, e.eval())
-	}
-	tallies := g.change(key)
-	tallies[0].count += weight
+	key, deltas := g.enqueue(weight)
 	for i := range g.aggregates {
-		a, t, v := &g.aggregates[i], &tallies[1+i], yes
+		a, t, v := &g.aggregates[i], &deltas[1+i], yes
 		if a.filter != nil && !a.filter.eval().isTrue() {
 			continue
 		} else if a.arg != nil {
@@ -131,20 +160,21 @@ func (g *grouping) take(weight int64) {
 		case v.null:
 			continue
 		case a.isExtreme():
-			counted := a.arg.encode(binary.BigEndian.AppendUint16(key, uint16(i)), v)
+			counted := a.arg.encode(place(key, i), v)
 			before := len(g.counted)
 			g.counted[string(counted)] += weight
 			g.bytes += (len(g.counted) - before) * (len(counted) + 56)
-		case a.name != "sum" && a.name != "avg":
-		case weight == 1:
-			t.sum.Add(&t.sum, &v.n)
+		case a.name != "sum" && a.name != "avg" || t.add(&v.n, weight):
 		default:
-			t.sum.Add(&t.sum, new(big.Int).Mul(&v.n, big.NewInt(weight)))
+			sum, name := new(big.Int).Mul(&v.n, big.NewInt(weight)), string(place(key, i))
+			if earlier := g.excess[name]; earlier != nil {
+				sum.Add(sum, earlier)
+			} else {
+				g.bytes += len(name) + 128
+			}
+			g.excess[name] = sum
 		}
 		t.count += weight
-	}
-	if cap(key) > cap(g.scratch) {
-		g.scratch = key
 	}
 }
 
@@ -162,22 +192,26 @@ func (p *program) addCount(key []byte, delta int64) {
 type groupState struct {
 	tallies  []tally
 	extremes []value
+	addend   big.Int
 }
 
 func (g *grouping) flush() {
 	p := g.program
 	if len(g.keys) == 0 && p.fresh { // with no GROUP BY there is a row even if there is no input
-		g.change(nil)
+		g.enqueue(0)
+	} else if g.changed == nil {
+		return
 	}
+	g.absorb()
 	for _, counted := range slices.Sorted(maps.Keys(g.counted)) {
 		if delta := g.counted[counted]; delta != 0 {
 			p.addCount(append(g.values, counted...), delta)
 		}
 	}
-	s := groupState{make([]tally, 1+len(g.aggregates)), make([]value, len(g.aggregates))}
+	s := groupState{tallies: make([]tally, 1+len(g.aggregates)), extremes: make([]value, len(g.aggregates))}
 	var key, encoded []byte
-	for _, name := range slices.Sorted(maps.Keys(g.changed)) {
-		key = append(append(key[:0], g.groups...), name...)
+	for _, n := range g.inOrder() {
+		key = append(append(key[:0], g.groups...), g.changed.Text(n)...)
 		group, stored := key[len(g.groups):], p.stored(key)
 		for i, rest := 0, group; i < len(g.keys); i++ {
 			rest = g.current[i].decode(rest)
@@ -185,7 +219,7 @@ func (g *grouping) flush() {
 		if s.decode(g, stored); stored != nil {
 			g.pass(&s, -1)
 		}
-		g.merge(&s, group)
+		g.merge(&s, group, g.deltasOf(n))
 		if s.tallies[0].count == 0 && len(g.keys) > 0 {
 			check(p.writes.Delete(key, nil))
 			continue
@@ -197,26 +231,38 @@ func (g *grouping) flush() {
 	g.discard()
 }
 
-func (g *grouping) discard() {
-	if len(g.tallies) == 1 {
-		clear(g.tallies[0][:len(g.changed)*(1+len(g.aggregates))])
-	} else {
-		g.tallies = nil
+// inOrder numbers the changed groups in the order of their keys, in which the store is quickest.
+func (g *grouping) inOrder() []int32 {
+	order := make([]int32, g.changed.Len())
+	for i := range order {
+		order[i] = int32(i)
 	}
-	g.changed, g.counted, g.bytes = nil, nil, 0
+	slices.SortFunc(order, func(a, b int32) int { return bytes.Compare(g.changed.Text(a), g.changed.Text(b)) })
+	return order
 }
 
-func (g *grouping) merge(s *groupState, group []byte) {
-	changes := g.change(group)
-	for i := range changes {
-		s.tallies[i].count += changes[i].count
-		s.tallies[i].sum.Add(&s.tallies[i].sum, &changes[i].sum)
+func (g *grouping) discard() {
+	if len(g.deltas) == 1 && g.changed != nil {
+		clear(g.deltas[0][:g.changed.Len()*(1+len(g.aggregates))])
+	} else if len(g.deltas) > 1 {
+		g.deltas = nil
+	}
+	g.changed, g.counted, g.excess, g.bytes = nil, nil, nil, 0
+}
+
+func (g *grouping) merge(s *groupState, group []byte, deltas []delta) {
+	for i := range deltas {
+		t := &s.tallies[i]
+		t.count += deltas[i].count
+		if t.sum.Add(&t.sum, deltas[i].total(&s.addend)); i > 0 && len(g.excess) > 0 {
+			t.sum.Add(&t.sum, cmp.Or(g.excess[string(place(slices.Clip(group), i-1))], new(big.Int)))
+		}
 	}
 	for i := range g.aggregates {
 		if !g.aggregates[i].isExtreme() {
 			continue
 		}
-		prefix := binary.BigEndian.AppendUint16(append(g.values, group...), uint16(i))
+		prefix := place(append(g.values, group...), i)
 		it := must(g.program.writes.Reader.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: hot.PrefixEnd(prefix)}))
 		if s.extremes[i].null = true; g.aggregates[i].name == "min" && it.First() || g.aggregates[i].name == "max" && it.Last() {
 			s.extremes[i].decode(it.Key()[len(prefix):])

@@ -91,7 +91,10 @@ func (o *output) flush() (grown int64) {
 			n++
 		}
 		key = append(key[:len(prefix)], rest[0].key()...)
-		old := p.stored(key)
+		old := retracted(rest[:n])
+		if old == nil {
+			old = p.stored(key)
+		}
 		switch row := settle(old, rest[:n]); {
 		case bytes.Equal(row, old):
 		case row == nil:
@@ -109,6 +112,20 @@ func (o *output) flush() (grown int64) {
 }
 
 func (o *output) discard() { o.changes, o.page, o.bytes = nil, nil, 0 }
+
+// retracted returns the row that changes take away, if any. It can only be the stored one, which spares a read.
+func retracted(changes []change) []byte {
+	count := int64(0)
+	for i, c := range changes {
+		if count += c.weight; i+1 < len(changes) && bytes.Equal(c.row(), changes[i+1].row()) {
+			continue
+		} else if count < 0 {
+			return c.row()
+		}
+		count = 0
+	}
+	return nil
+}
 
 // settle returns the one row, or none, that a key has after its changes, which are in order.
 func settle(old []byte, changes []change) (row []byte) {

@@ -241,6 +241,10 @@ func (s *Set) Flush(change *hot.Change, next uint64) error {
 
 func (e *entity) flush(next uint64) {
 	for _, g := range e.groupings {
+		if g.changed != nil { // growing by steps would double the memory of a large flush
+			e.writes.Reserve(g.bytes)
+			e.output.changes = slices.Grow(e.output.changes, g.changed.Len())
+		}
 		g.flush()
 	}
 	count := e.stored.Rows + uint64(e.output.flush())

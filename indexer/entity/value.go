@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
@@ -94,6 +95,8 @@ func (k kind) format(dst []byte, v *value) []byte {
 		return append(dst, v.text...)
 	case k.id == "BOOLEAN":
 		return fmt.Append(dst, v.isTrue())
+	case k.scale == 0 && v.n.IsInt64():
+		return strconv.AppendInt(dst, v.n.Int64(), 10)
 	case k.scale == 0:
 		return v.n.Append(dst, 10)
 	case v.n.Sign() < 0:

@@ -126,6 +126,13 @@ func (s *Store) NewWrites(readable bool) Writes {
 	return Writes{s.db.NewBatch(), s.db}
 }
 
+// Reserve makes room for some bytes, if nothing has been written yet.
+func (w Writes) Reserve(size int) {
+	if header := w.Repr(); w.Empty() && size > 1<<20 && !w.Indexed() {
+		_ = w.SetRepr(append(make([]byte, 0, size), header...)) // its own header is valid
+	}
+}
+
 // Value returns a copy of a value, or nil if there is none.
 func (w Writes) Value(key []byte) ([]byte, error) { return get(w.Reader, key) }
 

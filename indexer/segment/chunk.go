@@ -30,7 +30,7 @@ type chunk struct {
 	field      rows.Field
 	encoding   encoding.Encoding
 	codec      compress.Codec
-	dictionary *dictionary
+	dictionary *rows.Dictionary
 	open       *rows.Column // the rows of the page being filled
 
 	pages     [][]byte
@@ -61,7 +61,7 @@ var (
 func newChunk(f rows.Field) *chunk {
 	c := &chunk{field: f, open: openPages[f.Type.IsText()].Get().(*rows.Column)}
 	if c.encoding, c.codec = layoutOf(f); c.encoding == &parquet.RLEDictionary {
-		c.dictionary = newDictionary()
+		c.dictionary = rows.NewDictionary()
 	}
 	c.meta = format.ColumnMetaData{Type: *parquetType(f.Type).PhysicalType(), PathInSchema: []string{f.Name}, Codec: format.Zstd, Encoding: []format.Encoding{format.RLE}}
 	return c
@@ -107,7 +107,7 @@ func (c *chunk) endPage() {
 	c.firstRows = append(c.firstRows, c.meta.NumValues)
 	c.meta.NumValues += int64(count)
 	c.meta.Statistics.NullCount += int64(len(nulls))
-	if c.open.Truncate(0); c.field.Type == rows.String && len(c.dictionary.texts) >= maxStringDictionary {
+	if c.open.Truncate(0); c.field.Type == rows.String && len(c.dictionary.Texts) >= maxStringDictionary {
 		c.encoding = &parquet.Plain
 	}
 }
@@ -117,7 +117,7 @@ func (c *chunk) encodeValues(s *pageScratch) (err error) {
 	switch {
 	case c.encoding == &parquet.RLEDictionary:
 		s.offsets = c.open.AppendOffsets(s.offsets[:0])
-		s.indexes = c.dictionary.index(s.indexes[:0], c.open.Bytes, s.offsets)
+		s.indexes = c.dictionary.Index(s.indexes[:0], c.open.Bytes, s.offsets)
 		s.values, err = c.encoding.EncodeInt32(s.values, s.indexes)
 	case c.field.Type.IsText():
 		s.offsets = c.open.AppendOffsets(s.offsets[:0])
@@ -182,13 +182,13 @@ func (c *chunk) finish() []byte {
 	if c.dictionary == nil {
 		return nil
 	}
-	defer c.dictionary.release()
+	defer c.dictionary.Release()
 	s := pageScratches.Get().(*pageScratch)
 	defer pageScratches.Put(s)
 	var err error
-	s.values, err = parquet.Plain.EncodeByteArray(slices.Grow(s.values[:0], len(c.dictionary.texts)+4*c.dictionary.len()), c.dictionary.texts, c.dictionary.offsets)
+	s.values, err = parquet.Plain.EncodeByteArray(slices.Grow(s.values[:0], len(c.dictionary.Texts)+4*c.dictionary.Len()), c.dictionary.Texts, c.dictionary.Offsets)
 	c.noteEncoding(format.Plain)
 	return c.pack(s, s.values, err, format.PageHeader{
-		Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(c.dictionary.len()), Encoding: format.Plain}),
+		Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(c.dictionary.Len()), Encoding: format.Plain}),
 	})
 }
