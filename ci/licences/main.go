@@ -1,8 +1,9 @@
-// Command licences lists the modules that the binary is linked with, and fails on one whose licence it cannot name.
+// Command licences lists the modules that the binary is linked with, by licence.
 // It prints docs/licences.md and, given a folder, copies the licences' texts into it.
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"maps"
@@ -83,8 +84,10 @@ func read(module, dir string) (licence string, err error) {
 			names = append(names, kind.name)
 		}
 	}
-	if err != nil || len(names) == 0 {
-		return "", fmt.Errorf("%s has no licence that is known here: %w", module, err)
+	if err != nil || len(names) == 0 && texts != "" {
+		return "", errors.Join(err, fmt.Errorf("the licence of %s is not known here", module))
+	} else if len(names) == 0 {
+		return "none stated", nil
 	} else if names[0] == "LGPL-3.0" || names[0] == "MPL-2.0" { // their texts name other licences
 		return names[0], nil
 	}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -114,6 +115,7 @@ func stockRate(path string, logs int) float64 {
 		}
 		done, took = done+len(parsed), took+time.Since(started)
 	}
+	debug.FreeOSMemory() // now, rather than beside the run that follows
 	return float64(done) / took.Seconds()
 }
 

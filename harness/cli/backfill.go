@@ -68,7 +68,7 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	cmd.Flags().StringVar(&o.record, "record", "", "append every exchange to this `tape`")
 	cmd.Flags().BoolVar(&exact, "exact", false, exactUsage)
 	cmd.Flags().StringVar(&profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
-	o.latencyFlag(cmd)
+	latencyFlag(cmd, &o.latency)
 	hiddenFlag(cmd, &o.stats, "stats")
 	hiddenFlag(cmd, &o.nestFrom, "nest-from")
 	return cmd

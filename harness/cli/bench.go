@@ -46,7 +46,7 @@ func (o *options) replayFlags(cmd *cobra.Command) {
 	o.pathFlag(cmd)
 	o.fetchFlags(cmd)
 	o.replayFlag(cmd)
-	o.latencyFlag(cmd)
+	latencyFlag(cmd, &o.latency)
 	o.outFlag(cmd)
 }
 

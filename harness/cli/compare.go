@@ -51,7 +51,7 @@ func (a *app) benchCompareCommand() *cobra.Command {
 	o := a.options()
 	var c bench.Comparison
 	var base, candidate side
-	var chain string
+	var chain []string
 	cmd := &cobra.Command{
 		Use:   "compare --replay TAPE",
 		Short: "Tell whether one build, or one setting, is slower than another",
@@ -66,9 +66,9 @@ func (a *app) benchCompareCommand() *cobra.Command {
 			}
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel()
-			r, url := measured("bench compare", nil), chain
+			r, url := measured("bench compare", nil), strings.Join(chain, ",")
 			shared := bench.Job{Args: append([]string{"backfill"}, passOn(cmd, "dir", "from", "to", "path", "window", "concurrency")...)}
-			if chain == "" {
+			if len(chain) == 0 {
 				opened, err := o.openReplay(args)
 				if err != nil {
 					return err
@@ -89,7 +89,7 @@ func (a *app) benchCompareCommand() *cobra.Command {
 	o.replayFlags(cmd)
 	base.add(cmd, "base")
 	candidate.add(cmd, "candidate")
-	cmd.Flags().StringVar(&chain, "rpc", "", "index from this `URL`, such as `mynah sim serve`'s, instead of a tape")
+	cmd.Flags().StringArrayVar(&chain, "rpc", nil, "an endpoint's `URL`, to index from instead of a tape; repeatable")
 	cmd.Flags().Float64Var(&c.CPU, "cpu-slowdown", gate.DefaultCPU, "the rise in CPU time to catch")
 	cmd.Flags().Float64Var(&c.Wall, "wall-slowdown", gate.DefaultWall, "the rise in wall time to catch")
 	cmd.Flags().DurationVar(&c.Budget, "budget", gate.DefaultBudget, "the most time to spend on runs")

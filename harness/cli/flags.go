@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +25,7 @@ type options struct {
 	*app
 	dir, data      string
 	record, replay string
-	latency        string
+	latency        latency
 	// stores are copies of one dataset. Commands that write take one.
 	stores []string
 	pool   fleet.Pool
@@ -96,17 +95,8 @@ func (o *options) replayFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.replay, "replay", "", "answer from this `tape`, or folder of them, with no network")
 }
 
-func (o *options) latencyFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.latency, "latency", "", "delay each replayed answer by a `time` such as 50ms, or as \"recorded\"")
-}
-
-func (o *options) parseLatency() (fixed time.Duration, recorded bool, err error) {
-	if recorded = o.latency == "recorded"; o.latency != "" && !recorded {
-		if fixed, err = time.ParseDuration(o.latency); err != nil {
-			return 0, false, usagef("--latency is a time such as 50ms, or \"recorded\"")
-		}
-	}
-	return fixed, recorded, nil
+func latencyFlag(cmd *cobra.Command, into *latency) {
+	cmd.Flags().Var(into, "latency", "delay each answer by a time such as 50ms or, from a tape, as \"recorded\"")
 }
 
 func (o *options) outFlag(cmd *cobra.Command) {
@@ -169,9 +159,7 @@ func (o *options) openReplay(args []string) (r replay.Options, err error) {
 		return r, usagef("a store is replayed with --temporal; on one machine, join its tapes first with `mynah tape fetch`")
 	}
 	r = replay.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log}
-	if r.Latency, r.RecordedLatency, err = o.parseLatency(); err != nil {
-		return r, err
-	}
+	r.Latency, r.RecordedLatency = o.latency.fixed, o.latency.recorded
 	if r.Tape, err = tapes.Open(o.replay); err != nil {
 		return r, err
 	}

@@ -105,9 +105,7 @@ func (a *app) tapeServeCommand() *cobra.Command {
 			}
 			defer tape.Close()
 			replayer := tape.Replayer()
-			if replayer.Latency, replayer.RecordedLatency, err = o.parseLatency(); err != nil {
-				return err
-			}
+			replayer.Latency, replayer.RecordedLatency = o.latency.fixed, o.latency.recorded
 			provider, err := trouble.wrap(replayer, seed)
 			if err != nil {
 				return err
@@ -116,7 +114,7 @@ func (a *app) tapeServeCommand() *cobra.Command {
 			return a.serveNode(cmd.Context(), address, "serving "+args[0], tapes.Handler(provider))
 		},
 	}
-	o.latencyFlag(cmd)
+	latencyFlag(cmd, &o.latency)
 	trouble.add(cmd)
 	numberFlag(cmd, &seed, "seed", "decides which requests meet a fault")
 	listenFlag(cmd, &address, "127.0.0.1:8545")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -170,28 +171,13 @@ func (a *app) tapeFetchCommand() *cobra.Command {
   mynah tape fetch https://example.org/run.tape published.tape --hash "$HASH"`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, isCID := ipfs.ParseName(args[0])
-			if isCID {
-				r.Name = &name
-			}
-			if isWebURL(args[0]) {
-				r.URLs = args[:1]
-			}
-			for _, gateway := range a.endpoints(o.settings.Gateways, "MYNAH_IPFS", nil) {
-				if isCID {
-					r.URLs = append(r.URLs, name.URLAt(gateway, ""))
-				}
-			}
-			switch _, err := os.Stat(args[1]); {
-			case err == nil:
+			if _, err := os.Stat(args[1]); err == nil {
 				return usagef("%s already exists; name a new tape", args[1])
-			case store.IsURL(args[0]):
+			} else if store.IsURL(args[0]) && !strings.Contains(args[0], "/ipfs/") {
 				result, proven, err := o.joinTapes(cmd.Context(), args[0], args[1])
 				return o.printTape(result, args[1], proven, err)
-			case !isCID && (r.URLs == nil || r.Hash == ""):
-				return usagef("give a CID, or a URL with --hash")
-			case r.URLs == nil:
-				return usagef("name a gateway with --ipfs URL or MYNAH_IPFS")
+			} else if err := o.locate(cmd.Context(), args[0], &r); err != nil {
+				return err
 			}
 			hash, err := publish.Fetch(cmd.Context(), r, args[1])
 			if err != nil {
@@ -204,4 +190,33 @@ func (a *app) tapeFetchCommand() *cobra.Command {
 	cmd.Flags().StringVar(&r.Hash, "hash", "", "the tape's hash, as publish prints it, or its file's SHA-256")
 	cmd.Flags().Var((*size)(&r.MaxBytes), "max-size", "refuse a larger tape")
 	return cmd
+}
+
+// locate fills in where a published tape may be, and its CID if the source names one.
+func (o *options) locate(ctx context.Context, source string, r *publish.Request) error {
+	if isWebURL(source) {
+		r.URLs = []string{source}
+	} else if store.IsURL(source) {
+		s, err := store.Open(source)
+		if err != nil {
+			return err
+		}
+		link, err := s.Link(ctx)
+		if r.URLs, source = []string{link}, path.Base(s.String()); err != nil {
+			return err
+		}
+	}
+	name, isCID := ipfs.ParseName(source)
+	if isCID {
+		r.Name = &name
+		for _, gateway := range o.endpoints(o.settings.Gateways, "MYNAH_IPFS", nil) {
+			r.URLs = append(r.URLs, name.URLAt(gateway, ""))
+		}
+	}
+	if !isCID && (r.URLs == nil || r.Hash == "") {
+		return usagef("give a CID, or a URL with --hash")
+	} else if r.URLs == nil {
+		return usagef("name a gateway with --ipfs URL or MYNAH_IPFS")
+	}
+	return nil
 }

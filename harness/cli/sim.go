@@ -65,9 +65,10 @@ func (t *troubleFlags) wrap(honest http.RoundTripper, seed uint64) (*faulty.Prov
 type simFlags struct {
 	sim.Config
 	troubleFlags
-	dir  string
-	slow time.Duration
-	keep int64
+	dir     string
+	slow    time.Duration
+	latency latency
+	keep    int64
 }
 
 func (s *simFlags) add(cmd *cobra.Command) {
@@ -80,13 +81,15 @@ func (s *simFlags) add(cmd *cobra.Command) {
 	cmd.Flags().Float64Var(&s.Scale, "scale", s.Scale, "the size of the qos workload's documents, as a share of the real feed's")
 	cmd.Flags().BoolVar(&s.Quirks, "quirks", false, "add repeated and huge log indexes, logs with no transaction, and zero blooms")
 	cmd.Flags().StringVar(&s.dir, "dir", "", "a `folder` to write the workload's nest into; one that has a nest keeps it, and `sim tape` records that")
-	cmd.Flags().DurationVar(&s.limits.Latency, "latency", 0, "delay each answer by a time such as 50ms")
+	latencyFlag(cmd, &s.latency)
 	s.troubleFlags.add(cmd)
 }
 
 func (s *simFlags) build(ctx context.Context, nestSettings string) (*sim.Chain, *faulty.Provider, error) {
 	if err := s.Check(); err != nil {
 		return nil, nil, err
+	} else if s.limits.Latency = s.latency.fixed; s.latency.recorded {
+		return nil, nil, usagef("only a tape has recorded latencies; give a time such as 50ms")
 	}
 	chain := sim.New(s.Config)
 	provider, err := s.wrap(sim.Node{Chain: chain, Slow: s.slow}, s.Seed)

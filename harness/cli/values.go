@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -72,4 +73,31 @@ func (s *size) String() string {
 		return ""
 	}
 	return humanize.IBytes(uint64(*s))
+}
+
+// latency is a flag that takes 50ms or recorded.
+type latency struct {
+	fixed    time.Duration
+	recorded bool
+}
+
+func (l *latency) Set(text string) (err error) {
+	if *l = (latency{recorded: text == "recorded"}); !l.recorded {
+		l.fixed, err = time.ParseDuration(text)
+	}
+	if err != nil || l.fixed < 0 {
+		return errors.New(`expected a time such as 50ms, or "recorded"`)
+	}
+	return nil
+}
+
+func (l *latency) Type() string { return "time" }
+
+func (l *latency) String() string {
+	if l.recorded {
+		return "recorded"
+	} else if l.fixed == 0 {
+		return "0"
+	}
+	return l.fixed.String()
 }

@@ -42,7 +42,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 				Check(os.CopyFS(dir, os.DirFS(start)))
 			}
 			RunScript(t, dir, append(env, "MYNAH_RPC="+env[2][len("RPC_URL="):]), strings.NewReplacer(
-				"0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", chain.Token().Hex(), "19_000_000", "1", "19_000_040", "40", "19_000_100", "100", "19000007", "7",
+				"0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", chain.Token().Hex(), "19_000_000", "1", "19_000_040", "40", "19_000_100", "100",
 				"127.0.0.1:8288", freeAddress(), "127.0.0.1:8545", freeAddress(),
 			).Replace(script))
 		})

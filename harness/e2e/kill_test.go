@@ -40,7 +40,7 @@ type victim struct {
 const killedSettings = "seal_span = 40\nseal_rows = 150"
 
 func newVictim(t *testing.T, seed, head uint64) *victim {
-	chain := sim.New(sim.Config{Seed: seed, Workload: sim.Mixed, Blocks: 200, Events: 1000, Pairs: 12})
+	chain := sim.New(sim.Config{Seed: seed, Workload: sim.Mixed, Blocks: 240, Events: 1200, Pairs: 12})
 	chain.Remember = true
 	v := &victim{T: t, random: rand.New(rand.NewPCG(seed, 1)), node: sim.NewLive(chain, head, 6), dir: t.TempDir(), asked: make(chan struct{}, 1)}
 	Check(chain.Nest(killedSettings).WriteTo(v.dir))

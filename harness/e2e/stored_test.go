@@ -105,7 +105,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	Check(os.WriteFile(dir+"/proven.tape", tape, 0o644))
 	expect(t, mynah(t, 2, "backfill", "--replay", dir+"/proven.tape", "--data", t.TempDir()), "format 99.*upgrade mynah")
 
-	db := Must(pebble.Open(dir+"/data/hot", &pebble.Options{}))
+	db := Must(pebble.Open(dir+"/data/hot", nil))
 	Check(errors.Join(db.Set([]byte("state"), []byte(`{"format":99}`), pebble.Sync), db.Close()))
 	expect(t, mynah(t, 2, "sql", "--dir", dir, "SELECT 1"), refusal)
 	_, err := live.Backfill(background, live.Options{Nest: Must(nest.Load(nest.Dir(dir))), Data: dir + "/data"})

@@ -47,7 +47,7 @@ func TestFleet(t *testing.T) {
 			Check(os.WriteFile(dir+"/nest.toml", []byte(strings.Replace(config, "[nest]", "[nest]\nseal_span = 150", 1)), 0o644))
 			throughTrouble(c, "qos", sim.New(sim.Config{Seed: 1, Workload: sim.QoS, Blocks: 1500, Scale: 0.02}), dir)
 		},
-		"OnlyWhatIsMissingIsBuilt": onlyWhatIsMissing, "Copies": copies, "ReplayAndAudit": replayAndAudit, "LateDocuments": lateDocuments, "Workers": workers,
+		"OnlyWhatIsMissingIsBuilt": onlyWhatIsMissing, "Copies": copies, "ReplayAndAudit": replayAndAudit, "LateDocuments": lateDocuments, "Workers": workers, "Docs": docs,
 	} {
 		t.Run(name, func(t *testing.T) { test(c.in(t)) })
 	}
@@ -168,6 +168,9 @@ func onlyWhatIsMissing(c cluster) {
 	c.says("past finality", 2, c.pool("backfill", "--dir", dir, "--store", at(prefix), "--to", "305")...)
 	c.says("no such bucket", 2, c.pool("backfill", "--dir", dir, "--store", "s3://absent/x")...)
 
+	if leases := c.keys(prefix + "/jobs/"); len(leases) > 0 {
+		c.Error("a failed job kept its lease")
+	}
 	var both sync.WaitGroup // whichever commits last, the longer range stands
 	for _, to := range []string{"260", "299", "240"} {
 		both.Go(func() { c.backfill(prefix, "--dir", dir, "--to", to) })
@@ -236,7 +239,7 @@ func replayAndAudit(c cluster) {
 	c.says("block 200", 1, audit(dir+"/forged.tape", "--trust", last)...)
 
 	cid := strings.Fields(c.mynah(0, "tape", "publish", tape, at("public")))[1]
-	if string(c.get("public/ipfs/"+cid)) != string(ReadFile(tape)) {
+	if c.mynah(0, "tape", "fetch", at("public/ipfs/"+cid), dir+"/fetched.tape"); string(ReadFile(dir+"/fetched.tape")) != string(ReadFile(tape)) {
 		c.Error("the published tape differs")
 	}
 }
@@ -331,4 +334,13 @@ func (c cluster) histories() (text string) {
 	return regexp.MustCompile(`"data": ?"[\w+/=]+"`).ReplaceAllStringFunc(text, func(field string) string {
 		return string(Must(base64.StdEncoding.DecodeString(strings.Split(field, `"`)[3])))
 	})
+}
+
+func docs(c cluster) {
+	dir := c.TempDir()
+	Check(mixed.Nest("seal_span = 100").WriteTo(dir))
+	env := []string{"TEMPORAL=" + c.temporal, "RPC_URL=" + c.node(sim.Node{Chain: mixed}), "TRUSTED=" + mixed.Hash(mixed.Blocks).Hex()}
+	if out := RunScript(c, dir, env, ShellBlocks("../../docs/scaling.md")); !strings.Contains(out, "would remove") {
+		c.Error(out)
+	}
 }

@@ -135,6 +135,18 @@ func (t *task) commit(ctx context.Context) (result Result, err error) {
 		return result, err
 	}
 	result.Summary, result.Store = m.Summary(), t.Area
+	return result, t.endLease(ctx)
+}
+
+func (t *task) endLease(ctx context.Context) error {
 	t.close() // or the lease might be renewed after its end
-	return result, t.home.EndLease(ctx, t.Run)
+	return t.home.EndLease(ctx, t.Run)
+}
+
+// abandon clears up after a job that has failed. A backfill's spans stay, for the next one.
+func (t *task) abandon(ctx context.Context) (done bool, err error) {
+	if t.Kind == Audit && t.Area != "" {
+		err = t.area.Clear(ctx)
+	}
+	return true, errors.Join(err, t.endLease(ctx))
 }

@@ -66,7 +66,8 @@ func (w *Worker) Serve(ctx context.Context, pool *Pool) error {
 		gatherActivity: func(ctx context.Context, p plan) (plan, error) {
 			return attend(ctx, w, p, "gather", (*task).gather)
 		},
-		commitActivity: func(ctx context.Context, p plan) (Result, error) { return attend(ctx, w, p, "commit", (*task).commit) },
+		commitActivity:  func(ctx context.Context, p plan) (Result, error) { return attend(ctx, w, p, "commit", (*task).commit) },
+		abandonActivity: func(ctx context.Context, p plan) (bool, error) { return attend(ctx, w, p, "abandon", (*task).abandon) },
 		spanActivity: func(ctx context.Context, p plan, i int) (built, error) {
 			e := p.entry(i)
 			return attend(ctx, w, p, fmt.Sprintf("blocks %d to %d", e.From, e.To), func(t *task, ctx context.Context) (built, error) { return t.span(ctx, e) })

@@ -17,12 +17,13 @@ const (
 
 // The names by which Temporal knows the workflows and the activities.
 const (
-	jobWorkflow    = "mynah.job.v1"
-	groupWorkflow  = "mynah.group.v1"
-	planActivity   = "mynah.plan.v1"
-	spanActivity   = "mynah.span.v1"
-	gatherActivity = "mynah.gather.v1"
-	commitActivity = "mynah.commit.v1"
+	jobWorkflow     = "mynah.job.v1"
+	groupWorkflow   = "mynah.group.v1"
+	planActivity    = "mynah.plan.v1"
+	spanActivity    = "mynah.span.v1"
+	gatherActivity  = "mynah.gather.v1"
+	commitActivity  = "mynah.commit.v1"
+	abandonActivity = "mynah.abandon.v1"
 )
 
 const (
@@ -59,7 +60,18 @@ func withRetries(ctx workflow.Context) workflow.Context {
 	})
 }
 
-func runJob(ctx workflow.Context, s state) (result Result, err error) {
+func runJob(ctx workflow.Context, s state) (Result, error) {
+	result, err := s.advance(ctx)
+	if err != nil && !workflow.IsContinueAsNewError(err) {
+		once, _ := workflow.NewDisconnectedContext(ctx)
+		once = workflow.WithActivityOptions(once, workflow.ActivityOptions{ScheduleToCloseTimeout: time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}})
+		_ = workflow.ExecuteActivity(once, abandonActivity, s.Plan).Get(once, nil) // a lease also ends by itself, and gc clears the rest
+	}
+	return result, err
+}
+
+// advance does one run's share of a stage.
+func (s *state) advance(ctx workflow.Context) (result Result, err error) {
 	if ctx = withRetries(ctx); s.Plan.Run == "" {
 		s.Plan.Run = workflow.GetInfo(ctx).FirstRunID
 		if err := workflow.ExecuteActivity(ctx, planActivity, s.Plan).Get(ctx, &s.Plan); err != nil {
@@ -81,7 +93,7 @@ func runJob(ctx workflow.Context, s state) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	return result, workflow.NewContinueAsNewError(ctx, jobWorkflow, s)
+	return result, workflow.NewContinueAsNewError(ctx, jobWorkflow, *s)
 }
 
 func (s *state) runGroups(ctx workflow.Context) (err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
+	"github.com/mynah-indexer/mynah/indexer/spare"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
@@ -52,7 +53,7 @@ func (n Node) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil || len(calls) > 1000 {
 		return Respond(request, http.StatusBadRequest, []byte(`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"expected one JSON-RPC call, or a batch of at most 1000"}}`)), nil
 	}
-	var out []byte
+	out := spareAnswers.Get()
 	if isBatch {
 		out = append(out, '[')
 	}
@@ -65,7 +66,25 @@ func (n Node) RoundTrip(request *http.Request) (*http.Response, error) {
 	if isBatch {
 		out = append(out, ']')
 	}
-	return Respond(request, http.StatusOK, out), nil
+	response := Respond(request, http.StatusOK, out)
+	response.Body = &reusedBody{bytes.NewReader(out), out}
+	return response, nil
+}
+
+// spareAnswers keeps a benchmark's node from spending more on its answers than its client does.
+var spareAnswers = make(spare.List[[]byte], 8)
+
+type reusedBody struct {
+	*bytes.Reader
+	buffer []byte
+}
+
+func (b *reusedBody) Close() error {
+	if b.Reset(nil); b.buffer != nil && cap(b.buffer) <= 16<<20 {
+		spareAnswers.Put(b.buffer[:0])
+	}
+	b.buffer = nil
+	return nil
 }
 
 // Respond wraps a body as the answer to a request.

@@ -143,6 +143,9 @@ func (s *Store) named(ctx context.Context, busy bool) (names map[string]bool, ve
 
 // Clear removes an audit's own store.
 func (s *Store) Clear(ctx context.Context) error {
+	if path.Base(path.Dir(s.prefix)) != AuditsFolder {
+		return fmt.Errorf("internal error: %s is no audit's", s)
+	}
 	var names []string
 	for info, err := range s.list(ctx, "") {
 		if names = append(names, info.Key); err != nil {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
@@ -84,6 +85,15 @@ func (s *Store) Publish(ctx context.Context, cid string, file *os.File) (string,
 		_, err = s.put(ctx, "ipfs/"+cid, file, info.Size(), minio.PutObjectOptions{})
 	}
 	return s.String() + "/ipfs/" + cid, err
+}
+
+// Link returns a URL from which a published tape can be read for an hour, with no credentials.
+func (s *Store) Link(ctx context.Context) (string, error) {
+	link, err := s.client.PresignedGetObject(ctx, s.bucket, s.prefix, time.Hour, nil)
+	if err != nil {
+		return "", s.failure("looking at", "", err)
+	}
+	return link.String(), nil
 }
 
 // Copy writes out an object, and fails if that was not the right one.

@@ -143,6 +143,9 @@ func (s *Sender) Send(ctx context.Context) (*segment.Manifest, []Object, error) 
 func (s *Store) Checkout(ctx context.Context, m *segment.Manifest, dir string) error {
 	files := objectsOf(m)
 	if err := Each(ctx, len(files), func(ctx context.Context, i int) error {
+		if !filepath.IsLocal(files[i].Name) {
+			return fmt.Errorf("%s %w: it lists the file %q", s, ErrDamaged, files[i].Name)
+		}
 		return s.Download(ctx, files[i], filepath.Join(dir, files[i].Name))
 	}); err != nil {
 		return err

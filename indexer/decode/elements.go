@@ -40,7 +40,7 @@ func parseElements(d *nest.Document, content []byte, table *rows.Table) (count i
 	isArray := e.take('[')
 	for more := !isArray || !e.take(']'); more; {
 		if e.count == 64 {
-			table.Reserve(1 + len(content)/e.at)
+			table.Reserve(float64(len(content)) / float64(e.at))
 		}
 		if reason := e.element(); reason != "" {
 			return 0, reason

@@ -106,15 +106,25 @@ func (a *assembly) addDocuments(d *nest.Document) error {
 		return err
 	})
 	if err == nil {
-		a.loop.Offload(func(context.Context) {
-			for _, m := range mentions {
-				name, p := m.Name.String(), parsed[m.Name.String()]
-				uses[name]--
-				if decode.AddDocument(a.nest, d, a.batch, m, p, uses[name] == 0); uses[name] == 0 && p.Elements != nil && p.Elements.Columns[len(nest.PositionFields(d.On))].Len() > 0 {
-					a.elements[d.Rows].Put(p.Elements)
-				}
-			}
-		})
+		a.loop.Offload(func(context.Context) { a.addMentions(d, mentions, parsed, uses) })
 	}
 	return err
+}
+
+// addMentions appends the rows of documents that have been parsed. uses counts each one's mentions.
+func (a *assembly) addMentions(d *nest.Document, mentions []decode.Mention, parsed map[string]decode.Parsed, uses map[string]int) {
+	total := 0
+	for name, p := range parsed {
+		total += uses[name] * p.Count
+	}
+	for _, m := range mentions {
+		name, p := m.Name.String(), parsed[m.Name.String()]
+		uses[name]--
+		if decode.AddDocument(a.nest, d, a.batch, m, p, uses[name] == 0); p.Count > 0 && a.table(d.Rows).Len() == p.Count && total > p.Count {
+			a.table(d.Rows).Reserve(float64(total) / float64(p.Count))
+		}
+		if uses[name] == 0 && p.Elements != nil && p.Elements.Columns[len(nest.PositionFields(d.On))].Len() > 0 {
+			a.elements[d.Rows].Put(p.Elements)
+		}
+	}
 }

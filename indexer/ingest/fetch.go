@@ -163,7 +163,7 @@ func (f *fetcher) newBatch(from, to uint64) *rows.Batch {
 func (f *fetcher) recycle(batch *rows.Batch) {
 	for i, table := range batch.Tables {
 		if spares := f.elements[table.Schema]; spares != nil && table.Len() > 0 {
-			if batch.Tables[i] = rows.NewTable(table.Schema); table.Size(0, table.Len()) < 4<<20 {
+			if batch.Tables[i] = rows.NewTable(table.Schema); table.Size(0, table.Len()) < 8<<20 {
 				spares.Put(table)
 			}
 		}

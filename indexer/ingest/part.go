@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -101,7 +102,7 @@ func Adopt(ctx context.Context, files vfs.FS, dir string, spec segment.Spec, fro
 
 func (d *Dataset) adopt(ctx context.Context, from Elsewhere, log *slog.Logger) error {
 	m, own := from.Manifest, d.Sealed.Cuts
-	if m.Nest != d.Sealed.Nest || m.Decoding != d.Sealed.Decoding {
+	if m.Nest != d.Sealed.Nest || m.Decoding != d.Sealed.Decoding || !maps.EqualFunc(m.Columns, d.Sealed.Columns, slices.Equal) {
 		return fmt.Errorf("%w: the store was built from another nest, or by other decoding rules", segment.ErrMismatch)
 	}
 	same := 0

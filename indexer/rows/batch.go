@@ -194,19 +194,25 @@ func (b *Batch) Slice(from, to uint64) *Batch {
 	return part
 }
 
-// Reserve makes room for the given multiple of the rows that the batch has now.
-func (b *Batch) Reserve(times int) {
+// Reserve is Table.Reserve for each table.
+func (b *Batch) Reserve(times float64) {
 	for _, t := range b.Tables {
 		t.Reserve(times)
 	}
 }
 
-// Reserve makes room for the given multiple of the rows that the table has now.
-func (t *Table) Reserve(times int) {
+// Reserve makes room for the table to become some times as large.
+func (t *Table) Reserve(times float64) {
 	for i := range t.Columns {
 		c := &t.Columns[i]
 		c.Words, c.Bytes, c.ends = reserve(c.Words, times), reserve(c.Bytes, times), reserve(c.ends, times)
 	}
 }
 
-func reserve[T any](s []T, times int) []T { return slices.Grow(s, max(0, times-1)*len(s)) }
+// reserve adds a little, since the estimate is from a sample.
+func reserve[T any](s []T, times float64) []T {
+	if size := int(times * float64(len(s))); size > cap(s) {
+		return append(make([]T, 0, size+size/16), s...)
+	}
+	return s
+}
