@@ -85,7 +85,7 @@ func (x *Exact) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	failure := &recordedError{e.Exchange.Error, e.Exchange.Timeout}
+	failure := &recordedError{e.Exchange.Error, e.Exchange.Timeout, e.Exchange.Miss}
 	if e.Exchange.Status == 0 {
 		return nil, failure
 	}
@@ -125,13 +125,16 @@ func (x *Exchange) httpHeader() http.Header {
 
 // recordedError is a network failure from the tape. It is a net.Error.
 type recordedError struct {
-	text    string
-	timeout bool
+	text          string
+	timeout, miss bool
 }
 
 func (e *recordedError) Error() string   { return e.text }
 func (e *recordedError) Timeout() bool   { return e.timeout }
 func (e *recordedError) Temporary() bool { return e.timeout }
+
+func (e *recordedError) Miss() bool      { return e.miss }
+func (e *recordedError) Permanent() bool { return e.miss }
 
 type failingReader struct{ err error }
 

@@ -76,7 +76,7 @@ func (x *index) settle(records []located) {
 			x.head = max(x.head, a.height)
 		}
 		key := a.key
-		a.good, a.unsettledAnswer = a.good && !(orphaned && a.kind == Value), nil
+		a.good, a.unsettledAnswer = a.good && (!orphaned || a.kind != Value), nil
 		if best, known := x.keyed[key]; !known || !best.good || a.good && a.height >= best.height {
 			x.keyed[key] = a
 		}

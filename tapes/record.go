@@ -73,6 +73,8 @@ type Exchange struct {
 	// Error is what ended the exchange early, and Timeout whether it was one.
 	Error   string `json:"error,omitempty"`
 	Timeout bool   `json:"timeout,omitempty"`
+	// Miss says that the request went to another tape, which had no answer.
+	Miss bool `json:"miss,omitempty"`
 
 	// Answers indexes the body. It follows from the request, status and body,
 	// and Verify checks that it does.

@@ -101,6 +101,7 @@ func (c *capture) fail(err error) {
 		return
 	}
 	timeout, ok := errors.AsType[net.Error](err)
+	_, c.exchange.Miss = errors.AsType[*Miss](err)
 	c.exchange.Error, c.exchange.Timeout = string(c.recorder.Secrets.Mask([]byte(err.Error()))), ok && timeout.Timeout()
 	c.ended, c.exchange.Took = true, time.Since(c.recorder.started)-c.exchange.At
 }

@@ -39,16 +39,17 @@ func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
 	if err = errors.Join(err, openErr); err != nil {
 		return nil, err
 	}
-	if s.Tape != nil && d == nil {
+	switch {
+	case s.Tape != nil && d == nil:
 		r.Add(reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing is sealed yet"})
-	} else if s.Tape != nil {
+	case s.Tape != nil:
 		checks, err := parity.Builtin(ctx, s.Tape, s.Nest, d)
 		if err != nil {
 			return nil, err
 		}
 		r.Note("tape", "%s (%s)", s.Tape.Name(), s.Tape.Hash())
 		r.Add(checks...)
-	} else if len(references) == 0 {
+	case len(references) == 0:
 		r.Add(reports.Check{Name: "parity", Status: reports.Unclear, Summary: "nothing was compared: name the dataset's tape with --replay, or add a parity.toml"})
 	}
 	others, err := Against(ctx, s, runner, references)

@@ -28,8 +28,8 @@ with a changed go-ethereum, which this source and a ` + "`go mod edit -replace`"
 
 // kinds are tried in order, and a file may hold several.
 var kinds = []struct{ name, phrase string }{
-	{"LGPL-3.0", "GNU LESSER GENERAL PUBLIC LICENSE"},
 	{"MPL-2.0", "Mozilla Public License"},
+	{"LGPL-3.0", "GNU LESSER GENERAL PUBLIC LICENSE"},
 	{"Apache-2.0", "Apache License|Apache-2.0|apache.org/licenses"},
 	{"MIT", "Permission is hereby granted, free of charge, to any person obtaining a copy of this software|MIT License"},
 	{"BSD", "Redistribution and use in source and binary forms"},
@@ -84,11 +84,12 @@ func read(module, dir string) (licence string, err error) {
 			names = append(names, kind.name)
 		}
 	}
-	if err != nil || len(names) == 0 && texts != "" {
+	switch {
+	case err != nil || len(names) == 0 && texts != "":
 		return "", errors.Join(err, fmt.Errorf("the licence of %s is not known here", module))
-	} else if len(names) == 0 {
+	case len(names) == 0:
 		return "none stated", nil
-	} else if names[0] == "LGPL-3.0" || names[0] == "MPL-2.0" { // their texts name other licences
+	case names[0] == "LGPL-3.0" || names[0] == "MPL-2.0": // their texts name other licences
 		return names[0], nil
 	}
 	return strings.Join(names, ", "), nil

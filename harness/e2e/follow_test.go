@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -235,7 +236,7 @@ func TestAChangeBelowFinalityStopsUntilARewind(t *testing.T) {
 	WantError(t, err, "block 55 is no longer", "mynah rewind --to ")
 	_, again := follow(f, func(int) bool { return false })
 	var to uint64
-	Must(fmt.Sscanf(err.Error()[strings.Index(err.Error(), "--to"):], "--to %d", &to))
+	Must(fmt.Sscanf(regexp.MustCompile(`--to \d+`).FindString(err.Error()), "--to %d", &to))
 	if !errors.Is(again, ingest.ErrFinalChanged) || to > 35 || to < 15 {
 		t.Fatal(to, again)
 	}

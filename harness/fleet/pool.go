@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
@@ -106,10 +107,18 @@ func (p *Pool) run(ctx context.Context, job Job) (result Result, err error) {
 	return result, err
 }
 
+func (p *Pool) describe(ctx context.Context, id string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	described, err := p.client.DescribeWorkflow(ctx, id, "")
+	if err != nil {
+		return nil, err
+	}
+	return described.RawResponse, nil
+}
+
 // look asks the server alone, so that it can tell when no worker is there.
 func (p *Pool) look(ctx context.Context, id string) (progress Progress, manned bool) {
 	progress.Stage = "planning"
-	job, err := p.client.DescribeWorkflowExecution(ctx, id, "")
+	job, err := p.describe(ctx, id)
 	if err != nil {
 		return Progress{Stage: progress.Stage, Waiting: "Temporal does not answer: " + err.Error()}, false
 	}
@@ -122,7 +131,7 @@ func (p *Pool) look(ctx context.Context, id string) (progress Progress, manned b
 	pending := job.GetPendingActivities()
 	for _, child := range job.GetPendingChildren() {
 		const unscheduled = 4 // the events of a workflow that has done nothing yet
-		g, _ := p.client.DescribeWorkflowExecution(ctx, child.GetWorkflowId(), "")
+		g, _ := p.describe(ctx, child.GetWorkflowId())
 		pending, progress.Done = append(pending, g.GetPendingActivities()...), progress.Done-len(g.GetPendingActivities())
 		if g.GetWorkflowExecutionInfo().GetHistoryLength() <= unscheduled {
 			progress.Done -= groupSpans

@@ -61,7 +61,8 @@ func (p *Pool) Backfill(ctx context.Context, r Request) (Result, error) {
 	result, err := p.run(ctx, job)
 	if err != nil {
 		return result, err
-	} else if result.Incomplete {
+	}
+	if result.Incomplete {
 		return result, fmt.Errorf("%w:\n%s", ingest.ErrUnresolved, strings.Join(result.Unresolved, "\n"))
 	} else if r.Source == nil {
 		return result, nil

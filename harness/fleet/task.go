@@ -40,7 +40,8 @@ func fitted(n *nest.Nest, kind Kind) *nest.Nest {
 
 func (t *task) open(ctx context.Context) (err error) {
 	t.home, t.area = t.Server.At(t.Store), t.Server.At(cmp.Or(t.Area, t.Store))
-	if t.Confined && !(t.Server.Holds(t.home) && t.Server.Holds(t.area) && (t.Tapes == nil || t.Server.Holds(t.Server.At(t.TapeStore)))) {
+	within := t.Server.Holds(t.home) && t.Server.Holds(t.area) && t.Server.Holds(t.Server.At(cmp.Or(t.TapeStore, t.Store)))
+	if t.Confined && !within {
 		return fmt.Errorf("%w: it works only within %s", errUnfit, t.Server)
 	}
 	if err := t.keepLease(ctx); err != nil {

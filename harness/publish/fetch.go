@@ -38,27 +38,32 @@ func (w watched) Read(p []byte) (int, error) {
 
 func (w watched) Close() error { return w.close() }
 
-func send(ctx context.Context, method, target, contentType string, body io.Reader) (io.ReadCloser, error) {
+func send(ctx context.Context, method, target, contentType string, body io.Reader) (_ io.ReadCloser, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	deadline := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing came for %s", patience)) })
-	end := func() error { deadline.Stop(); cancel(nil); return nil }
+	end := func() { deadline.Stop(); cancel(nil) }
+	defer func() {
+		if err != nil {
+			end()
+		}
+	}()
 	if body != nil {
 		body = watched{body, deadline, func() error { return nil }}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, target, body)
 	if err != nil {
-		return nil, errors.Join(errors.New("the URL is not valid"), end())
+		return nil, errors.New("the URL is not valid")
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", contentType)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return nil, errors.Join(withURL.Err, end()) // the URL may hold a key
+		return nil, withURL.Err // the URL may hold a key
 	} else if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("HTTP %d", response.StatusCode), response.Body.Close(), end())
+		return nil, errors.Join(fmt.Errorf("HTTP %d", response.StatusCode), response.Body.Close())
 	}
-	return watched{response.Body, deadline, func() error { return errors.Join(response.Body.Close(), end()) }}, nil
+	return watched{response.Body, deadline, func() error { defer end(); return response.Body.Close() }}, nil
 }
 
 // Request says which tape to bring.
@@ -96,7 +101,8 @@ func (r Request) check(file *os.File, fileHash string) (string, error) {
 	size, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return "", err
-	} else if uint64(size) > r.MaxBytes {
+	}
+	if uint64(size) > r.MaxBytes {
 		return "", fmt.Errorf("it is larger than %s; raise --max-size", humanize.IBytes(r.MaxBytes))
 	} else if r.Name != nil && !r.Name.Names(file, size) {
 		return "", fmt.Errorf("%w: its bytes do not give the CID, added as `ipfs add` does", ErrMismatch)

@@ -121,7 +121,7 @@ func (f *tapeFile) Truncate(size int64) error {
 	}
 	shorter, err := f.files.OpenReadWrite(tapePath, vfs.WriteCategoryUnspecified)
 	if err == nil {
-		err, f.File = f.File.Close(), shorter
+		err, f.File = f.Close(), shorter
 	}
 	return err
 }

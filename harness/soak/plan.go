@@ -49,6 +49,9 @@ type plan struct {
 }
 
 func (p plan) String() string {
+	if p.chain.Workload == "" {
+		return fmt.Sprintf("%d lives, prove %t", len(p.lives), p.prove)
+	}
 	return fmt.Sprintf("%d lives, follow %t, prove %t, entities %t, retention %t, chain %+v, %q", len(p.lives), p.follow, p.prove, p.entities, p.follow && p.expire, p.chain, p.nestSettings)
 }
 

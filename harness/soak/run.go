@@ -77,7 +77,7 @@ func (r *run) fire(kind string) {
 
 func (r *run) honest() http.RoundTripper {
 	if r.live == nil {
-		return r.Tape.Tape.Replayer()
+		return r.Tape.Replayer()
 	}
 	return r.live.Node()
 }

@@ -2,6 +2,7 @@ package entity
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -84,13 +85,13 @@ func (p *program) match(own, other *side, weight int64, emit func(int64)) {
 		}
 		key = e.encode(key, v)
 	}
-	row := append(own.prefix, key...)
+	row := slices.Concat(own.prefix, key)
 	for _, e := range own.kept {
 		row = e.encode(row, e.eval())
 	}
 	p.addCount(row, weight)
 	own.load(row[len(own.prefix)+len(key):])
-	prefix := append(other.prefix, key...)
+	prefix := slices.Concat(other.prefix, key)
 	it := must(p.writes.Reader.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: hot.PrefixEnd(prefix)}))
 	defer it.Close()
 	for it.First(); it.Valid(); it.Next() {

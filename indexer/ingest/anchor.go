@@ -55,7 +55,7 @@ func (d *Dataset) ResumeFollowing(ctx context.Context) (r Resume, err error) {
 
 // lastWithRows returns the last block up to one that has rows, and so a stored hash.
 func lastWithRows(snap *snapshot.Snapshot, through uint64) (last *evm.Link, err error) {
-	note := func(batch *rows.Batch) error {
+	note := func(batch *rows.Batch) error { //nolint:unparam // Read's callback may fail
 		for _, t := range batch.Tables {
 			if row := t.Len() - 1; row >= 0 && (last == nil || t.Blocks()[row] > last.Number) {
 				last = &evm.Link{Number: t.Blocks()[row], Hash: common.HexToHash(string(t.Columns[1].Text(row)))}

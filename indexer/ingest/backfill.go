@@ -78,8 +78,8 @@ func (d *Dataset) Backfill(ctx context.Context, world indexer.World, job Job) (R
 		return Result{}, err
 	}
 	if err := d.dropUnfinal(ctx, world.Log); err != nil {
-return Result{}, err
-} else if err := d.sealWaiting(); err != nil {
+		return Result{}, err
+	} else if err := d.sealWaiting(); err != nil {
 		return Result{}, err
 	}
 	b := backfill{dataset: d, world: world, job: job, result: Result{From: job.Resume.Next}}

@@ -118,12 +118,14 @@ func (g *gathering) judge(answer *rpc.Logs) error {
 		answer.Logs = evm.KeepLogs(answer.Logs, g.wants(g.interests))
 		block, dispute = g.firstDispute(answer.Logs)
 	})
-	if dispute != "" && g.strict {
+	switch {
+	case dispute == "":
+	case g.strict:
 		return proof.Wrong(block, "in the answer of logs, %s", dispute)
-	} else if dispute != "" && proof.HasStateSync(g.nest.ChainID) && slices.ContainsFunc(answer.Logs, func(log evm.Log) bool { return log.BlockHash != g.block(log.Block).Hash }) {
+	case proof.HasStateSync(g.nest.ChainID) && slices.ContainsFunc(answer.Logs, func(log evm.Log) bool { return log.BlockHash != g.block(log.Block).Hash }):
 		// The receipts cannot stand in for these: the state-sync logs among them would be lost.
 		return &forkError{proof.Wrong(block, "the logs are of another fork"), answer.Sources}
-	} else if dispute != "" {
+	default:
 		if err := g.overrule(answer, block, dispute); err != nil {
 			return err
 		}

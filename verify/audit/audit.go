@@ -304,11 +304,12 @@ func (a *auditor) checkPublished(ours *segment.Dataset) error {
 	}
 	check := reports.Judge("published dataset", fmt.Sprintf("its %d rows are the audited ones", theirs.Rows), nil)
 	found, err := verify.FirstDifference(ours, theirs, max(ours.FromBlock, theirs.FromBlock), min(ours.SealedThrough, theirs.SealedThrough))
-	if found != nil {
+	switch {
+	case found != nil:
 		check.Status, check.Summary, check.Data = reports.Fail, found.Describe("the audit", "the dataset"), found
-	} else if theirs.ChainID != ours.ChainID || !slices.Equal(slices.Sorted(maps.Keys(theirs.Tables)), slices.Sorted(maps.Keys(ours.Tables))) {
+	case theirs.ChainID != ours.ChainID || !slices.Equal(slices.Sorted(maps.Keys(theirs.Tables)), slices.Sorted(maps.Keys(ours.Tables))):
 		check.Status, check.Summary = reports.Fail, "it is of another chain or nest"
-	} else if theirs.FromBlock != ours.FromBlock || theirs.SealedThrough != ours.SealedThrough {
+	case theirs.FromBlock != ours.FromBlock || theirs.SealedThrough != ours.SealedThrough:
 		check.Status, check.Summary = reports.Unclear, fmt.Sprintf("it has blocks %d to %d, and the tape %d to %d; they agree on those that both have", theirs.FromBlock, theirs.SealedThrough, ours.FromBlock, ours.SealedThrough)
 	}
 	a.Add(check)
