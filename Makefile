@@ -66,7 +66,7 @@ mutants:
 FUZZTIME ?= 3m
 fuzz:
 	set -e; for package in ./tapes ./indexer/rpc ./indexer/decode; do \
-		for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); done; \
+		for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x; done; \
 	done
 
 licences:

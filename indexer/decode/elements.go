@@ -2,10 +2,12 @@ package decode
 
 import (
 	"bytes"
+	"cmp"
+	"strconv"
+	"strings"
 
 	"encoding/json"
 	"fmt"
-	"math/big"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/go-faster/jx"
@@ -126,14 +128,20 @@ func wholeNumber(text []byte, signed bool) (word uint64, ok bool) {
 		}
 		return word, true
 	}
-	if e := bytes.IndexAny(text, "eE"); len(text) > 1000 || e >= 0 && len(text)-e > len("e-0000") {
+	mantissa, power, _ := strings.Cut(strings.ToLower(string(text)), "e")
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(mantissa, "-"), ".")
+	digits := strings.TrimRight(whole+fraction, "0")
+	if digits == "" {
+		return 0, true
+	}
+	exponent, err := strconv.ParseInt(cmp.Or(power, "0"), 10, 32)
+	zeros := int(exponent) + len(whole) - len(digits)
+	if err != nil || zeros < 0 || zeros >= len("18446744073709551615") {
 		return 0, false
 	}
-	n, ok := new(big.Rat).SetString(string(text))
-	if !ok || !n.IsInt() {
-		return 0, false
-	} else if signed {
-		return uint64(n.Num().Int64()), n.Num().IsInt64()
+	word, err = strconv.ParseUint(digits+strings.Repeat("0", zeros), 10, 64)
+	if text[0] == '-' {
+		return -word, err == nil && signed && word <= 1<<63
 	}
-	return n.Num().Uint64(), n.Num().IsUint64()
+	return word, err == nil && (!signed || word < 1<<63)
 }

@@ -97,6 +97,7 @@ rows = { table = "typed", max_rows = 9, columns = [{name = "s", type = "string"}
 	n := Must(nest.Load(files))
 	d, source := n.Derived[0].Document, oneLog{topic: n.Sources[0].Events[0].ID, data: append(words(fmt.Sprintf("20 %x", len(cid))), cid...)}
 	f.Add(`[{"s":"x\n\u00e9","b":true,"a":"0x` + strings.Repeat("aB", 20) + `","n":1.50e3,"u":"7","i":-1e2,"z":[{}]}, {"s":"x","b":null,"n":"0.1","u":12.0}]`)
+	f.Add(`{"u":0e99999,"i":-1200e-2}`)
 	f.Add(`{"u":18446744073709551615,"i":-9223372036854775808}`)
 	f.Fuzz(func(t *testing.T, content string) {
 		source.document = []byte(content)

@@ -12,7 +12,7 @@ import (
 
 var (
 	jsonNumber  = regexp.MustCompile(`^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$`)
-	addressText = regexp.MustCompile(`^0x[0-9a-fA-F]{40}$`)
+	addressText = regexp.MustCompile(`^0[xX][0-9a-fA-F]{40}$`)
 )
 
 // elements gives a document's typed rows, without position and cid, or none if anything does not fit.
