@@ -50,6 +50,8 @@ func syntaxError(file string, data []byte, err error) error {
 		switch text := lines[line-1]; {
 		case strings.ContainsAny(text, "“”‘’"):
 			problem += " (use straight quotes)"
+		case strings.Contains(text, "\u00a0"):
+			problem = "the line has a no-break space; type an ordinary one"
 		case strings.Contains(text, `\`):
 			problem += " (write paths with /)"
 		case strings.Contains(text, "0x") && !strings.ContainsAny(text, `"'`):
