@@ -35,6 +35,11 @@ func BuiltinPart(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment
 	return builtinRange(ctx, tape, n, d, d.FromBlock, d.SealedThrough, children)
 }
 
+const noRow = "nothing was compared: neither side has a row"
+
+// FoundNoRow reports whether a check says that the dataset and the reference are both empty.
+func FoundNoRow(check reports.Check) bool { return check.Summary == noRow }
+
 func builtinRange(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, from, to uint64, children map[string][]string) ([]reports.Check, error) {
 	files, err := n.Bundle()
 	if err != nil {
@@ -59,7 +64,7 @@ func builtinRange(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segmen
 		}
 	}
 	if len(checks) == 0 {
-		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing was compared: neither side has a row"})
+		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: noRow})
 	}
 	return checks, nil
 }

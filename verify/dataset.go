@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -54,6 +55,9 @@ func dataset(files vfs.FS, dir string, read func(*segment.Dataset, segment.Segme
 	d, err := segment.Open(files, dir)
 	if errors.Is(err, segment.ErrDamaged) {
 		r.Add(reports.Judge("manifest", "", []string{err.Error()}))
+		return r, nil
+	} else if _, noHot := files.Stat(files.PathJoin(dir, hot.Folder)); errors.Is(err, segment.ErrNoDataset) && noHot == nil {
+		r.Add(reports.Check{Name: "manifest", Status: reports.Unclear, Summary: "nothing is sealed yet: any rows are still in the hot store"})
 		return r, nil
 	} else if err != nil {
 		return nil, err

@@ -111,9 +111,12 @@ func (f *File) check(place string, g *Gate, dir string) {
 	if g.Tape == "" {
 		f.toml.Failf(place, "tape is missing")
 	}
-	g.Name, g.Digest = cmp.Or(g.Name, g.Tape), strings.ToLower(g.Digest)
+	g.Name, g.Digest = cmp.Or(g.Name, g.Tape), strings.TrimPrefix(strings.ToLower(g.Digest), "0x")
 	g.Tape, g.Dir = nest.Dir(dir).Path(strings.ReplaceAll(g.Tape, `\`, "/")), nest.Dir(dir).Path(g.Dir)
-	var err error
+	_, err := os.Stat(g.Dir)
+	if err != nil {
+		f.toml.Failf(place+".dir", "there is no folder %s", g.Dir)
+	}
 	if g.maxRSS, err = humanize.ParseBytes(cmp.Or(g.MaxRSS, "0")); err != nil || g.MaxRSS != "" && g.maxRSS == 0 {
 		f.toml.Failf(place+".max_rss", "expected a size such as \"256MB\", not %q", g.MaxRSS)
 	}
@@ -148,6 +151,7 @@ tape = %q
 digest = ""
 paths = true
 parity = true
+checks = %t
 max_rss = "256MB"
 max_requests = 0
 max_allocations_per_event = 0
@@ -162,7 +166,7 @@ max_allocations_per_event = 0
 `
 
 // Init writes a first file for a tape. Its baselines are set by updating it.
-func Init(dir, tape string) error {
+func Init(dir, tape string, checks bool) error {
 	from, err := filepath.Abs(dir)
 	to, toErr := filepath.Abs(tape)
 	if err = errors.Join(err, toErr); err == nil {
@@ -171,5 +175,5 @@ func Init(dir, tape string) error {
 	if err != nil {
 		return err
 	}
-	return nest.Bundle{FileName: fmt.Sprintf(template, filepath.ToSlash(tape))}.WriteTo(dir)
+	return nest.Bundle{FileName: fmt.Sprintf(template, filepath.ToSlash(tape), checks)}.WriteTo(dir)
 }

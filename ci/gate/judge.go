@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -80,6 +81,7 @@ func (j *judge) run(ctx context.Context) (err error) {
 	}
 	defer r.Tape.Close()
 	if r.Nest, err = nest.Load(nest.Dir(j.Dir)); errors.Is(err, nest.ErrNotFound) {
+		j.report.Note("nest", "the tape's own, as %s has none", j.Dir)
 		r.Nest, err = replay.Nest(r.Tape)
 	}
 	if err != nil {
@@ -92,6 +94,9 @@ func (j *judge) run(ctx context.Context) (err error) {
 	j.report.Note("tape", "%s (%s)", j.Tape, r.Tape.Hash())
 	if j.built, err = replay.Backfill(ctx, r); errors.Is(err, replay.ErrDigest) {
 		j.report.Add(reports.Judge("recorded digest", "", []string{err.Error()}))
+		return nil
+	} else if indexer.IsMiss(err) || errors.Is(err, replay.ErrNotCovered) {
+		j.report.Add(reports.Check{Name: "replay", Status: reports.Unclear, Summary: err.Error()})
 		return nil
 	} else if err != nil {
 		return err

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -89,7 +90,7 @@ func (j Job) Once(ctx context.Context) (s Sample, err error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return s, err
+		return s, cmp.Or(context.Cause(ctx), err)
 	}
 	memory := make(chan []reports.Point, 1)
 	go func() { memory <- j.watch(cmd.Process.Pid, started) }()

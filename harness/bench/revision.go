@@ -19,8 +19,15 @@ func Resolve(ctx context.Context, name, scratch string) (string, error) {
 	if name == "" {
 		return os.Executable()
 	}
-	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-		return filepath.Abs(name)
+	binary, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(binary); err == nil && info.Mode().IsRegular() {
+		if out, _ := exec.CommandContext(ctx, binary, "version").Output(); !bytes.HasPrefix(out, []byte("mynah")) {
+			return "", fmt.Errorf("%w: %s is no mynah binary that runs here", ErrNoBuild, name)
+		}
+		return binary, nil
 	}
 	commit, err := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}").Output()
 	if err != nil {

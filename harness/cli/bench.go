@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -89,7 +90,7 @@ func (a *app) benchBackfillCommand() *cobra.Command {
 			}
 			defer opened.Tape.Close()
 			r := measured("bench backfill", opened.Tape)
-			b.Name, b.Args = "backfill/"+string(o.settings.Path), o.replayArgs(cmd)
+			b.Name, b.Args, b.Digest = "backfill/"+string(o.settings.Path), o.replayArgs(cmd), strings.TrimPrefix(strings.ToLower(b.Digest), "0x")
 			_, err = runSeries(cmd.Context(), b, r)
 			return a.report(r, err)
 		},

@@ -47,11 +47,12 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 var (
-	failedChecks = []error{verdict(reports.Fail), replay.ErrDigest, proof.ErrWrong, publish.ErrMismatch}
+	failedChecks = []error{verdict(reports.Fail), replay.ErrDigest, proof.ErrWrong, ingest.ErrFinalChanged, publish.ErrMismatch}
 	badInputs    = []error{
 		ingest.ErrSettings, ingest.ErrNotFinal, rpc.ErrEndpoint, rpc.ErrWrongChain,
 		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked, hot.ErrNewer,
 		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, bench.ErrNoBuild, query.ErrStatement, parity.ErrInput, store.ErrConfig,
+		syscall.ENOTDIR, syscall.EISDIR,
 	}
 )
 

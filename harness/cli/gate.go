@@ -15,7 +15,6 @@ import (
 	"github.com/mynah-indexer/mynah/harness/bench"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/tapes"
 )
 
 func (a *app) gateCommand() *cobra.Command {
@@ -29,7 +28,7 @@ func (a *app) gateCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if firstTape != "" {
-				if err := initGates(o.dir, firstTape); err != nil {
+				if err := o.initGates(firstTape); err != nil {
 					return err
 				}
 				judging.Update = true
@@ -59,13 +58,17 @@ func (a *app) gateCommand() *cobra.Command {
 	return cmd
 }
 
-func initGates(dir, path string) error {
-	tape, err := tapes.Open(path)
+func (o *options) initGates(path string) error {
+	r, err := o.openReplay([]string{path})
 	if err != nil {
 		return err
 	}
-	defer tape.Close()
-	return gate.Init(dir, path)
+	defer r.Tape.Close()
+	checks, err := r.Nest.Files().List("checks", ".sql")
+	if err != nil {
+		return err
+	}
+	return gate.Init(o.dir, path, len(checks) > 0)
 }
 
 // meter is the gates' way to the benchmarks.

@@ -39,6 +39,9 @@ func (a *access) add(cmd *cobra.Command, address string) {
 }
 
 func (a *access) token() (string, error) {
+	if _, _, err := net.SplitHostPort(a.address); err != nil {
+		return "", usagef("--listen is a host and a port, such as 127.0.0.1:8288, not %q", a.address)
+	}
 	token := os.Getenv("MYNAH_TOKEN")
 	if a.tokenFile != "" {
 		text, err := userfile.Read(a.tokenFile)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,9 @@ Then compare with each reference in parity.toml. With --query, compare with one 
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if given := one.Query != ""; given != (one.File != "") || given != (len(one.Key) > 0) {
 				return usagef("--query, --against and --key go together")
+			}
+			if _, err := os.Stat(o.dataDir()); err == nil {
+				o.data = o.dataDir() // the tape is a reference for it, and does not stand in for it
 			}
 			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
 				if one.Query == "" {

@@ -70,7 +70,7 @@ func (a *app) storeGCCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "gc --store URL",
 		Short:   "Remove what no manifest names",
-		Long:    "Remove replaced files, and what failed jobs have left. While a job is at work, all that it might use is spared.",
+		Long:    "Remove replaced files, and what failed jobs have left. While a job is at work, nothing is removed.",
 		Example: "  mynah store gc --store s3://bucket/usdc --dry-run",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -85,7 +85,7 @@ func (a *app) storeGCCommand() *cobra.Command {
 			if err != nil {
 				return err
 			} else if garbage.Busy {
-				fmt.Fprintln(a.console, "note: a job is at work, or was within the grace period, so every finished span is kept")
+				fmt.Fprintln(a.console, "note: a job is at work, or was within the grace period, so everything is kept")
 			}
 			return a.print(garbage, "%s%s %d objects, %s; %d more are within the grace period\n", strings.Join(append(garbage.Objects, ""), "\n"),
 				map[bool]string{true: "would remove", false: "removed"}[dryRun], len(garbage.Objects), humanize.Bytes(uint64(garbage.Bytes)), garbage.Young)

@@ -15,8 +15,8 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// withSubject gives work a dataset to examine: the one on disk or, if there is
-// none and a tape is named, one replayed from that. The nest may be nil.
+// withSubject gives work a dataset to examine: the one on disk or, if a tape
+// is named and --data is not, one replayed from that. The nest may be nil.
 func (o *options) withSubject(ctx context.Context, work func(verify.Subject) error) (err error) {
 	s := verify.Subject{Data: o.dataDir(), Limits: o.limits}
 	var r replay.Options
@@ -35,11 +35,7 @@ func (o *options) withSubject(ctx context.Context, work func(verify.Subject) err
 			s.Data, s.Mirror = dir, mirror
 			return work(s)
 		})
-	} else if s.Tape == nil && (s.Nest == nil || len(s.Nest.Entities) == 0) {
-		return work(s)
-	}
-	snap, err := s.Source().Take(ctx)
-	if errors.Is(err, segment.ErrNoDataset) && s.Tape != nil && o.data == "" {
+	} else if s.Tape != nil && o.data == "" {
 		return withScratch(func(dir string) error {
 			r.Data, s.Data = dir, dir
 			if _, err := replay.Backfill(ctx, r); err != nil {
@@ -47,7 +43,11 @@ func (o *options) withSubject(ctx context.Context, work func(verify.Subject) err
 			}
 			return work(s)
 		})
-	} else if err != nil {
+	} else if s.Nest == nil || len(s.Nest.Entities) == 0 {
+		return work(s)
+	}
+	snap, err := s.Source().Take(ctx)
+	if err != nil {
 		return err
 	}
 	entities, err := snap.Entities()

@@ -109,8 +109,8 @@ func (o *options) backfillOnPool(cmd *cobra.Command) error {
 }
 
 func (o *options) auditOnPool(ctx context.Context, location string, judging audit.Options) (r *reports.Report, err error) {
-	if len(o.stores) == 0 && store.IsURL(location) {
-		o.stores = []string{location}
+	if len(o.stores) == 0 {
+		return nil, usagef("name a store of your own for the workers' results, with --store s3://bucket/prefix; whoever can write there could forge them")
 	}
 	work, err := o.oneStore()
 	if err != nil {

@@ -158,7 +158,7 @@ func (a *app) tapeExtendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "extend TAPE",
 		Short:   "Add to a tape what a changed nest or a longer range needs",
-		Long:    "Fetch only what the tape lacks for the nest in --dir and the range, and append it. The tape then carries that nest.",
+		Long:    "Fetch only what the tape lacks for the nest in --dir and the range, and append it. The tape then carries that nest.\nOne that was made with --prove gets the evidence too.",
 		Example: `  mynah tape extend run.tape --rpc "$RPC_URL"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

@@ -236,4 +236,21 @@ func TestWhatIsOnlyRecordedIsNoPass(t *testing.T) {
 	if out := mynah(t, 3, "audit", plain, "--trust", trust); !strings.Contains(out, "made without --prove") || strings.Contains(out, " proven  ") {
 		t.Error(out)
 	}
+	mynah(t, 0, "audit", plain, "--allow-recorded", "--trust", trust)
+	mynah(t, 3, "audit", plain, "--allow-recorded")
+	mynah(t, 1, "audit", plain, "--allow-recorded", "--trust", chain.Hash(19).Hex())
+}
+
+func TestAnExtendedTapeStillProves(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 6, Workload: sim.Mixed, Blocks: 40, Events: 200, Pairs: 6})
+	for _, limits := range []faulty.Limits{{}, {NoReceipts: true}} {
+		node := &faulty.Provider{Next: sim.Node{Chain: chain}, Limits: limits}
+		_, tape, err := proving(t, simNest(chain, ""), node, func(o *live.Options) { o.Settings.To = new(uint64(20)) })
+		Check(err)
+		o := liveRun(simNest(chain, ""), node)
+		o.Recorder, o.Settings.To = Must(tapes.Append(tape)), new(uint64(40))
+		Must(live.Extend(background, o))
+		Check(o.Recorder.Close())
+		mynah(t, 0, "audit", tape, "--trust", chain.Hash(40).Hex())
+	}
 }

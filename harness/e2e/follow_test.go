@@ -248,6 +248,18 @@ func TestAChangeBelowFinalityStopsUntilARewind(t *testing.T) {
 	replaysAlike(t, f)
 }
 
+func TestABackfillNeverContinuesADatasetOfAnotherFork(t *testing.T) {
+	chain := everyKind(100)
+	node := sim.NewLive(chain, 60, 5)
+	o := liveRun(simNest(chain, "seal_span = 20"), node)
+	Must(live.Backfill(background, o))
+	before := hashes(o.FS, data)
+	node.Reorg(25, 30)
+	_, err := live.Backfill(background, o)
+	WantError(t, err, "block 55 is no longer", "mynah rewind --to ")
+	sameBytes(t, "refused", before, o.FS)
+}
+
 func TestIndexingWaitsWhileTheTapeCannotBeWritten(t *testing.T) {
 	chain := everyKind(60)
 	node, memory := sim.NewLive(chain, 30, 5), vfs.NewMem()

@@ -127,6 +127,20 @@ func TestNoStatementGivesAWrongNumber(t *testing.T) {
 	}
 }
 
+func TestAChecksummedAddressNeverMatchesNothingInSilence(t *testing.T) {
+	o := onDisk(t, rich, rich.Nest(""))
+	Must(live.Backfill(background, o))
+	engine, token := openEngine(t, o, query.DefaultLimits()), rich.Token().Hex()
+	for filter, want := range map[string]string{
+		"address = '%s'": "write '" + strings.ToLower(token), "'%s' <> t.address": "lower case", "address IN ('0x00', '%s')": "lower case",
+		"address = lower('%s')": "true", "address = '%s'::VARCHAR": "false",
+	} {
+		if got := answer(engine, "SELECT count(*) > 0 FROM token__transfer t WHERE "+fmt.Sprintf(filter, token)); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", filter, got)
+		}
+	}
+}
+
 func TestAStatementCanHarmNothing(t *testing.T) {
 	o := onDisk(t, small, small.Nest(""))
 	Must(live.Backfill(background, o))

@@ -50,8 +50,8 @@ func TestGoldenBytes(t *testing.T) {
 // intact checks that a dataset is sound or not begun, and that a further run completes it.
 func intact(t *testing.T, what string, o live.Options, want map[string]string) {
 	t.Helper()
-	if r, err := verify.Dataset(o.FS, data); !errors.Is(err, segment.ErrNoDataset) {
-		passes(t, Must(r, err))
+	if _, err := segment.Open(o.FS, data); !errors.Is(err, segment.ErrNoDataset) {
+		passes(t, Must(verify.Dataset(o.FS, data)))
 	}
 	if _, err := live.Backfill(background, o); err != nil {
 		t.Fatalf("%s: %v", what, err)

@@ -16,11 +16,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/harness/fleet"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/forge"
 	"github.com/mynah-indexer/mynah/harness/store"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
@@ -87,9 +91,9 @@ func throughTrouble(c cluster, prefix string, chain *sim.Chain, dir string) {
 	c.same(want, c.stored(prefix))
 	c.same(want, onDisk(data))
 	c.says("PASS    trusted hash", 0, "audit", tape, "--trust", last, "--data", data)
-	c.says("PASS    built-in parity", 0, c.pool("audit", at(prefix), "--trust", last, "--data", data)...)
+	c.says("PASS    built-in parity", 0, c.pool("audit", at(prefix), "--store", at(prefix+"-audit"), "--trust", last, "--data", data)...)
 	c.says("PASS    files", 0, "verify", "dataset", "--store", at(prefix))
-	if left := slices.Concat(c.keys(prefix+"/audits/"), c.keys(prefix+"/jobs/")); len(left) > 0 {
+	if left := slices.Concat(c.keys(prefix+"-audit/audits/"), c.keys(prefix+"/jobs/")); len(left) > 0 {
 		c.Error(left)
 	}
 }
@@ -110,11 +114,15 @@ func onlyWhatIsMissing(c cluster) {
 	const stages = 3 // two rounds of the search, as factories are nested, and the rows
 	builds(3*stages, "--to", "120")
 	c.same(local("120"), c.stored(prefix))
+	firstRows := Must(segment.Open(vfs.Default, data)).Rows
 	requests.Store(0)
 	if builds(0, "--to", "120"); requests.Load() > 3 {
 		c.Error(requests.Load())
 	}
-	builds(3*stages, "--to", "230")
+	added := c.backfill(prefix, "--dir", dir, "--data", data, "--to", "230")
+	if added.Built != 3*stages || added.Rows-added.NewRows != firstRows {
+		c.Errorf("it fetched more than was missing: %+v", added)
+	}
 	want := local("230")
 	c.same(want, onDisk(data))
 
@@ -136,8 +144,7 @@ func onlyWhatIsMissing(c cluster) {
 	busy := gc("--grace", "0s", "--dry-run")
 	c.says("a job worked on it", 2, "rewind", "--store", at(prefix), "--to", "77")
 	Check(s.EndLease(c.Context(), job))
-	if len(young.Objects) > 0 || young.Young != len(planned.Objects) || len(c.keys(prefix+"/")) != before || !busy.Busy ||
-		slices.ContainsFunc(busy.Objects, func(name string) bool { return !strings.HasPrefix(name, "tapes/") }) {
+	if len(young.Objects) > 0 || young.Young != len(planned.Objects) || len(c.keys(prefix+"/")) != before || !busy.Busy || len(busy.Objects) > 0 {
 		c.Fatal(young, planned, busy)
 	}
 	if removed := gc("--grace", "0s"); !slices.Equal(removed.Objects, planned.Objects) || len(c.keys(prefix+"/")) != before-len(removed.Objects) {
@@ -185,7 +192,10 @@ func copies(c cluster) {
 	c.worker("--rpc", node)
 	c.backfill("first", "--dir", dir, "--from", "130", "--prove", "--data", dir+"/data")
 	c.same(c.local("--dir", dir, "--rpc", node, "--from", "130"), c.stored("first"))
-	c.says("PASS    trusted hash", 0, c.pool("audit", at("first"), "--trust", mixed.Hash(300).Hex())...)
+	audit := c.pool("audit", at("first"), "--trust", mixed.Hash(300).Hex())
+	c.says("a store of your own", 2, audit...)
+	audit = append(audit, "--store", at("auditor"))
+	c.says("PASS    stored dataset", 0, audit...)
 	for _, key := range c.keys("first/segments/") {
 		c.put("second"+strings.TrimPrefix(key, "first"), c.get(key))
 	}
@@ -193,6 +203,7 @@ func copies(c cluster) {
 	want := c.mynah(0, "sql", "--dir", dir, "--format", "csv", statement)
 	files, gone := c.keys("first/segments/token__transfer/"), at("first")+"?endpoint="+c.serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	c.spoil(files[0])
+	c.says("does not match its hash", 1, audit...)
 	c.remove("second" + strings.TrimPrefix(files[1], "first"))
 	all := []string{"--store", gone, "--store", at("first"), "--store", at("second")}
 	if out := c.mynah(0, append([]string{"sql", "--format", "csv", statement}, all...)...); !strings.HasPrefix(out, want) || strings.Count(out, "does not match its hash") != 1 {
@@ -217,6 +228,12 @@ func replayAndAudit(c cluster) {
 	c.worker()
 	c.backfill("replayed", "--replay", tape)
 	c.same(want, c.stored("replayed"))
+	whole := Must(Must(store.Open(at("replayed"))).Dataset(c.Context()))
+	var middle fleet.Result
+	Check(json.Unmarshal([]byte(c.mynah(0, "backfill", "--dir", c.TempDir(), "--replay", tape, "--to", "133", "--json")), &middle))
+	if digest := Must(whole.DigestOf(c.Context(), 1, 133)); digest != middle.Digest {
+		c.Error(digest, middle.Digest)
+	}
 	c.says("has blocks 1 to 300", 3, c.pool("backfill", "--store", at("replayed"), "--replay", tape, "--to", "301")...)
 	c.says("from a replay run", 2, c.pool("backfill", "--store", at("replayed"), "--dir", dir)...)
 	audit := func(tape string, flags ...string) []string {

@@ -23,9 +23,9 @@ const (
 
 // Job is what is asked of a pool. All of it goes into the workflow's history, so it names no server.
 type Job struct {
-	Kind  Kind
-	Store string
-	Nest  store.Object
+	Kind         Kind
+	Queue, Store string
+	Nest         store.Object
 	// Key keeps the job from a worker that would decode or store differently.
 	Key string
 	// From defaults to the store's first block, or else the nest's. To defaults to the finalized block.
@@ -34,6 +34,8 @@ type Job struct {
 	// Tapes holds a list of store.Entry whose tapes are in TapeStore.
 	Tapes     *store.Object
 	TapeStore string
+	// Whole says that the tapes claim a recording that succeeded, so that an audit fails if they lack something.
+	Whole bool
 }
 
 // id is the same for the same job, which is how a second submission finds the first.

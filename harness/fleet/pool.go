@@ -74,6 +74,7 @@ func (p *Pool) Close() { p.client.Close() }
 
 // run starts a job, or finds it running, and waits for its end. If ctx ends first, the job goes on.
 func (p *Pool) run(ctx context.Context, job Job) (result Result, err error) {
+	job.Queue = p.Queue
 	run, err := p.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: job.id(), TaskQueue: p.Queue, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}, jobWorkflow, state{Plan: plan{Job: job}})

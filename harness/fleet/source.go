@@ -25,6 +25,8 @@ type Source struct {
 	files   []string
 	store   *store.Store
 	entries []store.Entry
+	// published is the dataset that a store offers beside its tapes.
+	published *store.Dataset
 }
 
 // OpenSource reads what a tape, a folder of them or an s3:// store says of itself.
@@ -64,7 +66,7 @@ func storeSource(ctx context.Context, location string) (source *Source, err erro
 		return nil, err
 	}
 	source.Name, source.Range, source.ClaimedNest = source.store.String(), tapes.Range{From: d.FromBlock, To: d.SealedThrough}, d.Nest
-	if !d.Summary().Incomplete {
+	if source.published = d; !d.Summary().Incomplete {
 		source.Claims = []*tapes.Session{{Begin: tapes.Begin{Nest: d.Nest, Decoding: d.Decoding}, Range: &source.Range, End: &tapes.End{Rows: d.Rows, Digest: d.Digest}}}
 	}
 	if source.entries, source.Proven, err = index.Tapes(); err != nil {

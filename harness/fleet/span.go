@@ -26,13 +26,14 @@ func (t *task) tapePath() string { return filepath.Join(t.dir, "span.tape") }
 
 // span builds some blocks as a dataset of their own, or searches them, unless the store has that already.
 func (t *task) span(ctx context.Context, e store.Entry) (built, error) {
-	old, err := t.area.IntactSpan(ctx, e.Record)
+	children, err := t.lineage(ctx)
 	if err != nil {
 		return built{}, err
-	} else if old != nil && t.Prove && !old.Proven {
-		old = nil
 	}
-	if old != nil && old.Unresolved == "" {
+	old, err := t.earlier(ctx, e, children)
+	if err != nil {
+		return built{}, err
+	} else if old != nil && old.To == e.To && old.Unresolved == "" {
 		t.Status.spans.WithLabelValues("reused").Inc()
 		return built{e.Record, Work{Reused: 1}}, nil
 	} else if old != nil { // it goes on as a local backfill would, so that no document is lost
@@ -44,13 +45,13 @@ func (t *task) span(ctx context.Context, e store.Entry) (built, error) {
 		}
 	}
 	e.Proven = t.Prove
-	span, sender := &store.Span{Entry: e}, &store.Sender{Store: t.area, Dir: t.data()}
+	span, sender := &store.Span{Entry: e, Given: children.Fingerprint(t.toldBelow(e))}, &store.Sender{Store: t.area, Dir: t.data()}
 	stop := every(ctx, sendEvery, func(ctx context.Context) {
 		if old == nil && !t.Searching {
 			_, _, _ = sender.Send(ctx) // the last call makes up for any that fails
 		}
 	})
-	result, err := t.index(ctx, span)
+	result, err := t.index(ctx, span, &ingest.Part{Children: children, Below: t.toldBelow(e), SearchOnly: t.Searching})
 	if stop(); errors.Is(err, ingest.ErrUnresolved) {
 		span.Unresolved, err = t.withoutServers(err.Error()), nil
 	}
@@ -63,6 +64,26 @@ func (t *task) span(ctx context.Context, e store.Entry) (built, error) {
 	t.Status.spans.WithLabelValues("built").Inc()
 	t.Status.rows.Add(float64(result.NewRows))
 	return built{e.Record, Work{Built: 1, NewRows: result.NewRows}}, nil
+}
+
+// toldBelow is the block below which a span is told the children, and does not search for them.
+func (t *task) toldBelow(e store.Entry) uint64 {
+	if t.Searching {
+		return e.From
+	}
+	return e.To + 1
+}
+
+// earlier returns what the store has of a span, whole or its start, if this job can build on that.
+func (t *task) earlier(ctx context.Context, e store.Entry, children ingest.Lineage) (*store.Span, error) {
+	old, err := t.area.IntactSpan(ctx, e.Record)
+	if old == nil && err == nil && t.Kind == Live && !t.Searching {
+		old, err = t.area.ShorterSpan(ctx, e)
+	}
+	if old == nil || err != nil || t.Prove && !old.Proven || old.Given != children.Fingerprint(t.toldBelow(old.Entry)) {
+		return nil, err
+	}
+	return old, nil
 }
 
 func (t *task) keep(ctx context.Context, span *store.Span, sender *store.Sender) (err error) {
@@ -86,13 +107,7 @@ func (t *task) keep(ctx context.Context, span *store.Span, sender *store.Sender)
 }
 
 // index runs the pipeline of a local backfill, given the children that it would have found before.
-func (t *task) index(ctx context.Context, span *store.Span) (result ingest.Result, err error) {
-	part := &ingest.Part{Below: span.To + 1, SearchOnly: t.Searching}
-	if part.Children, err = t.lineage(ctx); err != nil {
-		return result, err
-	} else if t.Searching {
-		part.Below = span.From
-	}
+func (t *task) index(ctx context.Context, span *store.Span, part *ingest.Part) (result ingest.Result, err error) {
 	if t.Kind == Live {
 		result, err = t.fetch(ctx, span, part)
 	} else {
@@ -127,7 +142,7 @@ func (t *task) replay(ctx context.Context, span *store.Span, part *ingest.Part) 
 		return result, err
 	}
 	result, err = replay.Backfill(ctx, o)
-	if err != nil && !errors.Is(err, ingest.ErrUnresolved) || t.Kind != Audit || t.Searching || result.Rows == 0 {
+	if err != nil && !errors.Is(err, ingest.ErrUnresolved) || t.Kind != Audit || t.Searching {
 		return result, err
 	}
 	d, parityErr := segment.Open(vfs.Default, t.data())

@@ -12,7 +12,6 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/audit"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -44,7 +43,7 @@ func (r Request) job(ctx context.Context, kind Kind) (job Job, err error) {
 		return job, err
 	}
 	list, err := r.Store.PutInput(ctx, r.Source.entries)
-	job.Tapes, job.TapeStore = &list, r.Source.store.String()
+	job.Tapes, job.TapeStore, job.Whole = &list, r.Source.store.String(), len(r.Source.Claims) > 0
 	return job, err
 }
 
@@ -67,17 +66,32 @@ func (p *Pool) Backfill(ctx context.Context, r Request) (Result, error) {
 	} else if r.Source == nil {
 		return result, nil
 	}
-	for _, claim := range r.Source.Claims { // the workers have checked those that lie within a span
-		whole := claim.Nest == r.Nest.Identity() && claim.Decoding == nest.DecodingVersion && *claim.Range == tapes.Range{From: result.FromBlock, To: result.SealedThrough}
-		if whole && claim.End.Digest != result.Digest {
-			return result, fmt.Errorf("%w: the replay gave %s, and the recording %s", replay.ErrDigest, result.Digest, claim.End.Digest)
+	return result, r.checkClaims(ctx)
+}
+
+// checkClaims holds the store's dataset against the tape's digests. A worker sees only those that lie within a span.
+func (r Request) checkClaims(ctx context.Context) error {
+	d, err := r.Store.Dataset(ctx)
+	if err != nil {
+		return err
+	}
+	for _, claim := range r.Source.Claims {
+		if !replay.Describes(claim, d.Manifest, d.SealedThrough+1) {
+			continue
+		} else if digest, err := d.DigestOf(ctx, claim.Range.From, claim.Range.To); err != nil {
+			return err
+		} else if digest != claim.End.Digest {
+			return fmt.Errorf("%w: blocks %d to %d gave %s, and the recording %s", replay.ErrDigest, claim.Range.From, claim.Range.To, digest, claim.End.Digest)
 		}
 	}
-	return result, nil
+	return nil
 }
 
 // Audit has the pool prove each span, and then joins their proofs and checks their rows here.
 func (p *Pool) Audit(ctx context.Context, work *store.Store, source *Source, o audit.Options) (*reports.Report, error) {
+	if err := audit.CheckRange(source.Name, &source.Range); err != nil {
+		return nil, err
+	}
 	job, err := Request{Store: work, Nest: source.Nest, Prove: source.Proven, Source: source}.job(ctx, Audit)
 	if err != nil {
 		return nil, err
@@ -107,6 +121,14 @@ func (p *Pool) Audit(ctx context.Context, work *store.Store, source *Source, o a
 	}
 	if err = errors.Join(err, area.Clear(ctx)); err != nil {
 		return nil, err
+	}
+	if source.published != nil {
+		whole.Offered = filepath.Join(o.Scratch, "offered")
+		if err := source.store.Checkout(ctx, source.published.Manifest, whole.Offered); store.IsLost(err) {
+			whole.Refuted = err.Error()
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	return audit.Join(ctx, whole, o)
 }

@@ -110,17 +110,21 @@ func attend[T any](ctx context.Context, w *Worker, p plan, what string, work fun
 	t.log.Warn("the work failed", "attempt", info.Attempt, "because", err)
 	code := w.ExitCode(err)
 	_, missed := errors.AsType[*tapes.Miss](err)
-	final := code != exitUnfinished || missed || errors.Is(err, replay.ErrNotCovered) || errors.Is(err, proof.ErrUnknownRules)
+	lacking := missed || errors.Is(err, replay.ErrNotCovered)
+	if p.Kind == Audit && (lacking && p.Whole || errors.Is(err, tapes.ErrDamaged)) {
+		code = exitFailed
+	}
+	final := code != exitUnfinished || lacking || errors.Is(err, proof.ErrUnknownRules)
 	// What is wrong with this worker's own configuration may be right on another.
 	if errors.Is(err, errUnfit) || errors.Is(err, store.ErrConfig) || p.Kind == Live && errors.Is(err, rpc.ErrWrongChain) {
-		code, final = exitBadInput, info.Attempt >= maxUnfitAttempts
+		code, final = exitBadInput, p.Area == "" && info.Attempt >= maxUnfitAttempts
 	}
 	return result, temporal.NewApplicationErrorWithOptions(what+": "+w.withoutServers(err.Error()), strconv.Itoa(code), temporal.ApplicationErrorOptions{NonRetryable: final})
 }
 
 const exitFailed, exitBadInput, exitUnfinished = 1, 2, 3
 
-// maxUnfitAttempts lets a job find another worker while a pool is being changed.
+// maxUnfitAttempts lets a job find another worker while a pool is being changed. Once one has planned it, a fit one is known to exist.
 const maxUnfitAttempts = 5
 
 var serverPattern = regexp.MustCompile(`https?://[^\s"]+|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?|\[[0-9a-f:]+\](:\d+)?`)

@@ -87,7 +87,9 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 	if job.Resume = dataset.Resume(); job.Resume.Next > job.Resume.First {
 		world.Log.Info("continuing the dataset", "first_block", job.Resume.First, "next_block", job.Resume.Next)
 	}
-	if o.Recorder == nil {
+	if job.Resume.Anchor, err = dataset.LastWithRows(ctx); err != nil {
+		return result, err
+	} else if o.Recorder == nil {
 		return dataset.Backfill(ctx, world, job)
 	} else if o.Part.OnlySearches() {
 		if err = o.begin(tapes.Begin{Command: "search", FinalOnly: true}, replay.Recorded{Settings: job.Settings}); err != nil {

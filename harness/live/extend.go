@@ -18,7 +18,7 @@ func Extend(ctx context.Context, o Options) (result ingest.Result, err error) {
 	tape := o.Recorder.Tape()
 	var from uint64
 	from, o.Settings.To = replay.Range(tape, o.Nest, o.From, o.Settings.To)
-	o.Settings.Resume = ingest.Resume{First: from, Next: from}
+	o.Settings.Resume, o.Settings.Prove = ingest.Resume{First: from, Next: from}, replay.HasEvidence(tape, o.Nest)
 	if err := o.Settings.Check(); err != nil {
 		return result, err
 	}

@@ -42,6 +42,8 @@ type plan struct {
 	chain                           sim.Config
 	nestSettings                    string
 	follow, prove, entities, expire bool
+	// stepwise has each life of a backfill go a little further than the one before.
+	stepwise bool
 	// A followed chain starts at head, and is final at depth below that.
 	head, depth uint64
 	lives       []life
@@ -52,7 +54,7 @@ func (p plan) String() string {
 	if p.chain.Workload == "" {
 		return fmt.Sprintf("%d lives, prove %t", len(p.lives), p.prove)
 	}
-	return fmt.Sprintf("%d lives, follow %t, prove %t, entities %t, retention %t, chain %+v, %q", len(p.lives), p.follow, p.prove, p.entities, p.follow && p.expire, p.chain, p.nestSettings)
+	return fmt.Sprintf("%d lives, follow %t, stepwise %t, prove %t, entities %t, retention %t, chain %+v, %q", len(p.lives), p.follow, p.stepwise, p.prove, p.entities, p.follow && p.expire, p.chain, p.nestSettings)
 }
 
 var (
@@ -118,6 +120,7 @@ func newPlan(seed uint64, tape *Tape) plan {
 	if tape != nil {
 		p.follow, p.prove, p.chain = false, p.prove && tape.proves, sim.Config{}
 	}
+	p.stepwise = tape == nil && !p.follow && seed%4 == 0
 	for range 2 + d.IntN(3) {
 		p.lives = append(p.lives, p.newLife(d, tape == nil))
 	}

@@ -147,7 +147,9 @@ func (r *run) runLife(i int) error {
 	o := r.options(errorfs.Wrap(r.memory, errorfs.InjectorFunc(files.inject)), net)
 	to := o.Settings.To
 	o.Settings, o.Clock, o.Order, o.Log = r.lives[i].settings, r.clock, r.dice.IntN, r.Log
-	o.Settings.To = to
+	if o.Settings.To = to; r.stepwise {
+		o.Settings.To = new(r.chain.Blocks * uint64(i+1) / uint64(len(r.lives)))
+	}
 	var err error
 	if r.follow {
 		err = r.followUntilCalm(ctx, o, calm, stop)

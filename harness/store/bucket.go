@@ -32,6 +32,7 @@ var (
 type Store struct {
 	client         *minio.Client
 	bucket, prefix string
+	answerWait     time.Duration
 }
 
 // IsURL tells a store from a path.
@@ -61,7 +62,7 @@ func open(location string, answerWait time.Duration, tries int) (*Store, error) 
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	return &Store{client, u.Host, strings.TrimPrefix(path.Clean("/"+u.Path), "/")}, nil
+	return &Store{client, u.Host, strings.TrimPrefix(path.Clean("/"+u.Path), "/"), answerWait}, nil
 }
 
 // String names the store without its server.
@@ -73,7 +74,7 @@ func (s *Store) Server() string { return s.client.EndpointURL().Host }
 // At returns the store that a String names, on the same server.
 func (s *Store) At(location string) *Store {
 	bucket, prefix, _ := strings.Cut(path.Clean(strings.TrimPrefix(location, "s3://")), "/")
-	return &Store{s.client, bucket, prefix}
+	return &Store{s.client, bucket, prefix, s.answerWait}
 }
 
 // Holds reports whether another store is this one or lies within it.
@@ -134,9 +135,24 @@ func (s *Store) get(ctx context.Context, name string, to io.Writer, limit int64)
 	body, info, _, err := minio.Core{Client: s.client}.GetObject(ctx, s.bucket, s.key(name), minio.GetObjectOptions{})
 	if err == nil {
 		defer body.Close()
-		_, err = io.Copy(to, io.LimitReader(body, limit))
+		stall := stallTimer{time.AfterFunc(s.answerWait, cancel), s.answerWait}
+		defer stall.Stop()
+		if _, err = io.Copy(io.MultiWriter(to, stall), io.LimitReader(body, limit)); err != nil && !stall.Stop() {
+			err = fmt.Errorf("no byte came for %s", s.answerWait)
+		}
 	}
 	return info.ETag, s.failure("reading", name, err)
+}
+
+// stallTimer fires unless it is written to in time.
+type stallTimer struct {
+	*time.Timer
+	wait time.Duration
+}
+
+func (t stallTimer) Write(p []byte) (int, error) {
+	t.Reset(t.wait)
+	return len(p), nil
 }
 
 func (s *Store) stat(ctx context.Context, name string) (minio.ObjectInfo, error) {
@@ -154,9 +170,13 @@ func (s *Store) remove(ctx context.Context, name string) error {
 
 // list yields the objects in a folder, at any depth, each with its name as its key.
 func (s *Store) list(ctx context.Context, folder string) iter.Seq2[minio.ObjectInfo, error] {
+	return s.listStarting(ctx, folder, "")
+}
+
+func (s *Store) listStarting(ctx context.Context, folder, start string) iter.Seq2[minio.ObjectInfo, error] {
 	return func(yield func(minio.ObjectInfo, error) bool) {
 		prefix := s.key(folder) + "/"
-		for info := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		for info := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix + start, Recursive: true}) {
 			info.Key = path.Join(folder, strings.TrimPrefix(info.Key, prefix))
 			if !yield(info, s.failure("listing", folder, info.Err)) || info.Err != nil {
 				return

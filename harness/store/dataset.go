@@ -9,12 +9,14 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
@@ -63,7 +65,7 @@ func (s *Store) Dataset(ctx context.Context) (*Dataset, error) {
 
 // Index reads what the store keeps beside the manifest.
 func (d *Dataset) Index(ctx context.Context) (index Index, err error) {
-	if err = d.store.getJSON(ctx, indexName(d.text), &index); isLost(err) {
+	if err = d.store.getJSON(ctx, indexName(d.text), &index); IsLost(err) {
 		err = fmt.Errorf("%w; run the backfill again to rebuild it", err)
 	}
 	return index, err
@@ -87,7 +89,7 @@ func (s *Store) Existing(ctx context.Context, n *nest.Nest, origin string, from 
 		return nil, err
 	}
 	switch index, err := d.Index(ctx); {
-	case err != nil && !isLost(err):
+	case err != nil && !IsLost(err):
 		return nil, err
 	case d.Nest != n.Identity() || d.Decoding != nest.DecodingVersion:
 		return nil, fmt.Errorf("%w: %s was built from another nest, or by other decoding rules; use another --store", segment.ErrMismatch, s)
@@ -107,6 +109,10 @@ func (s *Store) Commit(ctx context.Context, n *nest.Nest, m *segment.Manifest, i
 			return nil, err
 		} else if old != nil && old.SealedThrough > m.SealedThrough {
 			return old.Manifest, nil
+		} else if old != nil {
+			if err := m.CheckKeepsDocuments(old.Manifest); err != nil {
+				return nil, err
+			}
 		}
 		if err := s.commitOver(ctx, old, m, index); !errors.Is(err, errChanged) {
 			return m, err
@@ -121,12 +127,47 @@ func (s *Store) commitOver(ctx context.Context, old *Dataset, m *segment.Manifes
 	m.Rows, m.Digest = m.Totals()
 	index.Format = m.Format
 	text, etag := m.Encode(), ""
-	if err := s.putJSON(ctx, indexName(text), index); err != nil {
+	if len(text) > maxDocument {
+		return fmt.Errorf("%w: the manifest would be over 1 GiB; raise seal_span and seal_rows", ingest.ErrSettings)
+	} else if err := s.putJSON(ctx, indexName(text), index); err != nil {
 		return err
 	} else if old != nil {
 		etag = old.etag
 	}
 	return s.replace(ctx, manifestName, text, etag)
+}
+
+// DigestOf returns the digest of some blocks. It reads only the cuts that the range ends within.
+func (d *Dataset) DigestOf(ctx context.Context, from, to uint64) (string, error) {
+	var tree rows.Tree
+	for _, cut := range d.Cuts {
+		if cut.From >= from && cut.To <= to {
+			tree = append(tree, cut.Tree...)
+		} else if cut.To >= from && cut.From <= to {
+			whole, err := d.readCut(ctx, cut)
+			if err != nil {
+				return "", err
+			}
+			tree = append(tree, whole.Slice(max(from, cut.From), min(to, cut.To)).Tree()...)
+		}
+	}
+	return tree.Digest(from, to), nil
+}
+
+func (d *Dataset) readCut(ctx context.Context, cut segment.Cut) (*rows.Batch, error) {
+	dir, err := os.MkdirTemp("", "mynah-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := d.store.Checkout(ctx, d.Part([]segment.Cut{cut}), dir); err != nil {
+		return nil, err
+	}
+	local, err := segment.Open(vfs.Default, dir)
+	if err != nil {
+		return nil, err
+	}
+	return local.ReadCut(cut)
 }
 
 // Receive brings the dataset in dir up to this one, with its children and entities, so that a run can go on from it.

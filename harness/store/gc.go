@@ -44,7 +44,7 @@ func (s *Store) leased(ctx context.Context, grace time.Duration) (bool, error) {
 type Garbage struct {
 	Objects []string `json:"objects"`
 	Bytes   int64    `json:"bytes"`
-	// Young counts those that the grace period spared. Busy says that a job is at work, so that all it might use was spared too.
+	// Young counts those that the grace period spared. Busy says that a job is at work, so that nothing was looked at.
 	Young int  `json:"young"`
 	Busy  bool `json:"busy"`
 }
@@ -55,10 +55,10 @@ var ours = regexp.MustCompile(`^(audits/[0-9a-f-]{36}/.+|segments/[^/]+/\d+-\d+-
 // Collect removes the objects that are older than grace and that the manifest does not name, itself or through its index.
 func (s *Store) Collect(ctx context.Context, grace time.Duration, dryRun bool) (g Garbage, err error) {
 	started := time.Now()
-	if g.Busy, err = s.leased(ctx, grace); err != nil {
+	if g.Busy, err = s.leased(ctx, grace); err != nil || g.Busy {
 		return g, err
 	}
-	named, version, err := s.named(ctx, g.Busy)
+	named, version, err := s.named(ctx)
 	if err != nil {
 		return g, err
 	}
@@ -69,7 +69,7 @@ func (s *Store) Collect(ctx context.Context, grace time.Duration, dryRun bool) (
 			switch {
 			case err != nil:
 				return g, err
-			case named[info.Key] || !ours.MatchString(info.Key) || g.Busy && folder != segment.Folder && folder != tapesFolder:
+			case named[info.Key] || !ours.MatchString(info.Key):
 			case started.Sub(info.LastModified) < grace:
 				g.Young++
 			default:
@@ -78,7 +78,7 @@ func (s *Store) Collect(ctx context.Context, grace time.Duration, dryRun bool) (
 		}
 		for _, info := range old {
 			if !dryRun {
-				if err := s.removeUnlessDisturbed(ctx, info, grace, g.Busy, version); err != nil {
+				if err := s.removeUnlessDisturbed(ctx, info, grace, version); err != nil {
 					return g, err
 				}
 			}
@@ -89,23 +89,23 @@ func (s *Store) Collect(ctx context.Context, grace time.Duration, dryRun bool) (
 }
 
 // removeUnlessDisturbed looks again just before it removes: a job may have begun, committed or written the object anew.
-func (s *Store) removeUnlessDisturbed(ctx context.Context, listed minio.ObjectInfo, grace time.Duration, wasBusy bool, version string) error {
+func (s *Store) removeUnlessDisturbed(ctx context.Context, listed minio.ObjectInfo, grace time.Duration, version string) error {
 	busy, err := s.leased(ctx, grace)
 	manifest, manifestErr := s.stat(ctx, manifestName)
 	now, objectErr := s.stat(ctx, listed.Key)
 	for _, err := range []error{err, manifestErr, objectErr} {
-		if err != nil && !isLost(err) {
+		if err != nil && !IsLost(err) {
 			return err
 		}
 	}
-	if busy && !wasBusy || manifest.ETag != version || now.LastModified.After(listed.LastModified.Add(time.Second)) {
+	if busy || manifest.ETag != version || now.LastModified.After(listed.LastModified.Add(time.Second)) {
 		return fmt.Errorf("a job changed %s during the collection, which has stopped; run it again", s)
 	}
 	return s.remove(ctx, listed.Key)
 }
 
-// named returns the objects that the manifest names and, if a job is at work, all that a record does. The version is the manifest's.
-func (s *Store) named(ctx context.Context, busy bool) (names map[string]bool, version string, err error) {
+// named returns the objects that the manifest names, and its version.
+func (s *Store) named(ctx context.Context) (names map[string]bool, version string, err error) {
 	var objects []Object
 	if d, err := s.Dataset(ctx); err == nil {
 		index, err := d.Index(ctx)
@@ -121,18 +121,6 @@ func (s *Store) named(ctx context.Context, busy bool) (names map[string]bool, ve
 		}
 	} else if !errors.Is(err, segment.ErrNoDataset) {
 		return nil, "", err
-	}
-	for info, err := range s.list(ctx, spansFolder) {
-		if !busy {
-			break
-		}
-		span := &Span{}
-		if err == nil {
-			span, err = s.Span(ctx, info.Key)
-		}
-		if objects = append(objects, span.objects()...); err != nil && !isLost(err) {
-			return nil, "", err
-		}
 	}
 	names = map[string]bool{}
 	for _, o := range objects {

@@ -100,7 +100,7 @@ func (m *Mirror) Refresh(ctx context.Context) error {
 		found, err := s.Dataset(ctx)
 		if err == nil && known != nil && (found.Nest != known.Nest || found.FromBlock != known.FromBlock) {
 			return fmt.Errorf("%w: %s is no copy of %s", segment.ErrMismatch, s, known.store)
-		} else if err == nil {
+		} else if err == nil && (known == nil || known.store == s || found.SealedThrough >= known.SealedThrough) { // a copy that lags takes no block away
 			d = found
 		}
 		return err

@@ -123,7 +123,8 @@ func (s *Store) Download(ctx context.Context, o Object, file string) error {
 	return os.Rename(partial.Name(), file)
 }
 
-func isLost(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) }
+// IsLost reports whether an object is missing or damaged.
+func IsLost(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) }
 
 // check fails if an object is not as it was written.
 func (s *Store) check(ctx context.Context, o Object) error {
@@ -165,7 +166,7 @@ func (s *Store) putJSON(ctx context.Context, name string, value any) error {
 
 func (s *Store) getJSON(ctx context.Context, name string, into any) error {
 	var packed bytes.Buffer
-	if _, err := s.get(ctx, name, &packed, maxDocument/16); err != nil {
+	if _, err := s.get(ctx, name, &packed, maxDocument); err != nil {
 		return err
 	}
 	return s.unpack(name, &packed, into)

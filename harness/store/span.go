@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -45,6 +46,8 @@ type Span struct {
 	Manifest *segment.Manifest `json:"manifest,omitempty"`
 	Files    []Object          `json:"files,omitempty"`
 	Children ingest.Lineage    `json:"children,omitempty"`
+	// Given is the fingerprint of the children that it was told of.
+	Given string `json:"given,omitempty"`
 	// Unresolved names the documents that its rows wait for.
 	Unresolved string           `json:"unresolved,omitempty"`
 	Findings   *ingest.Findings `json:"findings,omitempty"`
@@ -76,10 +79,26 @@ func (s *Store) IntactSpan(ctx context.Context, name string) (*Span, error) {
 	if objects := span.objects(); err == nil {
 		err = Each(ctx, len(objects), func(ctx context.Context, i int) error { return s.check(ctx, objects[i]) })
 	}
-	if isLost(err) {
+	if IsLost(err) {
 		return nil, nil
 	}
 	return span, err
+}
+
+// ShorterSpan returns the longest intact record of rows that starts where an entry does and ends before it, or nil.
+func (s *Store) ShorterSpan(ctx context.Context, e Entry) (*Span, error) {
+	longest := ""
+	for info, err := range s.listStarting(ctx, path.Dir(e.Record), fmt.Sprintf("%010d-", e.From)) {
+		if err != nil {
+			return nil, err
+		} else if strings.HasSuffix(info.Key, "-rows.json.gz") && len(info.Key) == len(e.Record) && info.Key < e.Record {
+			longest = max(longest, info.Key)
+		}
+	}
+	if longest == "" {
+		return nil, nil
+	}
+	return s.IntactSpan(ctx, longest)
 }
 
 func (span *Span) objects() []Object {

@@ -24,7 +24,7 @@ func (s *Store) OpenTapes(ctx context.Context, entries []Entry, dir string) (*ta
 		paths[i] = filepath.Join(dir, tapes.PartName(i+1))
 		return s.Download(ctx, *entries[i].Tape, paths[i])
 	})
-	if isLost(err) {
+	if IsLost(err) {
 		return nil, fmt.Errorf("%w: %w", tapes.ErrDamaged, err)
 	} else if err != nil {
 		return nil, err

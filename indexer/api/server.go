@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -70,12 +72,26 @@ func New(source *snapshot.Source, o Options) (*Server, error) {
 		},
 	} {
 		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := handle(w, r); err != nil {
+			if err := checkParameters(r); err != nil {
+				writeError(w, err)
+			} else if err := handle(w, r); err != nil {
 				writeError(w, err)
 			}
 		})
 	}
 	return s, nil
+}
+
+// parameters lists what the routes take whose answer a misspelt parameter would change in silence.
+var parameters = map[string][]string{"GET /stream/{table}": {"from", "cursor"}, "GET /derived/{entity}": {"limit", "page"}}
+
+func checkParameters(r *http.Request) error {
+	for name := range r.URL.Query() {
+		if known := parameters[r.Pattern]; known != nil && !slices.Contains(known, name) {
+			return badRequest("there is no parameter %.100q here, only %s", name, strings.Join(known, " and "))
+		}
+	}
+	return nil
 }
 
 // Close ends the server's SQL processes. No request may be under way.

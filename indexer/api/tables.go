@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -21,6 +23,9 @@ func (s *Server) sql(w http.ResponseWriter, r *http.Request) error {
 	body, err := io.ReadAll(io.LimitReader(r.Body, query.MaxStatement+1))
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	statement := cmp.Or(r.URL.Query().Get("q"), string(body))
+	if strings.HasPrefix(statement, "q=") { // a form
+		statement, err = url.QueryUnescape(statement[len("q="):])
+	}
 	if err != nil || statement == "" {
 		return badRequest("give a SELECT as ?q=, or as the body of a POST")
 	}

@@ -53,6 +53,25 @@ func (d *Dataset) ResumeFollowing(ctx context.Context) (r Resume, err error) {
 	return r, err
 }
 
+// LastWithRows returns the last final block that has rows, or nil.
+func (d *Dataset) LastWithRows(ctx context.Context) (*evm.Link, error) {
+	r := d.Resume()
+	if r.Next == r.First {
+		return nil, nil
+	}
+	return d.lastWithRowsThrough(ctx, r.Next-1)
+}
+
+func (d *Dataset) lastWithRowsThrough(ctx context.Context, through uint64) (last *evm.Link, err error) {
+	err = d.read(ctx, func(snap *snapshot.Snapshot) (err error) {
+		if snap != nil {
+			last, err = lastWithRows(snap, through)
+		}
+		return err
+	})
+	return last, err
+}
+
 // lastWithRows returns the last block up to one that has rows, and so a stored hash.
 func lastWithRows(snap *snapshot.Snapshot, through uint64) (last *evm.Link, err error) {
 	note := func(batch *rows.Batch) error { //nolint:unparam // Read's callback may fail
@@ -97,13 +116,13 @@ func (w *follower) ground() error {
 }
 
 // onChain reports whether any endpoint has a block. One that is on a stale fork must not stop the run.
-func (w *follower) onChain(block evm.Link) (bool, error) {
-	for range 2 + 2*len(w.settings.Endpoints) {
-		fetched, err := w.client.Blocks([]uint64{block.Number}, false, 0)
+func (f *fetcher) onChain(block evm.Link) (bool, error) {
+	for range 2 + 2*len(f.settings.Endpoints) {
+		fetched, err := f.client.Blocks([]uint64{block.Number}, false, 0)
 		if err != nil || fetched.Values[0].Hash == block.Hash {
 			return true, err
 		}
-		if _, err := w.client.Latest(); err != nil { // which moves on to the next endpoint
+		if _, err := f.client.Latest(); err != nil { // which moves on to the next endpoint
 			return true, err
 		}
 	}
@@ -118,33 +137,28 @@ func (w *follower) finalInDoubt() error {
 	return fmt.Errorf("%w: one has a fork that starts below final block %d", rpc.ErrUnsettled, w.unfinal-1)
 }
 
-// checkAnchor stops the run if the anchor has left the chain, and says how far back to go.
-func (w *follower) checkAnchor() error {
-	if w.anchor == nil {
+func (w *follower) checkAnchor() error { return w.tail.checkAnchor(w.tail.ctx, w.fetcher, w.anchor) }
+
+// checkAnchor stops a run if a final block has left the chain, and says how far back to go.
+func (d *Dataset) checkAnchor(ctx context.Context, f *fetcher, anchor *evm.Link) error {
+	if anchor == nil {
 		return nil
 	}
-	if still, err := w.onChain(*w.anchor); still {
+	if still, err := f.onChain(*anchor); still {
 		return err
 	}
-	remedy := "no stored block is on the chain any more, so check the endpoints, or start again in a new --data folder"
-	for probe, step := w.anchor, uint64(1); probe != nil && probe.Number > w.settings.Resume.First; step *= 2 {
-		below := probe.Number - min(step, probe.Number-w.settings.Resume.First)
-		if err := w.loop.Do(func() error {
-			return w.tail.read(w.tail.ctx, func(snap *snapshot.Snapshot) (err error) {
-				if probe = nil; snap != nil {
-					probe, err = lastWithRows(snap, below)
-				}
-				return err
-			})
-		}); err != nil || probe == nil {
+	remedy, first := "no stored block is on the chain any more, so check the endpoints, or start again in a new --data folder", f.settings.Resume.First
+	for probe, step := anchor, uint64(1); probe.Number > first; step *= 2 {
+		below := probe.Number - min(step, probe.Number-first)
+		if err := f.loop.Do(func() (err error) { probe, err = d.lastWithRowsThrough(ctx, below); return err }); err != nil || probe == nil {
 			break
 		}
-		if still, err := w.onChain(*probe); err != nil {
+		if still, err := f.onChain(*probe); err != nil {
 			return err
 		} else if still {
 			remedy = fmt.Sprintf("if the endpoints are right, run `mynah rewind --to %d` and start again", probe.Number)
 			break
 		}
 	}
-	return fmt.Errorf("%w: block %d is no longer %s; %s", ErrFinalChanged, w.anchor.Number, w.anchor.Hash, remedy)
+	return fmt.Errorf("%w: block %d is no longer %s; %s", ErrFinalChanged, anchor.Number, anchor.Hash, remedy)
 }

@@ -128,6 +128,14 @@ func (b *backfill) run(ctx context.Context, l *loop.Loop) error {
 	if err := CheckSpans(d.nest, job.Resume.First, b.result.To); err != nil {
 		return err
 	}
+	if b.result.From <= b.result.To {
+		// An endpoint that has pruned the anchor can still serve what follows it.
+		if err := d.checkAnchor(ctx, f, job.Resume.Anchor); mayPass(err) || indexer.IsMiss(err) {
+			b.world.Log.Warn("could not check that the dataset's last block with rows is still on the chain", "because", err)
+		} else if err != nil {
+			return err
+		}
+	}
 	if job.Planned != nil {
 		job.Planned(b.result.To)
 	}

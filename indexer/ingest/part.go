@@ -3,6 +3,8 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -42,6 +44,20 @@ func (l Lineage) Addresses(below uint64) map[string][]string {
 		}
 	}
 	return all
+}
+
+// Fingerprint tells apart lineages whose children below a block differ. It is empty if there are none.
+func (l Lineage) Fingerprint(below uint64) string {
+	var sum uint64
+	for template, children := range l {
+		for _, child := range children {
+			if child.Block < below {
+				hash := sha256.Sum256(binary.BigEndian.AppendUint64(append([]byte(template), child.Address[:]...), child.Block))
+				sum += binary.BigEndian.Uint64(hash[:])
+			}
+		}
+	}
+	return fmt.Sprintf("%.0x", sum)
 }
 
 // Part makes a backfill one of many that share a range. It is told the children that the others found.
@@ -115,7 +131,9 @@ func (d *Dataset) adopt(ctx context.Context, from Elsewhere, log *slog.Logger) e
 	if same == len(m.Cuts) || d.Sealed.Next() > m.SealedThrough+1 {
 		return nil
 	}
-	if err := d.dropUnfinal(ctx, log); err != nil {
+	if err := m.CheckKeepsDocuments(d.Sealed.Manifest); err != nil {
+		return err
+	} else if err := d.dropUnfinal(ctx, log); err != nil {
 		return err
 	}
 	if next := m.SealedThrough + 1; len(d.family) > 0 && d.discovered < next {

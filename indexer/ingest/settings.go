@@ -63,8 +63,8 @@ type Resume struct {
 	Next  uint64 `json:"next"`
 	// Discovered is the first block not yet searched for factories' children.
 	Discovered uint64 `json:"discovered"`
-	// Anchor and Waiting are for a follower: the latest final block whose hash is
-	// known, and the documents that final rows wait for.
+	// Anchor is the latest final block whose hash is known, which must still be on the chain.
+	// Waiting is for a follower: the documents that final rows wait for.
 	Anchor  *evm.Link         `json:"anchor,omitempty"`
 	Waiting []nest.Unresolved `json:"waiting,omitempty"`
 }

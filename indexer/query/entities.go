@@ -70,7 +70,7 @@ func Bind(ctx context.Context, schemas []*rows.Schema, statement string) (b Boun
 		return b, err
 	}
 	defer process.Close()
-	s, setup := &session{process: process}, "SET threads = 1; "+lockDown(limits, "")
+	s, setup := &session{process: process, freeText: freeTextColumns(schemas)}, "SET threads = 1; "+lockDown(limits, "")
 	for _, table := range schemas {
 		var columns []string
 		for _, f := range table.Fields {

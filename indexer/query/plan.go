@@ -73,6 +73,8 @@ func (s *session) parse(ctx context.Context, statement string) (tree node, err e
 			err = refuse("%s is not allowed", n.Text("function_name"))
 		case strings.HasSuffix(kind, "_NODE") && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}, kind):
 			err = refuse("the dataset is read-only: only SELECT is allowed")
+		default:
+			err = checkHexCase(n, s.freeText)
 		}
 		return err == nil
 	})

@@ -25,6 +25,7 @@ type session struct {
 	// broken says why each view that could not be made was not, by lower-case name.
 	broken         map[string]error
 	viewFloatCasts []place
+	freeText       map[string]bool
 	entities       []snapshot.Entity
 	// copies holds the Parquet files made of what is in the hot store, by table.
 	copies map[string]*hotCopy
@@ -39,7 +40,7 @@ func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entit
 	if err != nil {
 		return nil, err
 	}
-	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}, copies: map[string]*hotCopy{}}
+	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}, copies: map[string]*hotCopy{}, freeText: freeTextColumns(schemas)}
 	spill := filepath.Join(e.scratch, "spill")
 	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
 	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)

@@ -57,10 +57,7 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 	}
 	if !c.noBlockReceipts {
 		fetched, err := byBlock(busy)
-		exhausted, _ := errors.AsType[*ExhaustedError](err)
-		unserved := exhausted != nil && !slices.ContainsFunc(exhausted.Failures, func(f *Failure) bool {
-			return !slices.Contains([]Class{UnsupportedMethod, InvalidRequest, Unauthorized, Unknown, Oversized, WrongChain}, f.Class)
-		})
+		unserved := isUnserved(err)
 		if all.Sources, all.Bytes = fetched.Sources, fetched.Bytes; !unserved && !indexer.IsMiss(err) {
 			return all, err
 		}
@@ -76,6 +73,14 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 		return err
 	})
 	return all, err
+}
+
+// isUnserved reports whether a method failed in a way that asking for less at a time could mend.
+func isUnserved(err error) bool {
+	exhausted, _ := errors.AsType[*ExhaustedError](err)
+	return exhausted != nil && !slices.ContainsFunc(exhausted.Failures, func(f *Failure) bool {
+		return !slices.Contains([]Class{UnsupportedMethod, InvalidRequest, Unauthorized, Unknown, Oversized, WrongChain}, f.Class)
+	})
 }
 
 func (c *Client) proveEachReceipt(block *proof.Block, wanted func(*evm.Log) bool) (outcome proof.Outcome, err error) {

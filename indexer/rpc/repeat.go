@@ -25,6 +25,8 @@ func (c *Client) Repeat(method string, params [][]byte) error {
 		return c.repeatBlocks(params)
 	case "eth_getTransactionReceipt":
 		return repeatEach(params, c.Receipts, func(hash *evm.Hash) []any { return []any{hash} })
+	case "eth_getBlockReceipts":
+		return c.repeatBlockReceipts(params)
 	case "eth_call":
 		return repeatEach(params, c.Calls, func(call *evm.Call) []any { return []any{(*callJSON)(call), (*hexutil.Uint64)(&call.Block)} })
 	}
@@ -66,6 +68,20 @@ func (c *Client) repeatBlocks(params [][]byte) error {
 		return c.Blocks(numbers, bytes.Contains(params[0], []byte("true")), 0)
 	}
 	return repeatEach(params, fetch, func(number *uint64) []any { return []any{(*hexutil.Uint64)(number)} })
+}
+
+// repeatBlockReceipts does nothing where they are not served. The other client then asks for them one by one.
+func (c *Client) repeatBlockReceipts(params [][]byte) (err error) {
+	if !c.noBlockReceipts {
+		_, err = batch[[]byte]{
+			method: "eth_getBlockReceipts", size: len(params), parse: (*scanner).raw,
+			params: func(i int) []byte { return params[i] }, what: func(i int) string { return fmt.Sprintf("block %s", params[i]) },
+		}.fetch(c)
+	}
+	if isUnserved(err) {
+		c.noBlockReceipts, err = true, nil
+	}
+	return err
 }
 
 func repeatEach[Q, A any](params [][]byte, fetch func([]Q) (A, error), targets func(*Q) []any) error {

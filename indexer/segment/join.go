@@ -1,7 +1,9 @@
 package segment
 
 import (
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
@@ -37,6 +39,17 @@ func (m *Manifest) Part(cuts []Cut) *Manifest {
 	}
 	part.Rows, part.Digest = part.Totals()
 	return &part
+}
+
+// CheckKeepsDocuments refuses to replace a manifest by one that waits for documents in blocks where that has them all.
+func (m *Manifest) CheckKeepsDocuments(old *Manifest) error {
+	waiting := slices.DeleteFunc(slices.Clone(old.Cuts), func(c Cut) bool { return !c.Incomplete })
+	for _, cut := range m.Cuts {
+		if cut.Incomplete && len(old.Cuts) > 0 && cut.To <= old.SealedThrough && !slices.ContainsFunc(waiting, func(c Cut) bool { return c.From <= cut.To && cut.From <= c.To }) {
+			return fmt.Errorf("%w: blocks %d to %d would lose documents that the dataset has; run the backfill again when a gateway has them", ErrMismatch, cut.From, cut.To)
+		}
+	}
+	return nil
 }
 
 // Adopt commits the last cuts of another manifest in place of any that they overlap. fetch writes out their files.

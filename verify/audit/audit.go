@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,10 +17,8 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
-	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
-	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
@@ -97,9 +94,17 @@ func Tape(ctx context.Context, tape *tapes.Tape, o Options) (Result, error) {
 	return a.Result, nil
 }
 
+// CheckRange refuses a range that is too long to audit, or nil.
+func CheckRange(name string, covered *tapes.Range) error {
+	if covered == nil || covered.To-covered.From >= maxBlocks || covered.To > ingest.MaxBlock {
+		return fmt.Errorf("%s is %w: it must cover from 1 to 2³² blocks", name, tapes.ErrForeign)
+	}
+	return nil
+}
+
 func (a *auditor) run(ctx context.Context) (err error) {
-	if a.covered == nil || a.covered.To-a.covered.From >= maxBlocks || a.covered.To > ingest.MaxBlock {
-		return fmt.Errorf("%s is %w: it must cover from 1 to 2³² blocks", a.tape.Name(), tapes.ErrForeign)
+	if err := CheckRange(a.tape.Name(), a.covered); err != nil {
+		return err
 	}
 	if a.nest, err = replay.Nest(a.tape); err != nil {
 		return err
@@ -129,15 +134,14 @@ func (a *auditor) judge(ctx context.Context, claims []*tapes.Session, sameNest b
 	}
 	d := built.Sealed.Snapshot()
 	verify.Describe(a.Report, d.Summary())
-	a.checkTrust()
-	if err := errors.Join(a.judgeColumns(d), a.checkDigests(built, claims, sameNest), built.BuildEntities(ctx, slog.New(slog.DiscardHandler)), built.Close()); err != nil {
+	if err := errors.Join(a.checkTrust(ctx, built), a.judgeColumns(d), a.checkDigests(built, claims, sameNest), built.BuildEntities(ctx, slog.New(slog.DiscardHandler)), built.Close()); err != nil {
 		return err
 	} else if err := checkParity(d); err != nil {
 		return err
-	} else if err := a.checkNest(ctx); err != nil || a.Data == "" {
+	} else if err := a.checkNest(ctx); err != nil {
 		return err
 	}
-	return a.checkPublished(d)
+	return a.checkPublished(d, a.Data, "published")
 }
 
 // describeNest shows all that decides the rows, so that a narrower nest cannot pass for the expected one.
@@ -213,105 +217,4 @@ func firstCause(err error) string {
 		return exhausted.Unwrap()[0].Error()
 	}
 	return err.Error()
-}
-
-func (a *auditor) checkTrust() {
-	if a.Findings == nil {
-		return
-	}
-	f, check := a.Findings, reports.Check{Name: "trusted hash", Status: reports.Fail}
-	claim := fmt.Sprintf("block %d of chain %d (%s)", f.Last.Number, a.nest.ChainID, nest.ChainByID(a.nest.ChainID).Name)
-	a.Add(reports.Judge("evidence", fmt.Sprintf("%d headers hash and link, and the transactions and receipts of %d blocks match their roots", f.Headers, f.Bodies), nil))
-	switch {
-	case a.Trust == nil:
-		check.Status, check.Summary = reports.Unclear, fmt.Sprintf("look up %s somewhere that you trust. The tape says %s; if that is right, pass it with --trust", claim, f.Last.Hash)
-	case *a.Trust != f.Last.Hash:
-		check.Summary = fmt.Sprintf("the tape's %s is %s, not %s", claim, f.Last.Hash, a.Trust)
-	default:
-		check.Status, check.Summary = reports.Pass, fmt.Sprintf("%s is %s", claim, f.Last.Hash)
-	}
-	check.Data = f.Last
-	if a.Add(check); proof.HasStateSync(a.nest.ChainID) {
-		a.Note("not proven", "that no state-sync log was left out: before the Madhugiri fork they lie outside every root")
-	}
-}
-
-func (a *auditor) checkDigests(d *ingest.Dataset, claims []*tapes.Session, sameNest bool) error {
-	check := reports.Check{Name: "digest", Status: reports.Unclear}
-	switch {
-	case !sameNest:
-		check.Status, check.Summary = reports.Fail, "the nest that the tape carries is not the one that it says it ran"
-	case len(claims) == 0:
-		check.Summary = "the tape has none: its recording did not finish, or waited for documents"
-	case slices.ContainsFunc(claims, func(s *tapes.Session) bool { return s.Decoding != nest.DecodingVersion }):
-		check.Summary = fmt.Sprintf("the tape's is by other decoding rules than this mynah's, version %d", nest.DecodingVersion)
-	default:
-		check.Status, check.Summary = reports.Pass, "the rows give the digest on the tape"
-		for _, s := range claims {
-			if err := replay.CheckDigest(s, d); errors.Is(err, replay.ErrDigest) {
-				check.Status, check.Summary = reports.Fail, err.Error()
-			} else if err != nil {
-				return err
-			}
-		}
-	}
-	a.Add(check)
-	return nil
-}
-
-func (a *auditor) checkParity(ctx context.Context, d *segment.Dataset) error {
-	if d.Rows == 0 {
-		return nil
-	}
-	checks, err := parity.Builtin(ctx, a.tape, a.nest, d)
-	if _, missed := errors.AsType[*tapes.Miss](err); err != nil && (missed || a.Status == reports.Fail) {
-		checks, err = []reports.Check{{Name: "built-in parity", Status: reports.Unclear, Summary: err.Error()}}, nil
-	}
-	a.Add(checks...)
-	return err
-}
-
-// checkNest runs the nest's checks and the recomputation of its entities. It never reads parity.toml.
-func (a *auditor) checkNest(ctx context.Context) error {
-	subject := verify.Subject{Data: a.data, Nest: a.nest, Limits: query.DefaultLimits()}
-	names, err := a.nest.Files().List("checks", ".sql")
-	var r *reports.Report
-	if err == nil && len(names) > 0 {
-		if r, err = verify.Checks(ctx, subject, false); err == nil {
-			a.Add(r.Checks...)
-		}
-	}
-	if err == nil && len(a.nest.Entities) > 0 {
-		if r, err = verify.Entities(ctx, subject); err == nil {
-			a.Add(r.Checks...)
-		}
-	}
-	return err
-}
-
-func (a *auditor) checkPublished(ours *segment.Dataset) error {
-	intact, err := verify.Dataset(vfs.Default, a.Data)
-	if err != nil {
-		return err
-	}
-	if intact.Prefix("published "); intact.Status == reports.Fail {
-		a.Add(intact.Checks...)
-		return nil
-	}
-	theirs, err := segment.Open(vfs.Default, a.Data)
-	if err != nil {
-		return err
-	}
-	check := reports.Judge("published dataset", fmt.Sprintf("its %d rows are the audited ones", theirs.Rows), nil)
-	found, err := verify.FirstDifference(ours, theirs, max(ours.FromBlock, theirs.FromBlock), min(ours.SealedThrough, theirs.SealedThrough))
-	switch {
-	case found != nil:
-		check.Status, check.Summary, check.Data = reports.Fail, found.Describe("the audit", "the dataset"), found
-	case theirs.ChainID != ours.ChainID || !slices.Equal(slices.Sorted(maps.Keys(theirs.Tables)), slices.Sorted(maps.Keys(ours.Tables))):
-		check.Status, check.Summary = reports.Fail, "it is of another chain or nest"
-	case theirs.FromBlock != ours.FromBlock || theirs.SealedThrough != ours.SealedThrough:
-		check.Status, check.Summary = reports.Unclear, fmt.Sprintf("it has blocks %d to %d, and the tape %d to %d; they agree on those that both have", theirs.FromBlock, theirs.SealedThrough, ours.FromBlock, ours.SealedThrough)
-	}
-	a.Add(check)
-	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -35,6 +36,8 @@ type Spread struct {
 	Refuted string
 	Data    string
 	Pieces  []Piece
+	// Offered, if set, holds the dataset that is published with the tapes.
+	Offered string
 }
 
 // Join links the pieces' proofs to each other and to the trusted hash, and judges the rows as Tape does.
@@ -51,9 +54,9 @@ func Join(ctx context.Context, s Spread, o Options) (*reports.Report, error) {
 	}
 	sameNest := s.ClaimedNest == a.nest.Identity()
 	a.nest = Tamed(a.nest)
-	return a.Report, a.judge(ctx, s.Claims, sameNest, func(*segment.Dataset) error {
+	return a.Report, a.judge(ctx, s.Claims, sameNest, func(d *segment.Dataset) error {
 		a.Add(joinParity(s.Pieces))
-		return nil
+		return a.checkPublished(d, s.Offered, "stored")
 	})
 }
 
@@ -88,6 +91,7 @@ func joinParity(pieces []Piece) reports.Check {
 	const mostDetails = 50
 	all, compared := reports.New(""), 0
 	for _, p := range pieces {
+		p.Checks = slices.DeleteFunc(p.Checks, parity.FoundNoRow)
 		for _, check := range p.Checks {
 			if check.Status != reports.Pass {
 				check.Summary = fmt.Sprintf("%s, blocks %d to %d: %s", check.Name, p.From, p.To, check.Summary)

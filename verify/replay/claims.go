@@ -27,10 +27,11 @@ func Claims(tape *tapes.Tape) (claims []*tapes.Session) {
 
 // Comparable reports whether a tape has a digest of rows that the dataset holds too.
 func Comparable(tape *tapes.Tape, m *segment.Manifest) bool {
-	return slices.ContainsFunc(Claims(tape), func(s *tapes.Session) bool { return describes(s, m, m.SealedThrough+1) })
+	return slices.ContainsFunc(Claims(tape), func(s *tapes.Session) bool { return Describes(s, m, m.SealedThrough+1) })
 }
 
-func describes(s *tapes.Session, m *segment.Manifest, next uint64) bool {
+// Describes reports whether a session has a digest of rows that a dataset holds below a block.
+func Describes(s *tapes.Session, m *segment.Manifest, next uint64) bool {
 	return s.Succeeded() && s.Range != nil && s.End.Digest != "" && s.Nest == m.Nest && s.Decoding == m.Decoding && m.FromBlock <= s.Range.From && s.Range.To < next
 }
 
@@ -46,7 +47,7 @@ func CheckClaims(claims []*tapes.Session, d *ingest.Dataset) error {
 
 // checkClaim holds a dataset against a session's digest, where the two are comparable.
 func checkClaim(s *tapes.Session, d *ingest.Dataset) error {
-	if !describes(s, d.Sealed.Manifest, d.Resume().Next) {
+	if !Describes(s, d.Sealed.Manifest, d.Resume().Next) {
 		return nil
 	}
 	return CheckDigest(s, d)

@@ -132,7 +132,7 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 
 // explain turns what would be advice about endpoints into facts about the tape.
 func explain(err error, tape *tapes.Tape, job ingest.Job) error {
-	const remedy = "narrow --from and --to, or add what is missing with `mynah tape extend`"
+	const remedy = "narrow the range, or add what is missing with `mynah tape extend`"
 	_, exhausted := errors.AsType[*rpc.ExhaustedError](err)
 	_, missed := errors.AsType[*tapes.Miss](err)
 	switch {

@@ -38,10 +38,11 @@ func (n Node) List(key string) (nodes []Node) {
 }
 
 // Name is a bound function's or a scan's name.
-func (n Node) Name() string { return lastText(n.Child("qname")["path"]) }
+func (n Node) Name() string { return n.Child("qname").LastText("path") }
 
-func lastText(value any) string {
-	items, _ := value.([]any)
+// LastText returns the last of a list of names, in lower case.
+func (n Node) LastText(key string) string {
+	items, _ := n[key].([]any)
 	if len(items) == 0 {
 		return ""
 	}
