@@ -95,10 +95,11 @@ func (d *faultyDisk) inject(op errorfs.Op) error {
 func (d *faultyDisk) remains() *vfs.MemFS {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.survivor == nil {
-		d.survivor = clone(d.memory)
+	left := d.survivor
+	if d.survivor = vfs.NewMem(); left == nil { // which also ends the troubles
+		return clone(d.memory)
 	}
-	return d.survivor
+	return left
 }
 
 func clone(files *vfs.MemFS) *vfs.MemFS {

@@ -88,6 +88,8 @@ func carryOut(ctx context.Context, o Options, p plan) (fired map[string]int, err
 	if err := r.prepare(); err != nil {
 		return nil, err
 	}
+	// A hot store whose disk failed is never closed, and its goroutines would keep all this.
+	defer func() { r.nest, r.memory, r.live, r.past, r.sightings = nil, nil, nil, nil, nil }()
 	for i := range r.lives {
 		if err := r.runLife(i); err != nil {
 			return r.fired, fmt.Errorf("life %d: %w", i+1, err)
@@ -158,7 +160,9 @@ func (r *run) runLife(i int) error {
 		_ = o.Recorder.Close() // it has been synced, or the life has failed
 	}
 	if !calm {
+		dead := r.memory
 		r.memory = files.remains()
+		_ = errors.Join(dead.RemoveAll(tapeDir), dead.RemoveAll(dataDir+"/"+segment.Folder)) // only to free them
 	}
 	for _, p := range net.providers {
 		for fault, count := range p.Fired() {
