@@ -133,7 +133,6 @@ func prepare(ref Reference, described []query.Column, export string) (*compariso
 func kindsOf(described []query.Column, export string) ([]kind, error) {
 	const enough = 1000
 	kinds, hex, lists, others := make([]kind, len(described)), make([]int, len(described)), make([]int, len(described)), make([]int, len(described))
-	errEnough := errors.New("enough")
 	err := readExport(export, len(described), func(row []string, place int) error {
 		for i, value := range row {
 			switch {
@@ -146,7 +145,10 @@ func kindsOf(described []query.Column, export string) ([]kind, error) {
 				others[i]++
 			}
 		}
-		return map[bool]error{true: errEnough}[place >= enough]
+		if place >= enough {
+			return errEnough
+		}
+		return nil
 	})
 	for i, d := range described {
 		switch {

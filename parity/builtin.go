@@ -3,6 +3,7 @@ package parity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/parity/reference"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -18,35 +20,84 @@ import (
 // Builtin decodes the tape again with the reference, and compares every row and
 // column of the dataset with that.
 func Builtin(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset) ([]reports.Check, error) {
-	from, to := d.FromBlock, d.SealedThrough
+	return ofSealed(d).compareCovered(ctx, tape, n, d.FromBlock, d.SealedThrough)
+}
+
+// BuiltinSnapshot is Builtin for a dataset that may have final rows in its hot store too. It returns the last block compared.
+func BuiltinSnapshot(ctx context.Context, tape *tapes.Tape, n *nest.Nest, snap *snapshot.Snapshot) (checks []reports.Check, last uint64, err error) {
+	// A live run's tape may be a little behind its hot store, but never behind what is sealed.
+	final := snap.Unfinal
 	if covered := tape.Range(); covered != nil {
-		from, to = max(from, covered.From), min(to, covered.To)
+		final = min(final, max(covered.To+1, snap.Unsealed))
 	}
-	checks, err := builtinRange(ctx, tape, n, d, from, to, nil)
-	if from != d.FromBlock || to != d.SealedThrough {
-		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear,
-			Summary: fmt.Sprintf("the dataset has blocks %d to %d, but %s", d.FromBlock, d.SealedThrough, tape.Coverage())})
+	if final == snap.From {
+		return []reports.Check{{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing was compared: no block is final yet"}}, 0, nil
 	}
-	return checks, err
+	b := builtin{schemas: snap.Schemas, read: func(from uint64) (*rows.Batch, error) {
+		const enough = 16 << 20
+		all := rows.NewBatch(snap.Schemas)
+		all.From = from
+		err := snap.Read(from, final-1, snapshot.AllTables, func(batch *rows.Batch) error {
+			if all.AddFrom(batch, batch.From, batch.To); all.Size() > enough {
+				all.To = batch.To
+				return errEnough
+			}
+			return nil
+		})
+		if errors.Is(err, errEnough) {
+			return all, nil
+		}
+		all.To = final - 1
+		return all, err
+	}}
+	checks, err = b.compareCovered(ctx, tape, n, snap.From, final-1)
+	return checks, final - 1, err
 }
 
 // BuiltinPart is Builtin for one span of many, given by template the children that the spans before it announced.
 func BuiltinPart(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, children map[string][]string) ([]reports.Check, error) {
-	return builtinRange(ctx, tape, n, d, d.FromBlock, d.SealedThrough, children)
+	return ofSealed(d).compare(ctx, tape, n, d.FromBlock, d.SealedThrough, children)
 }
+
+var errEnough = errors.New("enough has been read")
 
 const noRow = "nothing was compared: neither side has a row"
 
 // FoundNoRow reports whether a check says that the dataset and the reference are both empty.
 func FoundNoRow(check reports.Check) bool { return check.Summary == noRow }
 
-func builtinRange(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, from, to uint64, children map[string][]string) ([]reports.Check, error) {
+func ofSealed(d *segment.Dataset) *builtin {
+	cuts := d.Cuts
+	return &builtin{schemas: d.Schemas(), read: func(from uint64) (*rows.Batch, error) {
+		for ; len(cuts) > 0; cuts = cuts[1:] {
+			if cuts[0].To >= from {
+				return d.ReadCut(cuts[0])
+			}
+		}
+		return nil, fmt.Errorf("%w: no cut holds block %d", segment.ErrDamaged, from)
+	}}
+}
+
+func (b *builtin) compareCovered(ctx context.Context, tape *tapes.Tape, n *nest.Nest, first, last uint64) ([]reports.Check, error) {
+	from, to := first, last
+	if covered := tape.Range(); covered != nil {
+		from, to = max(from, covered.From), min(to, covered.To)
+	}
+	checks, err := b.compare(ctx, tape, n, from, to, nil)
+	if from != first || to != last {
+		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear,
+			Summary: fmt.Sprintf("the dataset has blocks %d to %d, but %s", first, last, tape.Coverage())})
+	}
+	return checks, err
+}
+
+func (b *builtin) compare(ctx context.Context, tape *tapes.Tape, n *nest.Nest, from, to uint64, children map[string][]string) ([]reports.Check, error) {
 	files, err := n.Bundle()
 	if err != nil {
 		return nil, err
 	}
-	b := builtin{dataset: d, cuts: d.Cuts, next: from, batch: rows.NewBatch(nil), tables: map[string]*comparison{}}
-	for _, table := range d.Schemas() {
+	b.next, b.tables = from, map[string]*comparison{}
+	for _, table := range b.schemas {
 		b.tables[table.Name] = tableComparison(table)
 	}
 	if from <= to {
@@ -86,11 +137,12 @@ func tableComparison(table *rows.Schema) *comparison {
 
 // builtin walks the dataset in step with the reference.
 type builtin struct {
-	dataset *segment.Dataset
-	cuts    []segment.Cut
-	batch   *rows.Batch
-	next    uint64 // the first block not yet compared
-	tables  map[string]*comparison
+	schemas []*rows.Schema
+	// read returns some blocks, of which one is the given one.
+	read   func(from uint64) (*rows.Batch, error)
+	batch  *rows.Batch
+	next   uint64 // the first block not yet compared
+	tables map[string]*comparison
 }
 
 // compareThrough compares up to a block, given the reference's rows, which are all in that block.
@@ -101,16 +153,10 @@ func (b *builtin) compareThrough(block uint64, theirs map[string][]reference.Row
 		}
 	}
 	for b.next <= block {
-		for len(b.batch.Tables) == 0 || b.batch.To < b.next {
-			if len(b.cuts) == 0 {
-				return fmt.Errorf("%w: no cut holds block %d", segment.ErrDamaged, b.next)
+		if b.batch == nil || b.batch.To < b.next {
+			if b.batch, err = b.read(b.next); err != nil {
+				return err
 			}
-			if b.cuts[0].To >= b.next {
-				if b.batch, err = b.dataset.ReadCut(b.cuts[0]); err != nil {
-					return err
-				}
-			}
-			b.cuts = b.cuts[1:]
 		}
 		end := min(block, b.batch.To)
 		for _, table := range b.batch.Tables {

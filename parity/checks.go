@@ -81,7 +81,11 @@ func differingRows(columns []query.Column, got, expected []byte) (problems []str
 	}
 	for _, row := range slices.Sorted(maps.Keys(counts)) {
 		if n := counts[row]; n != 0 && len(problems) < most {
-			problems = append(problems, fmt.Sprintf("%s: %.500s", map[bool]string{true: "unexpected", false: "missing"}[n > 0], row))
+			kind := "missing"
+			if n > 0 {
+				kind = "unexpected"
+			}
+			problems = append(problems, fmt.Sprintf("%s: %.500s", kind, row))
 		}
 	}
 	if problems != nil {

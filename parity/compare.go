@@ -1,5 +1,5 @@
-// Package parity holds a dataset against references that share no code with the
-// indexer: a second decoding of the tape, files, commands and subgraphs.
+// Package parity holds a dataset against references that share no decoding code with the indexer:
+// a second decoding of the tape, files, commands, subgraphs, and the rows that checks expect.
 package parity
 
 import (

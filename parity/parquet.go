@@ -96,7 +96,11 @@ func speller(t parquet.Type, k kind) func(parquet.Value) string {
 	case err == nil && t.Kind() >= parquet.ByteArray:
 		return func(v parquet.Value) string { return fmt.Sprintf("%se-%d", signedBytes(v.ByteArray()), scale) }
 	case strings.HasPrefix(name, "TIMESTAMP"):
-		scale = map[bool]int{true: 3}[strings.Contains(name, "MILLIS")] + map[bool]int{true: 6}[strings.Contains(name, "MICROS")] + map[bool]int{true: 9}[strings.Contains(name, "NANOS")]
+		for unit, digits := range map[string]int{"MILLIS": 3, "MICROS": 6, "NANOS": 9} {
+			if strings.Contains(name, unit) {
+				scale = digits
+			}
+		}
 		fallthrough
 	case err == nil:
 		return func(v parquet.Value) string { return fmt.Sprintf("%de-%d", signedWord(v), scale) }

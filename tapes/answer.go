@@ -138,7 +138,7 @@ func splitReplies(body []byte) (replies []splitReply) {
 	return replies
 }
 
-var revertWording = regexp.MustCompile(`(?i)revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|vm execution error`)
+var revertWording = regexp.MustCompile(`(?i)revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|evm error:? ?(invalid(fe|jump)|stack|opcode|outof)|vm execution error`)
 
 // IsRevert reports whether a JSON-RPC error of eth_call is the contract's own doing.
 func IsRevert(failure []byte) bool {

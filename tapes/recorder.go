@@ -197,7 +197,7 @@ func (r *Recorder) write(record Record, request, body []byte) error {
 		text = append(append(text, '\n'), request...)
 	}
 	if len(text) > MaxHead || len(body) > MaxBody {
-		r.err = r.failure(fmt.Errorf("a record is larger than the limit of %d MiB", MaxBody>>20))
+		r.err = r.failure(fmt.Errorf("a record is past the limit of %d MiB for its head and request, or %d MiB for its body", MaxHead>>20, MaxBody>>20))
 		return r.err
 	}
 	var head []byte

@@ -84,9 +84,11 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	out, miss := &stream{lease: lease{tape: r.tape}}, &Miss{}
 	for i, c := range calls {
-		opening := map[bool]string{true: "["}[isBatch]
+		opening := ""
 		if i > 0 {
 			opening = ","
+		} else if isBatch {
+			opening = "["
 		}
 		if len(c.ID) == 0 {
 			c.ID = []byte("null")

@@ -146,7 +146,8 @@ func isData(text []byte, start, end int) bool {
 	}
 	// Part of a key or of a method's name, or a bare true, false or null.
 	before, after := bytes.TrimRight(text[:start], letters), bytes.TrimLeft(text[end:], letters)
-	return bytes.HasPrefix(after, []byte(`":`)) || bytes.HasSuffix(before, []byte(`"method":"`)) || bytes.HasSuffix(before, []byte(`":`))
+	isKey := bytes.HasPrefix(after, []byte(`":`)) && bytes.HasSuffix(bytes.TrimRight(before, letters+hexDigits), []byte(`"`))
+	return isKey || bytes.HasSuffix(before, []byte(`"method":"`)) || bytes.HasSuffix(before, []byte(`":`))
 }
 
 // Writer masks what is written to w. Each write must hold whole words.

@@ -76,8 +76,12 @@ func testify(ctx context.Context, tape *tapes.Tape, found *Difference, sides [2]
 	for i := 0; i < len(sides) && err == nil; i++ {
 		var differs *Difference
 		differs, err = FirstDifference(proven, datasets[i], found.Block, found.Block)
+		verdict := "wrong"
+		if differs == nil {
+			verdict = "right"
+		}
 		verdicts = append(verdicts, fmt.Sprintf("%s is %s by the evidence in %s, if block %d is %s",
-			sides[i].Name, map[bool]string{true: "right", false: "wrong"}[differs == nil], tape.Name(), found.Block, result.Proof.Last.Hash))
+			sides[i].Name, verdict, tape.Name(), found.Block, result.Proof.Last.Hash))
 	}
 	return verdicts, err
 }

@@ -1,6 +1,5 @@
-// Package verify answers whether an output is right: whether the three paths
-// agree on a tape, whether a dataset is what its manifest says, and where two
-// datasets first differ.
+// Package verify answers whether an output is right: that the three paths agree, that a tape or a
+// dataset is intact, that entities, parity and the nest's checks hold, and where two datasets differ.
 package verify
 
 import (

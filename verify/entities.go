@@ -15,7 +15,7 @@ import (
 
 // Entities compares each of the nest's entities with DuckDB's computation of it from scratch.
 func Entities(ctx context.Context, s Subject) (*reports.Report, error) {
-	r, _, err := s.open(ctx, "verify entities")
+	r, err := s.open(ctx, "verify entities")
 	if err != nil {
 		return nil, err
 	}

@@ -35,21 +35,15 @@ func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
 			s.Learn(references[i].GraphQL)
 		}
 	}
-	r, d, openErr := s.open(ctx, "parity")
+	r, openErr := s.open(ctx, "parity")
 	if err = errors.Join(err, openErr); err != nil {
 		return nil, err
 	}
-	switch {
-	case s.Tape != nil && d == nil:
-		r.Add(reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing is sealed yet"})
-	case s.Tape != nil:
-		checks, err := parity.Builtin(ctx, s.Tape, s.Nest, d)
-		if err != nil {
+	if s.Tape != nil {
+		if err := s.builtinParity(ctx, r); err != nil {
 			return nil, err
 		}
-		r.Note("tape", "%s (%s)", s.Tape.Name(), s.Tape.Hash())
-		r.Add(checks...)
-	case len(references) == 0:
+	} else if len(references) == 0 {
 		r.Add(reports.Check{Name: "parity", Status: reports.Unclear, Summary: "nothing was compared: name the dataset's tape with --replay, or add a parity.toml"})
 	}
 	others, err := Against(ctx, s, runner, references)
@@ -59,9 +53,23 @@ func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
 	return r, err
 }
 
+func (s Subject) builtinParity(ctx context.Context, r *reports.Report) error {
+	snap, err := s.Source().Take(ctx)
+	if err != nil {
+		return err
+	}
+	defer snap.Release()
+	checks, last, err := parity.BuiltinSnapshot(ctx, s.Tape, s.Nest, snap)
+	if r.Note("tape", "%s (%s)", s.Tape.Name(), s.Tape.Hash()); last+1 < snap.Next {
+		r.Note("not compared", "blocks %d to %d, which the tape does not have as final", max(last+1, snap.From), snap.Next-1)
+	}
+	r.Add(checks...)
+	return err
+}
+
 // Against compares queries over the dataset with the given references.
 func Against(ctx context.Context, s Subject, runner parity.Runner, references []parity.Reference) (*reports.Report, error) {
-	r, _, err := s.open(ctx, "parity")
+	r, err := s.open(ctx, "parity")
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +88,7 @@ func Against(ctx context.Context, s Subject, runner parity.Runner, references []
 
 // Checks runs the nest's SQL checks.
 func Checks(ctx context.Context, s Subject, update bool) (*reports.Report, error) {
-	r, _, err := s.open(ctx, "check")
+	r, err := s.open(ctx, "check")
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
-	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -29,18 +28,18 @@ type Subject struct {
 	Learn func(url string)
 }
 
-// open starts a report on the dataset, and returns its sealed part, which may be nil.
-func (s Subject) open(ctx context.Context, title string) (*reports.Report, *segment.Dataset, error) {
+// open starts a report on the dataset.
+func (s Subject) open(ctx context.Context, title string) (*reports.Report, error) {
 	snap, err := s.Source().Take(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	snap.Release()
 	r := reports.New(title)
 	if r.Synthetic = snap.Provenance().Synthetic; snap.Sealed != nil {
 		Describe(r, snap.Sealed.Summary())
 	}
-	return r, snap.Sealed, nil
+	return r, nil
 }
 
 // Source returns the subject's dataset for reading.

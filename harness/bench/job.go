@@ -1,5 +1,5 @@
-// Package bench measures mynah from outside: each run is a fresh process of the
-// shipped binary, and a run that gives the wrong digest is a failure, not a timing.
+// Package bench measures mynah from outside: each backfill or query is a fresh process of
+// the shipped binary, and one that gives the wrong digest is a failure, not a timing.
 package bench
 
 import (

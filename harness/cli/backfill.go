@@ -66,7 +66,7 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	o.proveFlag(cmd)
 	o.submitFlags(cmd)
 	cmd.Flags().StringVar(&o.record, "record", "", "append every exchange to this `tape`")
-	cmd.Flags().BoolVar(&exact, "exact", false, exactUsage)
+	cmd.Flags().BoolVar(&exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
 	cmd.Flags().StringVar(&profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
 	latencyFlag(cmd, &o.latency)
 	hiddenFlag(cmd, &o.stats, "stats")

@@ -79,7 +79,7 @@ func (a *app) benchBackfillCommand() *cobra.Command {
 	o := a.options()
 	var b bench.Series
 	cmd := &cobra.Command{
-		Use:     "backfill --replay TAPE",
+		Use:     "backfill [--replay] TAPE",
 		Short:   "Time the replay of a tape, each run in a fresh process",
 		Example: "  mynah bench backfill --replay run.tape --max-rss 256MB --out reports",
 		Args:    cobra.MaximumNArgs(1),
@@ -158,8 +158,8 @@ until its rows can be queried, less the node's own time, beside one synced Pebbl
 		},
 	}
 	o.outFlag(cmd)
-	numberFlag(cmd, &tip.Blocks, "blocks", "how many blocks to time, each time")
-	numberFlag(cmd, &tip.Events, "events", "how many transfers a block holds, on average")
+	numberFlag(cmd, &tip.Blocks, "timed-blocks", "how many blocks to time, each time")
+	numberFlag(cmd, &tip.Events, "events-per-block", "how many transfers a block holds, on average")
 	numberFlag(cmd, &tip.History, "history", "how many blocks to index in between")
 	cmd.Flags().Float64Var(&tip.MaxWrites, "max-writes", 0, "fail if the median block takes longer than this many synced writes")
 	return cmd

@@ -53,7 +53,7 @@ func (a *app) benchCompareCommand() *cobra.Command {
 	var base, candidate side
 	var chain []string
 	cmd := &cobra.Command{
-		Use:   "compare --replay TAPE",
+		Use:   "compare [--replay] TAPE",
 		Short: "Tell whether one build, or one setting, is slower than another",
 		Long:  "Run a base and a candidate in pairs until the answer is clear. Slower is exit 1, and unclear is exit 3.",
 		Example: `  mynah bench compare --replay run.tape --base main

@@ -59,8 +59,6 @@ func (o *options) proveFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.settings.Prove, "prove", false, "also fetch headers and receipts, and check every row against them")
 }
 
-const exactUsage = "with --replay: repeat the recorded run, with its settings and failures"
-
 func (o *options) rangeFlags(cmd *cobra.Command) {
 	o.fromFlag(cmd)
 	blockFlag(cmd, &o.settings.To, "to", "the last block (default: the finalized one, or the tape's last)")

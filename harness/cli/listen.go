@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -77,4 +78,11 @@ func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Han
 		return nil
 	}
 	return err
+}
+
+// logAsService makes --json apply to the log, for a command that has no result to print.
+func (a *app) logAsService() {
+	if a.json {
+		a.log = slog.New(slog.NewJSONHandler(a.console, nil))
+	}
 }

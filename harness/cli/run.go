@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,20 +36,24 @@ With --replay, repeat a recorded run instead, reorgs and failures included, and 
 			} else if folder.MaxAge <= 0 || stallAfter <= 0 || folder.Keep < 0 {
 				return usagef("--rotate-age and --stall-after must be above zero, and --keep not below")
 			}
-			if a.json {
-				a.log = slog.New(slog.NewJSONHandler(a.console, nil))
-			}
+			a.logAsService()
 			s.Monitor.StallAfter, s.Monitor.Halts = stallAfter, func(err error) bool { return errors.Is(err, tapes.ErrWrite) }
 			var f live.Follower
 			if folder.Dir = o.record; o.record != "" {
 				f.Tapes = &folder
 				s.Monitor.WatchDisk("tapes", folder.Dir)
 				s.Monitor.Gauge("tape_bytes", "The length of the tape that is being written.", nil, func() float64 { return float64(folder.Size()) })
-				s.Monitor.Gauge("tape_writable", "Whether the tape can be written.", nil, func() float64 { return map[bool]float64{false: 1}[s.Monitor.Halted()] })
+				s.Monitor.Gauge("tape_writable", "Whether the tape can be written.", nil, func() float64 {
+					if s.Monitor.Halted() {
+						return 0
+					}
+					return 1
+				})
 			}
 			return o.follow(cmd.Context(), f, &s)
 		},
 	}
+	o.settings.IPFSDeadline = 30 * time.Second // the head waits meanwhile, and the search goes on in the background
 	o.dataFlags(cmd)
 	o.fromFlag(cmd)
 	o.fetchFlags(cmd)
@@ -59,13 +62,13 @@ With --replay, repeat a recorded run instead, reorgs and failures included, and 
 	o.proveFlag(cmd)
 	s.add(cmd, o)
 	flags := cmd.Flags()
-	flags.Bool("exact", false, exactUsage)
+	flags.Bool("exact", false, "implied by --replay")
 	flags.DurationVar(&o.settings.Poll, "poll", o.settings.Poll, "how often to ask for the head")
 	flags.DurationVar(&stallAfter, "stall-after", 2*time.Minute, "how long without a new block before /ready fails")
 	flags.StringVar(&o.record, "record", "", "write every exchange to tapes in this `folder`")
 	flags.Var((*size)(&folder.MaxBytes), "rotate-size", "start a new tape after this much")
 	flags.DurationVar(&folder.MaxAge, "rotate-age", 24*time.Hour, "start a new tape after this long")
-	flags.DurationVar(&folder.Keep, "keep", 0, "remove tapes this long after their end, but for the search for children (default: never)")
+	flags.DurationVar(&folder.Keep, "keep", 0, "remove tapes this long after their end, keeping only what factory discovery needs (default: never)")
 	return cmd
 }
 

@@ -45,7 +45,11 @@ func (a *app) schemaCommand() *cobra.Command {
 			for _, table := range n.Tables {
 				fmt.Fprintln(out, table.Name)
 				for _, f := range table.Fields {
-					fmt.Fprintf(out, "  %s\t%s%s\n", f.Name, f.Type, map[bool]string{true: ", or NULL"}[f.Nullable])
+					orNull := ""
+					if f.Nullable {
+						orNull = ", or NULL"
+					}
+					fmt.Fprintf(out, "  %s\t%s%s\n", f.Name, f.Type, orNull)
 				}
 			}
 			for _, e := range n.Entities {

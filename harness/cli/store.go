@@ -17,12 +17,11 @@ import (
 )
 
 func (o *options) storeFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&o.stores, "store", nil, "the store, as s3://bucket/prefix; its server is $AWS_ENDPOINT_URL, or the `URL`'s ?endpoint=")
+	cmd.Flags().StringArrayVar(&o.stores, "store", nil, "the store, as s3://bucket/prefix; its server is $AWS_ENDPOINT_URL, or the `URL`'s ?endpoint=. Commands that only read take several, as copies")
 }
 
 func (o *options) copiesFlag(cmd *cobra.Command) {
 	o.storeFlag(cmd)
-	cmd.Flags().Lookup("store").Usage += "; repeatable, for copies of it"
 	cmd.MarkFlagsMutuallyExclusive("data", "store")
 }
 
@@ -68,7 +67,7 @@ func (a *app) storeGCCommand() *cobra.Command {
 	var dryRun bool
 	var grace time.Duration
 	cmd := &cobra.Command{
-		Use:     "gc --store URL",
+		Use:     "gc [--store] URL",
 		Short:   "Remove what no manifest names",
 		Long:    "Remove replaced files, and what failed jobs have left. While a job is at work, nothing is removed.",
 		Example: "  mynah store gc --store s3://bucket/usdc --dry-run",
@@ -87,8 +86,12 @@ func (a *app) storeGCCommand() *cobra.Command {
 			} else if garbage.Busy {
 				fmt.Fprintln(a.console, "note: a job is at work, or was within the grace period, so everything is kept")
 			}
+			verb := "removed"
+			if dryRun {
+				verb = "would remove"
+			}
 			return a.print(garbage, "%s%s %d objects, %s; %d more are within the grace period\n", strings.Join(append(garbage.Objects, ""), "\n"),
-				map[bool]string{true: "would remove", false: "removed"}[dryRun], len(garbage.Objects), humanize.Bytes(uint64(garbage.Bytes)), garbage.Young)
+				verb, len(garbage.Objects), humanize.Bytes(uint64(garbage.Bytes)), garbage.Young)
 		},
 	}
 	o.storeFlag(cmd)

@@ -61,9 +61,13 @@ func (a *app) tapeInfoCommand() *cobra.Command {
 			fmt.Fprintf(&text, "%-10s %s\n", name, reports.Printable(fmt.Sprintf(format, args...)))
 		}
 		line("tape", "%s", tape.Coverage())
-		line("state", "%s, format %d", map[bool]string{true: "finished", false: "unfinished"}[info.Finished], info.Format)
+		state := "unfinished"
+		if info.Finished {
+			state = "finished"
+		}
+		line("state", "%s, format %d", state, info.Format)
 		line("hash", "%s", info.Hash)
-		line("chain", "%d%s", result.ChainID, map[bool]string{true: " (synthetic)"}[result.Synthetic])
+		line("chain", "%d%s", result.ChainID, syntheticLabel(result.Synthetic))
 		if result.Digest != "" {
 			line("digest", "%s (%d rows)", result.Digest, result.Rows)
 		}
@@ -105,7 +109,11 @@ func (a *app) tapeListCommand() *cobra.Command {
 			if _, r.Bytes = e.Sizes(); a.json {
 				list = append(list, r)
 			} else {
-				fmt.Fprintf(out, "%6d %-10s %9d B  %s%s\n", r.Number, r.Kind, r.Bytes, reports.Printable(r.Summary), map[bool]string{true: " (rejected)"}[r.Rejected])
+				mark := ""
+				if r.Rejected {
+					mark = " (rejected)"
+				}
+				fmt.Fprintf(out, "%6d %-10s %9d B  %s%s\n", r.Number, r.Kind, r.Bytes, reports.Printable(r.Summary), mark)
 			}
 		}
 		if !tape.Finished() {
@@ -143,7 +151,7 @@ func describeRecord(e *tapes.Entry) string {
 }
 
 func (a *app) tapeVerifyCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "verify TAPE",
 		Short:   "Check every byte of a tape",
 		Long:    "Check every byte of a tape against its hashes. A damaged tape is exit 1, an unfinished one exit 3.",
@@ -151,6 +159,8 @@ func (a *app) tapeVerifyCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.report(verify.Tape(args[0])) },
 	}
+	a.options().outFlag(cmd)
+	return cmd
 }
 
 func (a *app) tapeExtendCommand() *cobra.Command {

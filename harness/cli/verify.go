@@ -14,7 +14,7 @@ import (
 func (a *app) verifyPathsCommand() *cobra.Command {
 	o := a.options()
 	cmd := &cobra.Command{
-		Use:   "paths --replay TAPE",
+		Use:   "paths [--replay] TAPE",
 		Short: "Replay a tape through all three paths and compare every byte",
 		Long: `Replay a tape through the hot, direct and pipelined paths, each with its own window and
 concurrency, and compare all that they seal. It builds afresh, in a temporary folder.`,

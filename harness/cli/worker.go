@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,9 +26,7 @@ With --store it takes only jobs within that store.`,
 		Example: `  mynah worker --temporal 127.0.0.1:7233 --rpc "$RPC_URL" --max-jobs 2`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.json {
-				a.log = slog.New(slog.NewJSONHandler(a.console, nil))
-			}
+			a.logAsService()
 			if err := o.prepareWorker(w); err != nil {
 				return err
 			}

@@ -103,7 +103,10 @@ func (e *endpoint) receipts() string {
 
 func (e *endpoint) batchLimit() string {
 	size := largest(largestBatchTried, func(n uint64) bool { _, err := e.batch(int(n), "eth_chainId", "[]"); return err == nil })
-	return fmt.Sprint(map[bool]string{true: "at least "}[size == largestBatchTried], size, " calls")
+	if size == largestBatchTried {
+		return fmt.Sprint("at least ", size, " calls")
+	}
+	return fmt.Sprint(size, " calls")
 }
 
 func (e *endpoint) archiveDepth() string {
@@ -162,8 +165,10 @@ func (e *endpoint) logLimits() [][]string {
 		}
 	}
 	dated := "no log seen"
-	if len(sample) > 0 {
-		dated = map[bool]string{true: "no: headers are fetched instead", false: "yes"}[slices.ContainsFunc(sample, func(l logEntry) bool { return l.BlockTimestamp == 0 })]
+	if slices.ContainsFunc(sample, func(l logEntry) bool { return l.BlockTimestamp == 0 }) {
+		dated = "no: headers are fetched instead"
+	} else if len(sample) > 0 {
+		dated = "yes"
 	}
 	return [][]string{{"widest log range", width}, {"result cap", limited}, {"blockTimestamp", dated}}
 }

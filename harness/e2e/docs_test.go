@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -51,9 +52,12 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	for _, page := range append(pages(), Must(filepath.Glob("../../examples/*/README.md"))...) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(string(ReadFile(page)), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(string(ReadFile(page)), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			if info, err := os.Stat(target); err != nil || info.Size() == 0 {
+				t.Errorf("%s: %s is missing or empty", page, target)
+			} else if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; link[2] != "" && !strings.Contains(strings.ToLower(string(ReadFile(target))), heading) {
+				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -329,4 +330,45 @@ func TestALiveRunResealsWhenADocumentArrives(t *testing.T) {
 	}))
 	equalsBackfill(t, f, finalNode(node), 65)
 	replaysAlike(t, f)
+}
+
+func TestEntitiesNeverKeepAForkThatWasLostWhileDown(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 200, Events: 600})
+	node, files := sim.NewLive(chain, 20, 5), chain.Nest("")
+	files[nest.EntitiesFile] = `entities = [{name = "total", sql = "total.sql", key = ["address"], max_rows = 10}]`
+	files["total.sql"] = "SELECT address, max(block_hash) AS hash, sum(value_big) AS sum FROM token__transfer GROUP BY 1"
+	f := follower(Must(nest.Load(files)), node)
+	f.FS, f.Data, f.Tapes.Dir, f.Settings.Window = vfs.Default, t.TempDir(), t.TempDir(), 30
+	Must(follow(f, func(int) bool { return false }))
+	node.Reorg(4, 150)
+	ctx, stop := context.WithCancel(background)
+	defer stop()
+	crashed := t.TempDir()
+	f.Status = func(s ingest.Status) {
+		if s.Next > 30 && ctx.Err() == nil {
+			Check(os.CopyFS(crashed, os.DirFS(f.Data)))
+			stop()
+		}
+	}
+	Check(live.Follow(ctx, f))
+	dir := t.TempDir()
+	Check(files.WriteTo(dir))
+	mynah(t, 0, "verify", "entities", "--dir", dir, "--data", crashed)
+	if out := mynah(t, 0, "parity", "--dir", dir, "--data", f.Data, "--replay", f.Tapes.Dir); !strings.Contains(out, "parity of token__transfer") {
+		t.Error("the hot rows were not compared:", out)
+	}
+}
+
+func TestADepthNeverStandsInForATagThatHasAnswered(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 200, Events: 200})
+	node := sim.NewLive(chain, 100, 50)
+	var broken atomic.Bool
+	f := follower(simNest(chain, ""), EditAnswers(node, func(request, answer string) string {
+		if broken.Load() && strings.Contains(request, "finalized") {
+			return `{"jsonrpc":"2.0",` + idPattern.FindString(request) + `,"result":null}`
+		}
+		return answer
+	}))
+	_, err := follow(f, func(n int) bool { broken.Store(true); node.Grow(1); return n < 100 })
+	WantError(t, err, "stopped giving the finalized block")
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/cli"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
@@ -64,7 +66,7 @@ func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
 	var requests atomic.Int64
 	server := httptest.NewServer(tapes.Handler(Transport(func(r *http.Request) (*http.Response, error) {
 		if user, password, _ := r.BasicAuth(); requests.Add(1) > 6 {
-			return sim.Respond(r, http.StatusUnauthorized, fmt.Appendf(nil, "no access to %s for %s:%s", r.URL, user, password)), nil
+			return sim.Respond(r, http.StatusUnauthorized, fmt.Appendf(nil, `no access to %s for %s:%s; Post "http://backend%s": refused`, r.URL, user, password, r.URL.Path)), nil
 		}
 		return sim.Node{Chain: small}.RoundTrip(r)
 	})))
@@ -72,14 +74,19 @@ func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
 	dir, url := t.TempDir(), strings.Replace(server.URL, "//", "//SECRETuser:SECRETword@", 1)+"/v2/SECRETpath?key=SECRETquery"
 	nestDir, tape := t.TempDir(), filepath.Join(dir, "t.tape")
 	Check(small.Nest(fmt.Sprintf("seal_span = 5\nrpc_urls = [%q] # was %[1]s", url)).WriteTo(nestDir))
+	Check(nest.Bundle{nest.ParityFile: fmt.Sprintf("[[references]]\nurl = %q\nGraphQL = %[1]q\nfile = %[1]q", url)}.WriteTo(nestDir))
 	var seen bytes.Buffer
+	var exits []int
 	for _, args := range [][]string{
 		{"backfill", "--dir", nestDir, "--data", dir + "/data", "--record", tape, "--window", "5", "--json"},
 		{"backfill", "--dir", dir, "--replay", tape, "--exact", "--data", dir + "/again"},
 		{"tape", "info", tape}, {"tape", "ls", tape}, {"backfill", "--rcp", url}, {"backfill", url},
 		{"init", small.Token().Hex(), "--abi", nestDir + "/abis/token.json", "--dir", dir + "/new", "--rpc", url},
 	} {
-		cli.Run(t.Context(), args, &seen, &seen)
+		exits = append(exits, cli.Run(t.Context(), args, &seen, &seen))
+	}
+	if !slices.Equal(exits, []int{3, 3, 0, 0, 2, 2, 0}) {
+		t.Error(exits)
 	}
 	Check(filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {

@@ -214,3 +214,30 @@ func TestDocumentsGoOnWhileAGatewayHangsOnOne(t *testing.T) {
 		t.Errorf("only %d documents were asked for", asked.Load())
 	}
 }
+
+func TestLargeCallResultsNarrowTheWindow(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 8, Events: 80})
+	files := chain.Nest("")
+	files["nest.toml"] += "[[calls]]\nname = \"c\"\non = \"token__transfer\"\ncontract = \"token\"\nsignature = \"uri()\"\n"
+	result, largest := `"result":"0x`+strings.Repeat("ab", 1<<20)+`"`, uint64(0)
+	o := liveRun(Must(nest.Load(files)), Transport(func(r *http.Request) (*http.Response, error) {
+		asked := RequestBody(r)
+		if !strings.Contains(asked, "eth_call") {
+			return sim.Node{Chain: chain}.RoundTrip(r)
+		}
+		var answers []string
+		for _, id := range idPattern.FindAllString(asked, -1) {
+			answers = append(answers, "{"+id+","+result+"}")
+		}
+		if asked[0] == '[' {
+			answers[0] = "[" + strings.Join(answers, ",") + "]"
+		}
+		return sim.Respond(r, http.StatusOK, []byte(answers[0])), nil
+	}))
+	var before ingest.Progress
+	o.Progress = func(p ingest.Progress) { largest, before = max(largest, p.Rows-before.Rows), p }
+	// A row of a transfer and one of its call are 2 MiB.
+	if rows := Must(live.Backfill(background, o)).Tables["c"]; rows < 60 || largest<<20 > 2*ingest.WindowBudget {
+		t.Error(rows, largest)
+	}
+}

@@ -49,7 +49,10 @@ func (r Request) job(ctx context.Context, kind Kind) (job Job, err error) {
 
 // Backfill has the pool extend a store's dataset. With ingest.ErrUnresolved, the result is committed all the same.
 func (p *Pool) Backfill(ctx context.Context, r Request) (Result, error) {
-	kind := map[bool]Kind{true: Live, false: Replay}[r.Source == nil]
+	kind := Replay
+	if r.Source == nil {
+		kind = Live
+	}
 	if _, err := r.Store.Existing(ctx, r.Nest, string(kind), r.From); err != nil {
 		return Result{}, err
 	}

@@ -1,4 +1,4 @@
-// Package live runs the indexer against real endpoints, recording if asked.
+// Package live runs the indexer against endpoints, and writes tapes: recorded, extended, or cut from others.
 package live
 
 import (
@@ -84,12 +84,12 @@ func Backfill(ctx context.Context, o Options) (result ingest.Result, err error) 
 	}
 	defer func() { err = errors.Join(err, dataset.Close()) }()
 	job := ingest.Job{Settings: o.Settings, Progress: o.Progress, Part: o.Part}
-	if job.Resume = dataset.Resume(); job.Resume.Next > job.Resume.First {
+	if job.Resume, err = dataset.ResumeLive(ctx); err != nil {
+		return result, err
+	} else if job.Resume.Next > job.Resume.First {
 		world.Log.Info("continuing the dataset", "first_block", job.Resume.First, "next_block", job.Resume.Next)
 	}
-	if job.Resume.Anchor, err = dataset.LastWithRows(ctx); err != nil {
-		return result, err
-	} else if o.Recorder == nil {
+	if o.Recorder == nil {
 		return dataset.Backfill(ctx, world, job)
 	} else if o.Part.OnlySearches() {
 		if err = o.begin(tapes.Begin{Command: "search", FinalOnly: true}, replay.Recorded{Settings: job.Settings}); err != nil {

@@ -73,7 +73,7 @@ func Follow(ctx context.Context, f Follower) (err error) {
 // session follows for as long as one tape lasts.
 func (f Follower) session(ctx context.Context, dataset *ingest.Dataset, rotated bool) (err error) {
 	watch := ingest.Watch{Settings: f.Settings, Status: f.Status, Progress: f.Progress}
-	if watch.Resume, err = dataset.ResumeFollowing(ctx); err != nil {
+	if watch.Resume, err = dataset.ResumeLive(ctx); err != nil {
 		return err
 	} else if f.Tapes == nil {
 		return dataset.Follow(ctx, f.world(), watch)

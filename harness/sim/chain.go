@@ -156,7 +156,12 @@ type body struct {
 }
 
 // ID is the chain's id.
-func (c *Chain) ID() uint64 { return map[bool]uint64{false: ChainID, true: 137}[c.Polygon] }
+func (c *Chain) ID() uint64 {
+	if c.Polygon {
+		return 137
+	}
+	return ChainID
+}
 
 func remember[T any](c *Chain, key any, build func() T) T {
 	if known, ok := c.remembered.Load(key); ok {

@@ -104,7 +104,11 @@ func (c *Chain) actions(number uint64) []action {
 // name logs a string in each of the odd ways in turn.
 func (m *blockMaker) name() {
 	raw, offset := []string{"a\x00b", "caf\xe9", "unpadded", "lost"}[m.number%4], []uint64{32, 32, 32, 1 << 40}[m.number%4]
-	e := emit(named, m.address("names", 0), map[bool]string{true: "names__named", false: "logs_raw"}[offset == 32])
+	table := "logs_raw"
+	if offset == 32 {
+		table = "names__named"
+	}
+	e := emit(named, m.address("names", 0), table)
 	e.data, e.text = slices.Concat(uint256.NewInt(offset).PaddedBytes(32), uint256.NewInt(uint64(len(raw))).PaddedBytes(32), []byte(raw)), strings.ToValidUTF8(raw, "\uFFFD")
 	if raw != "unpadded" {
 		e.data = common.RightPadBytes(e.data, 96)

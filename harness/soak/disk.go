@@ -79,7 +79,10 @@ func (d *faultyDisk) inject(op errorfs.Op) error {
 			d.refusals = t.length
 			return syscall.ENOSPC
 		}
-		kept := map[bool]int{true: 100, false: 50 * int(t.seed%2)}[failure == "crash"]
+		kept := 50 * int(t.seed%2)
+		if failure == "crash" {
+			kept = 100
+		}
 		d.survivor = d.memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: kept, RNG: rand.New(rand.NewPCG(t.seed, 0))})
 		d.stop()
 		return nil

@@ -141,7 +141,11 @@ func (r *run) runLife(i int) error {
 		r.live.Grow(r.depth)
 	}
 	calm, stop := i+1 == len(r.lives), func() { cancel(errStopped) }
-	r.clock = &virtualClock{limit: map[bool]time.Duration{false: troubledLimit, true: calmLimit}[calm], overdue: func() { cancel(errOverdue) }}
+	limit := troubledLimit
+	if calm {
+		limit = calmLimit
+	}
+	r.clock = &virtualClock{limit: limit, overdue: func() { cancel(errOverdue) }}
 	if r.Tape != nil { // its size is not known
 		r.clock.limit = 1000 * troubledLimit
 	}

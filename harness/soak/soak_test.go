@@ -45,6 +45,7 @@ func TestSeedsThatOnceFoundAFault(t *testing.T) {
 		1990: "a follower's receipts came in both ways",
 		2239: "a second search for children left logs on the tape that no header dated",
 		3261: "a power loss kept the marker of the hot store's manifest, but not the file",
+		2398: "exact replay resealed a span whose resealing a crash had undone",
 		989:  "state-sync logs with another fork's hash were dropped",
 	} {
 		t.Run(fault, func(t *testing.T) { campaign(t, soak.Options{Seeds: []uint64{seed}}) })

@@ -48,8 +48,10 @@ func (t *Type) Encode(text string) ([]byte, error) {
 			return math.U256Bytes(n), nil
 		}
 	case Bool:
-		if v, err := strconv.ParseBool(text); err == nil {
-			return word(map[bool]int{true: 1}[v]), nil
+		if v, err := strconv.ParseBool(text); v {
+			return word(1), nil
+		} else if err == nil {
+			return word(0), nil
 		}
 	case Address:
 		if hexErr == nil && len(data) == common.AddressLength {

@@ -26,7 +26,7 @@ var hexText = regexp.MustCompile(`^0[xX][0-9a-fA-F]*$`)
 
 // entityKeys returns the keys that a path may mean: as it is written, and with hex in the case that tables have.
 func entityKeys(escapedPath string) (keys [2][]byte) {
-	for _, part := range strings.Split(escapedPath, "/")[len([]string{"", "derived", "entity"}):] {
+	for _, part := range strings.Split(escapedPath, "/")[3:] { // after /derived/{entity}
 		text, _ := url.PathUnescape(part) // the server has parsed it
 		if keys[0] = hot.AppendCell(keys[0], []byte(text)); hexText.MatchString(text) {
 			text = strings.ToLower(text)

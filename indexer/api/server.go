@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -106,58 +105,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	Guard(s.Token, &s.routes).ServeHTTP(w, r)
 }
 
-// failure is an error as a client sees it.
-type failure struct {
-	status  int
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-func (f *failure) Error() string { return f.Message }
-
-func badRequest(format string, args ...any) error {
-	return &failure{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
-}
-
-func notFound(format string, args ...any) error {
-	return &failure{http.StatusNotFound, "not_found", fmt.Sprintf(format, args...)}
-}
-
-func notHeld(block uint64, snap *snapshot.Snapshot) error {
-	return &failure{http.StatusRequestedRangeNotSatisfiable, "not_held", fmt.Sprintf("block %d is not held: the dataset has blocks %d to %d", block, snap.From, snap.Next-1)}
-}
-
-func asFailure(err error) *failure {
-	if f, ok := errors.AsType[*failure](err); ok {
-		return f
-	}
-	for cause, f := range map[error]failure{
-		query.ErrStatement:      {status: http.StatusBadRequest, Code: "bad_statement"},
-		query.ErrLimit:          {status: http.StatusUnprocessableEntity, Code: "limit"},
-		snapshot.ErrFaulted:     {status: http.StatusConflict, Code: "entity_faulted"},
-		snapshot.ErrUnavailable: {status: http.StatusServiceUnavailable, Code: "entity_unavailable"},
-		snapshot.ErrNoCopy:      {status: http.StatusBadGateway, Code: "no_copy"},
-		segment.ErrDamaged:      {status: http.StatusInternalServerError, Code: "damaged"},
-	} {
-		if f.Message = err.Error(); errors.Is(err, cause) {
-			return &f
-		}
-	}
-	if errors.Is(err, segment.ErrNoDataset) {
-		return &failure{http.StatusServiceUnavailable, "empty", "no block has been indexed yet"}
-	}
-	return &failure{http.StatusInternalServerError, "internal", err.Error()}
-}
-
-func writeError(w http.ResponseWriter, err error) {
-	f := asFailure(err)
-	if f.status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	w.WriteHeader(f.status)
-	_ = writeJSON(w, map[string]any{"error": f}) // it has nothing that cannot be encoded
-}
-
 // writeJSON fails only if nothing was sent. A client that has gone needs no error.
 func writeJSON(w http.ResponseWriter, value any) error {
 	text, err := json.Marshal(value)
@@ -171,46 +118,6 @@ func send(w http.ResponseWriter, text []byte) error {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has one
 	_, err := w.Write(text)
 	return err
-}
-
-// pool lends a fixed set of things, to a bounded queue of those who wait.
-type pool[T any] struct {
-	free    chan T
-	waiting chan struct{}
-}
-
-func newPool[T any](things []T) pool[T] {
-	p := pool[T]{make(chan T, len(things)), make(chan struct{}, waitersPerSlot*len(things))}
-	for _, thing := range things {
-		p.free <- thing
-	}
-	return p
-}
-
-var errOverloaded = &failure{http.StatusServiceUnavailable, "overloaded", "the server is busy; try again"}
-
-func (p pool[T]) with(ctx context.Context, wait time.Duration, work func(T) error) error {
-	var thing T
-	select {
-	case thing = <-p.free:
-	default:
-		select {
-		case p.waiting <- struct{}{}:
-		default:
-			return errOverloaded
-		}
-		ctx, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		select {
-		case thing = <-p.free:
-			<-p.waiting
-		case <-ctx.Done():
-			<-p.waiting
-			return errOverloaded
-		}
-	}
-	defer func() { p.free <- thing }()
-	return work(thing)
 }
 
 // read gives work a snapshot, and a new one if a seal has taken files from under it.

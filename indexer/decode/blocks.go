@@ -125,7 +125,11 @@ func (b *Blocks) Decode(blocks []evm.Block, batch *rows.Batch) {
 			addUint(&c[3], block.GasLimit)
 			addWide(&c[4], block.BaseFee)
 			addUint(&c[5], block.Size)
-			addUint(&c[6], map[bool]*uint64{true: new(uint64(block.TransactionCount))}[block.Listed])
+			var count *uint64
+			if block.Listed {
+				count = new(uint64(block.TransactionCount))
+			}
+			addUint(&c[6], count)
 		}
 		for j := 0; b.nest.Transactions != nil && j < len(block.Transactions); j++ {
 			tx := &block.Transactions[j]

@@ -88,9 +88,13 @@ func logic(operation string, k kind, args []expr) expr {
 		want := operation == "OPERATOR_IS_NULL"
 		return expr{kind: k, eval: func() *value { return truth(args[0].eval().null == want) }}
 	case "COMPARE_IN", "COMPARE_NOT_IN":
+		each := "COMPARE_EQUAL"
+		if operation == "COMPARE_NOT_IN" {
+			each = "COMPARE_NOTEQUAL"
+		}
 		var tests []expr
 		for _, item := range args[1:] {
-			tests = append(tests, comparison(map[bool]string{true: "COMPARE_EQUAL", false: "COMPARE_NOTEQUAL"}[operation == "COMPARE_IN"], args[0], item))
+			tests = append(tests, comparison(each, args[0], item))
 		}
 		return junction(operation == "COMPARE_IN", tests)
 	case "COMPARE_BETWEEN":

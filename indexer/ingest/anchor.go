@@ -20,15 +20,16 @@ var ErrFinalChanged = errors.New("a final block has changed")
 // maxWaiting bounds the documents that a session starts with. Later sessions seek the rest.
 const maxWaiting = 1000
 
-// ResumeFollowing is Resume with what a follower needs besides.
-func (d *Dataset) ResumeFollowing(ctx context.Context) (r Resume, err error) {
-	if err := d.OpenHot(); err != nil {
-		return r, err
+// ResumeLive is Resume with what a run against endpoints needs besides.
+func (d *Dataset) ResumeLive(ctx context.Context) (r Resume, err error) {
+	if r = d.Resume(); d.hot != nil {
+		r.Anchor = d.hot.Anchor
 	}
-	r = d.Resume()
-	r.Anchor = d.hot.Anchor
+	if r.Next == r.First {
+		return r, nil
+	}
 	err = d.read(ctx, func(snap *snapshot.Snapshot) (err error) {
-		if snap == nil || r.Next == r.First {
+		if snap == nil {
 			return nil
 		}
 		if r.Anchor == nil || r.Anchor.Number+1 < r.Next {

@@ -31,6 +31,8 @@ type Job struct {
 	Salvage bool
 	// DiscardFrom, if set, is the first block that is fetched but not stored.
 	DiscardFrom *uint64
+	// DiscardDocuments are fetched again but not stored.
+	DiscardDocuments []nest.Unresolved
 
 	// Strict, with Prove, fails on an answer that the evidence contradicts instead of overruling it.
 	Strict bool
@@ -145,7 +147,7 @@ func (b *backfill) run(ctx context.Context, l *loop.Loop) error {
 		b.result.Children = d.lineage(b.result.From, b.result.To+1)
 		return nil
 	}
-	if err := d.reseal(f, b.world.Journal); err != nil {
+	if err := d.reseal(f, b.world.Journal, job.DiscardDocuments); err != nil {
 		return err
 	}
 	if err := l.Do(func() error { return d.BuildEntities(ctx, b.world.Log) }); err != nil {

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -118,7 +117,9 @@ func (d *Dataset) dropUnfinal(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	change := d.hot.Begin()
-	if err := cmp.Or(d.rollback(change, d.hot.Unfinal), d.entities.Flush(change, d.hot.Unfinal)); err != nil {
+	if err := d.rollback(change, d.hot.Unfinal); err != nil {
+		return err
+	} else if err := d.entities.Flush(change, d.hot.Unfinal); err != nil {
 		return err
 	}
 	if err := change.Commit(true); err != nil {

@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/decode"
@@ -59,9 +60,16 @@ func (a *assembly) ask(questions []decode.Question, answers map[evm.Call]evm.Cal
 			answers[q.Call], calls = evm.CallResult{}, append(calls, q.Call)
 		}
 	}
-	fetched, err := a.state.Calls(calls)
+	fetched, err := a.state.Calls(calls, a.budget())
 	for i, call := range calls {
 		answers[call] = fetched.Values[i]
+	}
+	size := 0
+	for _, q := range questions { // one answer can stand in many rows
+		size += hex.EncodedLen(len(answers[q.Call].Data))
+	}
+	if err == nil && size > a.budget() {
+		return rpc.ErrOverBudget
 	}
 	return err
 }

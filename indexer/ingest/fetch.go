@@ -33,8 +33,9 @@ type fetcher struct {
 	family    decode.Family
 	report    func(Progress)
 	log       *slog.Logger
-	// depth, if set, is how deep blocks are final.
-	depth *uint64
+	// depth, if set, is how deep blocks are final. tagged says that the finalized tag has been answered.
+	depth  *uint64
+	tagged bool
 	// following says that the loop goes on after a failure, and atTip that blocks are being asked for by their hashes.
 	following, atTip bool
 	prover

@@ -22,7 +22,7 @@ func LastBlock(ctx context.Context, world indexer.World, n *nest.Nest, s Setting
 		return 0, err
 	}
 	err = loop.Run(ctx, world, func(l *loop.Loop) (err error) {
-		f := fetcher{nest: n, settings: s, depth: n.Finality}
+		f := fetcher{nest: n, settings: s, depth: n.Finality, log: world.Log}
 		if f.client, _, _, err = s.Clients(l, world, n); err == nil {
 			last, err = f.lastBlock()
 		}
@@ -76,13 +76,16 @@ func (f *fetcher) finalized() (*evm.Block, error) {
 		return nil, nil
 	}
 	final, err := f.client.Finalized()
-	if !errors.Is(err, rpc.ErrNoFinalizedTag) {
+	if f.tagged = f.tagged || err == nil; !errors.Is(err, rpc.ErrNoFinalizedTag) {
 		return &final, err
+	} else if f.tagged {
+		return nil, fmt.Errorf("%w: they have stopped giving the finalized block", rpc.ErrUnsettled)
 	}
 	depth := nest.ChainByID(f.nest.ChainID).Depth
 	if depth == 0 {
 		return nil, fmt.Errorf("%w: %w; set finality under [nest] to the depth in blocks at which chain %d is final", ErrSettings, err, f.nest.ChainID)
 	}
 	f.depth = &depth
+	f.log.Warn("no endpoint has the finalized tag, so a depth decides what is final", "blocks", depth)
 	return nil, nil
 }

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -103,7 +102,12 @@ func Adopt(ctx context.Context, files vfs.FS, dir string, spec segment.Spec, fro
 	// It is opened again for the entities, because opening is what fits the hot store to the segments.
 	for _, step := range []func(*Dataset) error{
 		func(d *Dataset) error { return d.adopt(ctx, from, log) },
-		func(d *Dataset) error { return cmp.Or(d.BuildEntities(ctx, log), d.removeHot()) },
+		func(d *Dataset) error {
+			if err := d.BuildEntities(ctx, log); err != nil {
+				return err
+			}
+			return d.removeHot()
+		},
 	} {
 		d, err := Open(ctx, files, dir, spec)
 		if err != nil {

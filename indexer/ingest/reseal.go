@@ -33,11 +33,14 @@ func (d *Dataset) sealWaiting() error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(out.finish(true, MaxBlock), d.hot.DropBelow(d.Sealed.Next()))
+	if err := out.finish(true, MaxBlock); err != nil {
+		return err
+	}
+	return d.hot.DropBelow(d.Sealed.Next())
 }
 
 // reseal asks again for the documents that sealed rows wait for.
-func (d *Dataset) reseal(f *fetcher, journal indexer.Journal) error {
+func (d *Dataset) reseal(f *fetcher, journal indexer.Journal, discard []nest.Unresolved) error {
 	for next := uint64(0); ; {
 		first := slices.IndexFunc(d.Sealed.Cuts, func(c segment.Cut) bool { return c.Incomplete && c.From >= next })
 		if first < 0 {
@@ -45,7 +48,7 @@ func (d *Dataset) reseal(f *fetcher, journal indexer.Journal) error {
 		}
 		cuts, old, writer := d.rewriter(first, journal)
 		for _, cut := range cuts {
-			if err := f.rewrite(old, cut, writer); err != nil {
+			if err := f.rewrite(old, cut, writer, discard); err != nil {
 				return err
 			}
 		}
@@ -77,7 +80,7 @@ func (d *Dataset) revise(from uint64, change func() error) error {
 	return d.Source.Revise(from, change)
 }
 
-func (f *fetcher) rewrite(old *segment.Dataset, cut segment.Cut, writer *segment.Writer) error {
+func (f *fetcher) rewrite(old *segment.Dataset, cut segment.Cut, writer *segment.Writer, discard []nest.Unresolved) error {
 	var stored *rows.Batch
 	if err := f.loop.Do(func() (err error) { stored, err = old.ReadCut(cut); return err }); err != nil {
 		return err
@@ -99,7 +102,9 @@ func (f *fetcher) rewrite(old *segment.Dataset, cut segment.Cut, writer *segment
 		if err != nil {
 			return nil, 0, err
 		}
-		if losesDocument(f.nest, stored, fresh.batch) {
+		still := f.nest.Unresolved(fresh.batch, from, to)
+		discarded := slices.ContainsFunc(waiting, func(u nest.Unresolved) bool { return !slices.Contains(still, u) && slices.Contains(discard, u) })
+		if discarded || losesDocument(f.nest, stored, fresh.batch) {
 			return stored.Slice(from, to), 0, nil
 		}
 		return fresh.batch, bytes, nil

@@ -64,7 +64,7 @@ type Resume struct {
 	// Discovered is the first block not yet searched for factories' children.
 	Discovered uint64 `json:"discovered"`
 	// Anchor is the latest final block whose hash is known, which must still be on the chain.
-	// Waiting is for a follower: the documents that final rows wait for.
+	// Waiting is the documents that final rows wait for.
 	Anchor  *evm.Link         `json:"anchor,omitempty"`
 	Waiting []nest.Unresolved `json:"waiting,omitempty"`
 }

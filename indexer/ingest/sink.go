@@ -97,7 +97,10 @@ func (s *sink) seal(batch *rows.Batch) error {
 	if err := s.writer.Settle(); err != nil {
 		return err
 	}
-	return cmp.Or(s.entities.Commit(through+1), s.entities.Apply(batch, through+1, batch.To, 1))
+	if err := s.entities.Commit(through + 1); err != nil {
+		return err
+	}
+	return s.entities.Apply(batch, through+1, batch.To, 1)
 }
 
 // drain moves the final hot rows up to a block on to the writer.

@@ -38,8 +38,8 @@ func (t *tail) put(batch *rows.Batch, links []evm.Link) (reorged uint64, err err
 	if err := t.journal.Sync(batch.To + 1); err != nil {
 		return 0, err
 	}
-	change := t.hot.Begin()
-	if batch.From < t.hot.Next {
+	change, replaces := t.hot.Begin(), batch.From < t.hot.Next
+	if replaces {
 		if len(links) > 0 {
 			reorged = t.hot.Next - batch.From
 		}
@@ -48,13 +48,15 @@ func (t *tail) put(batch *rows.Batch, links []evm.Link) (reorged uint64, err err
 		}
 	}
 	change.Append(batch, links)
-	if err := t.commit(change, batch, links != nil); err != nil {
+	if err := t.commit(change, batch, links != nil || replaces); err != nil { // stored entities must not outlast rows that they have had
 		return 0, err
 	}
 	if links == nil {
-		err = t.sealFinal()
+		if err := t.sealFinal(); err != nil {
+			return reorged, err
+		}
 	}
-	return reorged, cmp.Or(err, t.BuildEntities(t.ctx, t.entities.Log))
+	return reorged, t.BuildEntities(t.ctx, t.entities.Log)
 }
 
 // keeps reports whether a stored block is the given one, and has all its documents.
@@ -121,7 +123,10 @@ func (t *tail) mend(blocks []*rows.Batch) error {
 	if t.writer, err = segment.NewWriter(t.Sealed, indexer.NoJournal{}, t.nest, t.path == Pipelined); err != nil {
 		return err
 	}
-	return cmp.Or(t.sealFinal(), t.BuildEntities(t.ctx, t.entities.Log))
+	if err := t.sealFinal(); err != nil {
+		return err
+	}
+	return t.BuildEntities(t.ctx, t.entities.Log)
 }
 
 // mendSpan seals anew the span of the first of the blocks, and returns those after it.

@@ -145,7 +145,11 @@ func (s *search) start(g int) {
 }
 
 func (s *search) finish(g int, document Document, err error) {
-	s.world.Monitor.Request(s.options.Names[g], "ipfs", map[bool]string{true: "ok", false: "failed"}[err == nil])
+	outcome := "failed"
+	if err == nil {
+		outcome = "ok"
+	}
+	s.world.Monitor.Request(s.options.Names[g], "ipfs", outcome)
 	switch {
 	case err == nil:
 		s.document, s.setbacks[g] = &document, s.setbacks[g]/2

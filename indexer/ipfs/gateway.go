@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer"
@@ -43,6 +44,9 @@ var (
 
 // Fetch asks for a document as a plain file and, if that proves nothing, as blocks.
 func (g Gateway) Fetch(ctx context.Context, name Name, maxBytes uint64) (Document, error) {
+	if slices.Contains(name.path(), "..") || slices.Contains(name.path(), ".") { // they would lead out of /ipfs on the gateway
+		return malformed("the path has . or .. in it"), nil
+	}
 	// An inlined or empty document is proven by its CID alone.
 	if document, err := (blockSet{}).prove(ctx, name, maxBytes); err == nil {
 		return document, nil

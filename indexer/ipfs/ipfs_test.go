@@ -3,6 +3,7 @@ package ipfs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -149,5 +150,16 @@ func TestRedirectsStayWithTheGateway(t *testing.T) {
 			t.Errorf("%s: %s %v", target, d.Status, err)
 		}
 		server.Close()
+	}
+}
+
+func TestAPathCannotLeadOutOfTheGateway(t *testing.T) {
+	name, _ := ParseName("QmT78zSuBmuS4z925WZfrqQ1qHaJ56DQaTfyMUF7F8ff5o/%2e%2e/../debug/vars")
+	gateway := Gateway{URL: "http://gateway", Transport: Transport(func(r *http.Request) (*http.Response, error) {
+		t.Error("it asked for", r.URL)
+		return nil, errors.New("refused")
+	})}
+	if document, err := gateway.Fetch(t.Context(), name, 100); document.Status != Malformed {
+		t.Error(document, err)
 	}
 }

@@ -2,8 +2,10 @@ package nest
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -63,8 +65,20 @@ func (n *Nest) bundleReferences(bundle Bundle) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	// Only the known keys are copied, as a misspelt one may hold a URL.
 	var file struct {
-		References []map[string]any `toml:"references"`
+		References []struct {
+			Name      any `toml:"name,omitempty"`
+			Query     any `toml:"query,omitempty"`
+			Key       any `toml:"key,omitempty"`
+			File      any `toml:"file,omitempty"`
+			Command   any `toml:"command,omitempty"`
+			GraphQL   any `toml:"graphql,omitempty"`
+			Entity    any `toml:"entity,omitempty"`
+			Columns   any `toml:"columns,omitempty"`
+			Tolerance any `toml:"tolerance,omitempty"`
+			Known     any `toml:"known,omitempty"`
+		} `toml:"references"`
 	}
 	if err == nil {
 		err = toml.Unmarshal(text, &file)
@@ -72,12 +86,16 @@ func (n *Nest) bundleReferences(bundle Bundle) error {
 	if err != nil {
 		return &userfile.Error{File: n.files.Path(ParityFile), Err: err}
 	}
-	for _, reference := range file.References {
-		if reference["graphql"] != nil {
-			reference["graphql"] = "http://recorded"
+	for i := range file.References {
+		reference := &file.References[i]
+		if reference.GraphQL != nil {
+			reference.GraphQL = "http://recorded"
 		}
-		if reference["command"] != nil { // it is never run from a tape, and may hold a key
-			reference["command"] = []string{"removed"}
+		if reference.Command != nil { // it is never run from a tape, and may hold a key
+			reference.Command = []string{"removed"}
+		}
+		if strings.Contains(fmt.Sprint(reference.File), "://") {
+			reference.File = "removed"
 		}
 	}
 	text, err = toml.Marshal(file)

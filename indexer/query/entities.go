@@ -25,7 +25,11 @@ func entitySchema(e hot.Entity) *rows.Schema {
 func entityShape(e hot.Entity) string {
 	var columns []string
 	for _, c := range e.Columns {
-		columns = append(columns, QuoteName(c.Name)+" "+c.Type+map[bool]string{true: " COLLATE " + numericMark}[c.Numeric])
+		mark := ""
+		if c.Numeric {
+			mark = " COLLATE " + numericMark
+		}
+		columns = append(columns, QuoteName(c.Name)+" "+c.Type+mark)
 	}
 	return fmt.Sprintf("CREATE TABLE %s (%s);", baseName(e.Name), strings.Join(columns, ", "))
 }

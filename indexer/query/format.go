@@ -34,7 +34,10 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 		bare[i] = c.isNested() || c.Type == "BOOLEAN" || numberType.MatchString(c.Type) && c.Type != "BIGNUM" && c.Type != "DECIMAL(38,0)"
 	}
 	for n, row := range r.Rows {
-		w.RawStr([]string{"\n{", ",\n{"}[min(n, 1)])
+		if n > 0 {
+			w.Comma()
+		}
+		w.RawStr("\n{")
 		for i, v := range row {
 			if i > 0 {
 				w.Comma()
@@ -50,7 +53,10 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 		}
 		w.ObjEnd()
 	}
-	return append(w.Buf, []string{"]", "\n]"}[min(len(r.Rows), 1)]...)
+	if len(r.Rows) > 0 {
+		w.RawStr("\n")
+	}
+	return append(w.Buf, ']')
 }
 
 // MarshalJSON writes the columns, the rows and their provenance.

@@ -24,10 +24,15 @@ type textBlock struct {
 }
 
 func (c *Client) blockBatch(numbers []uint64, full bool, budget int) batch[textBlock] {
-	read := map[bool]func(*scanner) evm.Block{false: (*scanner).block, true: (*scanner).fullBlock}[full]
-	pinned := c.pinned
+	method, read, pinned := "eth_getBlockByNumber", (*scanner).block, c.pinned
+	if full {
+		read = (*scanner).fullBlock
+	}
+	if pinned != nil {
+		method = "eth_getBlockByHash"
+	}
 	return batch[textBlock]{
-		method: map[bool]string{false: "eth_getBlockByNumber", true: "eth_getBlockByHash"}[pinned != nil], size: len(numbers), budget: budget,
+		method: method, size: len(numbers), budget: budget,
 		params: func(i int) []byte { return fmt.Appendf(nil, `["%s",%t]`, c.blockName(numbers[i]), full) },
 		what:   func(i int) string { return fmt.Sprintf("block %d", numbers[i]) },
 		parse: func(s *scanner) textBlock {
@@ -62,9 +67,9 @@ func (c *Client) Receipts(hashes []evm.Hash) (Fetched[evm.Receipt], error) {
 // callGas is fixed so that running out of gas is the contract's doing, not a node's setting.
 const callGas = 50_000_000
 
-// Calls makes eth_calls. A revert is an answer; no other failure is.
-func (c *Client) Calls(calls []evm.Call) (Fetched[evm.CallResult], error) {
-	all, err := c.call(calls)
+// Calls makes eth_calls. A revert is an answer; no other failure is. The budget is as for Blocks.
+func (c *Client) Calls(calls []evm.Call, budget int) (Fetched[evm.CallResult], error) {
+	all, err := c.call(calls, budget)
 	if err != nil {
 		return all, err
 	}
@@ -76,18 +81,21 @@ func (c *Client) Calls(calls []evm.Call) (Fetched[evm.CallResult], error) {
 			doubted, positions = append(doubted, calls[i]), append(positions, i)
 		}
 	}
-	again, err := c.call(doubted)
+	again, err := c.call(doubted, budget)
 	for n, i := range positions {
 		all.Values[i] = again.Values[n]
 	}
 	return all, err
 }
 
-func (c *Client) call(calls []evm.Call) (Fetched[evm.CallResult], error) {
+func (c *Client) call(calls []evm.Call, budget int) (Fetched[evm.CallResult], error) {
 	return batch[evm.CallResult]{
-		method: "eth_call", size: len(calls), revert: &evm.CallResult{Reverted: true},
+		method: "eth_call", size: len(calls), budget: budget, revert: &evm.CallResult{Reverted: true},
 		params: func(i int) []byte {
-			block := map[bool]string{false: `"%s"`, true: `{"blockHash":"%s"}`}[c.pinned != nil]
+			block := `"%s"`
+			if c.pinned != nil {
+				block = `{"blockHash":"%s"}`
+			}
 			return fmt.Appendf(nil, `[{"to":"%#x","data":"0x%x","gas":"%#x"},`+block+`]`, calls[i].To[:], calls[i].Data, callGas, c.blockName(calls[i].Block))
 		},
 		what:  func(i int) string { return fmt.Sprintf("%#x at block %d", calls[i].To[:], calls[i].Block) },

@@ -30,7 +30,7 @@ var wordings = []struct {
 }
 
 var (
-	revertWording = regexp.MustCompile(`revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction`)
+	revertWording = regexp.MustCompile(`revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|evm error:? ?(invalid(fe|jump)|stack|opcode|outof)`)
 
 	suggestedRange = regexp.MustCompile(`\[(0x[0-9a-f]+), ?(0x[0-9a-f]+)\]|with the range (\d+)-(\d+)`)
 	blockLimit     = regexp.MustCompile(`(?:up to a|limited to a|ranges over|range limit|block range|max range|blocks distance|blocks is|range \d+ exceeds limit of):? (\d[\d,]*)(k?)`)

@@ -34,6 +34,14 @@ func TestRealProviderErrors(t *testing.T) {
 	}
 }
 
+func TestAHaltOnRethIsTheContractsDoing(t *testing.T) {
+	for _, halt := range []string{"InvalidFEOpcode", "StackUnderflow", "OpcodeNotFound", "InvalidJump"} {
+		if f := Classify(Answer{Method: "eth_call", Status: 200, Error: []byte(`{"code":-32003,"message":"EVM error: ` + halt + `"}`)}); f.Class != Reverted {
+			t.Error(halt, f.Class)
+		}
+	}
+}
+
 func TestARevertTextCannotPassForAnotherError(t *testing.T) {
 	f := Classify(Answer{Method: "eth_call", Status: 200, Error: []byte(`{"code":3,"message":"execution reverted: rate limit, missing trie node"}`)})
 	if f.Class != Reverted {

@@ -28,7 +28,8 @@ func (c *Client) Repeat(method string, params [][]byte) error {
 	case "eth_getBlockReceipts":
 		return c.repeatBlockReceipts(params)
 	case "eth_call":
-		return repeatEach(params, c.Calls, func(call *evm.Call) []any { return []any{(*callJSON)(call), (*hexutil.Uint64)(&call.Block)} })
+		calls := func(calls []evm.Call) (Fetched[evm.CallResult], error) { return c.Calls(calls, 0) }
+		return repeatEach(params, calls, func(call *evm.Call) []any { return []any{(*callJSON)(call), (*hexutil.Uint64)(&call.Block)} })
 	}
 	return fmt.Errorf("%s cannot be repeated", method)
 }

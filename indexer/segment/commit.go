@@ -82,7 +82,8 @@ func (s *Store) Truncate(from uint64, tail *rows.Batch, n *nest.Nest) error {
 	if tail != nil {
 		s.replaced = s.drop(from)
 		w := NewRewriter(s, indexer.NoJournal{}, n, from)
-		return cmp.Or(w.Append(tail), w.Finish(true))
+		err := w.Append(tail)
+		return cmp.Or(err, w.Finish(err == nil))
 	}
 	if s.replaced, s.uncommitted = s.drop(from), 1; len(s.Cuts) > 0 {
 		return s.commit(indexer.NoJournal{})
@@ -91,5 +92,8 @@ func (s *Store) Truncate(from uint64, tail *rows.Batch, n *nest.Nest) error {
 	if err := s.files.Remove(s.files.PathJoin(s.dir, Folder, ManifestName)); err != nil {
 		return err
 	}
-	return cmp.Or(disk.SyncDir(s.files, s.files.PathJoin(s.dir, Folder)), s.sweep())
+	if err := disk.SyncDir(s.files, s.files.PathJoin(s.dir, Folder)); err != nil {
+		return err
+	}
+	return s.sweep()
 }

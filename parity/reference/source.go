@@ -1,6 +1,6 @@
 // Package reference works out a nest's rows from raw chain data, with
-// go-ethereum's abi package and encoding/json. It was written from
-// docs/nests.md alone and shares no code with the indexer, so that the two are
+// go-ethereum's abi package and encoding/json. It follows
+// docs/nests.md and shares no code with the indexer, so that the two are
 // unlikely to be wrong in the same way. It is plain rather than fast.
 package reference
 

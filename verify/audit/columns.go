@@ -123,7 +123,10 @@ func (a *auditor) judgeColumns(dataset *segment.Dataset) error {
 		return err
 	}
 	details = append(details, unresolved...)
-	proven := map[bool]string{false: "proven", true: "proven, but for the logs listed"}[a.Findings != nil && a.Findings.StateSync != nil]
+	proven := "proven"
+	if a.Findings != nil && a.Findings.StateSync != nil {
+		proven = "proven, but for the logs listed"
+	}
 	table, standings, recorded := reports.Table{Title: "what is proven", Columns: []string{"table", "standing", "columns"}}, []Standing{}, 0
 	for _, schema := range a.nest.Tables {
 		first := len(standings)

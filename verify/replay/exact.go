@@ -79,7 +79,8 @@ func Exact(ctx context.Context, o Options) (result ingest.Result, err error) {
 	for i, run := range runs {
 		job := ingest.Job{Settings: run.Recorded.Settings, Progress: o.Progress}
 		if i+1 < len(runs) {
-			job.DiscardFrom = &runs[i+1].Recorded.Resume.Next // what it fetched beyond was lost in a crash
+			next := runs[i+1].Recorded.Resume // what that still lacked was lost in a crash
+			job.DiscardFrom, job.DiscardDocuments = &next.Next, next.Waiting
 		}
 		result, err = repeat(ctx, o, run.Session, job, first, i == 0)
 		if _, stopped := errors.AsType[stoppedAsRecorded](err); err != nil && !stopped {
