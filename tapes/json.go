@@ -3,6 +3,7 @@ package tapes
 import (
 	"bytes"
 	"iter"
+	"strings"
 )
 
 // These helpers take apart JSON that was found valid when it was recorded. They
@@ -143,7 +144,7 @@ func unquoteHex(value []byte) string {
 	if len(value) < 2 || value[0] != '"' {
 		return ""
 	}
-	return string(bytes.ToLower(value[1 : len(value)-1]))
+	return strings.ToLower(string(value[1 : len(value)-1]))
 }
 
 func firstElement(array []byte) []byte {

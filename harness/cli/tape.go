@@ -67,7 +67,7 @@ func (a *app) tapeInfoCommand() *cobra.Command {
 		}
 		line("state", "%s, format %d", state, info.Format)
 		line("hash", "%s", info.Hash)
-		line("chain", "%d%s", result.ChainID, syntheticLabel(result.Synthetic))
+		line("chain", "%d (%s)", result.ChainID, nest.ChainByID(result.ChainID).Name)
 		if result.Digest != "" {
 			line("digest", "%s (%d rows)", result.Digest, result.Rows)
 		}

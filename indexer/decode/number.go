@@ -29,7 +29,7 @@ func appendDigits(dst []byte, n uint256.Int) []byte {
 		return strconv.AppendUint(dst, n[0], 10)
 	}
 	var low uint64
-	for i := len(n) - 1; i >= 0; i-- {
+	for i := (n.BitLen() - 1) / 64; i >= 0; i-- {
 		n[i], low = bits.Div64(low, n[i], 1e19)
 	}
 	dst = appendDigits(dst, n)

@@ -40,6 +40,9 @@ func (a *assembly) run() error {
 	a.sources, a.bytes, a.Duplicates = answer.Sources, answer.Bytes, answer.Duplicates
 	var undated []uint64
 	if err := a.loop.Do(func() error {
+		if a.logs = answer.Logs; !a.needsBlocks() && len(undatedBlocks(a.logs)) == 0 && rpc.OneFork(a.logs) == nil {
+			return nil // no stranger's log can cause a request or a failure, and decoding leaves them out
+		}
 		if a.logs = a.events.Wanted(answer.Logs); a.nest.Timestamps {
 			undated = undatedBlocks(a.logs)
 		}
@@ -90,6 +93,11 @@ func (a *assembly) budget() int {
 		return blockBudget
 	}
 	return WindowBudget
+}
+
+// needsBlocks reports whether the window has blocks for more than dating its logs.
+func (a *assembly) needsBlocks() bool {
+	return a.evidence != nil || a.nest.Blocks != nil || a.nest.Transactions != nil || a.nest.CallsRaw != nil || len(a.nest.Samples) > 0
 }
 
 // fetchBlocks gets every block if the nest reads them all, else the headers that rows need.

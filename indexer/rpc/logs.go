@@ -18,7 +18,7 @@ type Logs struct {
 	Sources    []Source
 }
 
-var spareLogs = make(spare.List[[]evm.Log], 8)
+var spareLogs = make(spare.List[[]evm.Log], 16)
 
 // Release gives up the logs' memory for reuse.
 func (l Logs) Release() {
@@ -33,15 +33,15 @@ func merge(parts []Logs) (all Logs) {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	lists := make([][]evm.Log, len(parts))
+	lists, count := make([][]evm.Log, len(parts)), 0
 	for i, p := range parts {
 		defer p.Release()
-		lists[i] = p.Logs
+		lists[i], count = p.Logs, count+len(p.Logs)
 		all.Duplicates += p.Duplicates
 		all.Bytes += p.Bytes
 		all.Sources = append(all.Sources, p.Sources...)
 	}
-	all.Logs = evm.MergeLogs(spareLogs.Get(), lists)
+	all.Logs = evm.MergeLogs(slices.Grow(spareLogs.Get(), count), lists)
 	return all
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 const (
@@ -52,14 +53,22 @@ type pageScratch struct {
 
 var (
 	pageScratches = sync.Pool{New: func() any { return new(pageScratch) }}
-	openPages     = map[bool]*sync.Pool{
-		true:  {New: func() any { return rows.NewColumn(rows.String) }},
-		false: {New: func() any { return rows.NewColumn(rows.Uint) }},
-	}
+	// Open pages are idle between two cuts, where a sync.Pool would lose them to the collector.
+	spareTexts, spareWords = make(spare.List[*rows.Column], 32), make(spare.List[*rows.Column], 32)
 )
 
+func sparePages(t rows.Type) spare.List[*rows.Column] {
+	if t.IsText() {
+		return spareTexts
+	}
+	return spareWords
+}
+
 func newChunk(f rows.Field) *chunk {
-	c := &chunk{field: f, open: openPages[f.Type.IsText()].Get().(*rows.Column)}
+	c := &chunk{field: f, open: sparePages(f.Type).Get()}
+	if c.open == nil {
+		c.open = rows.NewColumn(f.Type)
+	}
 	if c.encoding, c.codec = layoutOf(f); c.encoding == &parquet.RLEDictionary {
 		c.dictionary = rows.NewDictionary()
 	}
@@ -177,7 +186,7 @@ func (c *chunk) finish() []byte {
 		c.endPage()
 	}
 	if cap(c.open.Bytes) < 4*pageSize {
-		openPages[c.field.Type.IsText()].Put(c.open)
+		sparePages(c.field.Type).Put(c.open)
 	}
 	if c.dictionary == nil {
 		return nil
