@@ -101,7 +101,7 @@ func (b *builtin) compare(ctx context.Context, tape *tapes.Tape, n *nest.Nest, f
 		b.tables[table.Name] = tableComparison(table)
 	}
 	if from <= to {
-		err = reference.Rows(files, NewSource(tape), from, to, children, func(block uint64, theirs map[string][]reference.Row) error {
+		err = reference.Rows(files, newSource(tape), from, to, children, func(block uint64, theirs map[string][]reference.Row) error {
 			return cmp.Or(context.Cause(ctx), b.compareThrough(block, theirs))
 		})
 		if err = cmp.Or(err, b.compareThrough(to, nil)); err != nil {

@@ -20,8 +20,8 @@ type tapeSource struct {
 	client *http.Client
 }
 
-// NewSource returns a tape as raw chain data.
-func NewSource(tape *tapes.Tape) reference.Source {
+// newSource returns a tape as raw chain data.
+func newSource(tape *tapes.Tape) reference.Source {
 	return tapeSource{tape, &http.Client{Transport: tape.Replayer()}}
 }
 
@@ -35,7 +35,7 @@ func OpenSource(path string) (source reference.Source, from, to uint64, err erro
 	if latest == nil {
 		return nil, 0, 0, fmt.Errorf("%w: %s", tapes.ErrForeign, tape.Coverage())
 	}
-	return NewSource(tape), latest.Range.From, latest.Range.To, nil
+	return newSource(tape), latest.Range.From, latest.Range.To, nil
 }
 
 func (s tapeSource) Call(method string, params ...any) (json.RawMessage, error) {

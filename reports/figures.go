@@ -15,7 +15,7 @@ type Figure struct{ Median, Interval, Confidence, Runs string }
 func (m Metric) Figure() Figure { return m.figure(len(m.Samples), m.Unit.Format) }
 
 // Figure spells out the comparison's ratio.
-func (c Comparison) Figure() Figure { return c.figure(len(c.Ratios), FormatRatio) }
+func (c Comparison) Figure() Figure { return c.figure(len(c.Ratios), formatRatio) }
 
 func (e Estimate) figure(runs int, format func(float64) string) Figure {
 	f := Figure{Median: format(e.Median), Interval: "n/a", Confidence: "n/a", Runs: strconv.Itoa(runs)}
@@ -34,8 +34,8 @@ func (e Estimate) figure(runs int, format func(float64) string) Figure {
 	return f
 }
 
-// FormatRatio writes a candidate's cost over a base's.
-func FormatRatio(ratio float64) string {
+// formatRatio writes a candidate's cost over a base's.
+func formatRatio(ratio float64) string {
 	if !finite(ratio) {
 		return "n/a"
 	}

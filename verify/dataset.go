@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -63,7 +64,7 @@ func dataset(files vfs.FS, dir string, read func(*segment.Dataset, segment.Segme
 	}
 	Describe(r, d.Summary())
 	ranges := d.CheckRanges()
-	r.Add(reports.Judge("ranges", fmt.Sprintf("%d cuts with no gap or overlap", len(d.Cuts)), ranges))
+	r.Add(reports.Judge("ranges", english.Plural(len(d.Cuts), "cut", "")+" with no gap or overlap", ranges))
 
 	var damaged, altered []string
 	count := 0

@@ -35,7 +35,8 @@ func (o *options) withSubject(ctx context.Context, work func(verify.Subject) err
 			s.Data, s.Mirror = dir, mirror
 			return work(s)
 		})
-	} else if s.Tape != nil && o.data == "" {
+	}
+	if s.Tape != nil && o.data == "" {
 		return withScratch(func(dir string) error {
 			r.Data, s.Data = dir, dir
 			if _, err := replay.Backfill(ctx, r); err != nil {
@@ -43,7 +44,8 @@ func (o *options) withSubject(ctx context.Context, work func(verify.Subject) err
 			}
 			return work(s)
 		})
-	} else if s.Nest == nil || len(s.Nest.Entities) == 0 {
+	}
+	if s.Nest == nil || len(s.Nest.Entities) == 0 {
 		return work(s)
 	}
 	snap, err := s.Source().Take(ctx)

@@ -33,10 +33,12 @@ func (t *task) span(ctx context.Context, e store.Entry) (built, error) {
 	old, err := t.earlier(ctx, e, children)
 	if err != nil {
 		return built{}, err
-	} else if old != nil && old.To == e.To && old.Unresolved == "" {
+	}
+	if old != nil && old.To == e.To && old.Unresolved == "" {
 		t.Status.spans.WithLabelValues("reused").Inc()
 		return built{e.Record, Work{Reused: 1}}, nil
-	} else if old != nil { // it goes on as a local backfill would, so that no document is lost
+	}
+	if old != nil { // it goes on as a local backfill would, so that no document is lost
 		if err = t.area.Checkout(ctx, old.Manifest, t.data()); err == nil && old.Tape != nil {
 			err = t.area.Download(ctx, *old.Tape, t.tapePath())
 		}

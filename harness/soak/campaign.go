@@ -72,9 +72,9 @@ func Campaign(ctx context.Context, o Options) (*reports.Report, error) {
 	for _, kind := range slices.Sorted(maps.Keys(fired)) {
 		table.Rows = append(table.Rows, []string{kind, fmt.Sprint(fired[kind])})
 	}
-	never := slices.DeleteFunc(Kinds(), func(kind string) bool { return fired[kind] > 0 })
+	never := slices.DeleteFunc(allKinds(), func(kind string) bool { return fired[kind] > 0 })
 	if r.Tables = append(r.Tables, table); len(r.Checks) == 0 && passed.Load() > 0 {
-		check := reports.Judge("seeds", fmt.Sprintf("%d kept every promise; %d of %d kinds of trouble fired", passed.Load(), len(fired), len(Kinds())), nil)
+		check := reports.Judge("seeds", fmt.Sprintf("%d kept every promise; %d of %d kinds of trouble fired", passed.Load(), len(fired), len(allKinds())), nil)
 		if check.Data = fired; len(never) > 0 && len(never) <= 20 {
 			check.Details = []string{"never fired: " + strings.Join(never, ", ")}
 		}

@@ -91,8 +91,8 @@ func diskKinds() (kinds []string) {
 	return kinds
 }
 
-// Kinds lists every kind of trouble.
-func Kinds() []string {
+// allKinds lists every kind of trouble.
+func allKinds() []string {
 	return slices.Concat(providerKinds(), endpointKinds, followKinds, gatewayKinds, provenKinds, diskKinds(), damageKinds, chainKinds)
 }
 

@@ -107,9 +107,11 @@ func (s *Store) Commit(ctx context.Context, n *nest.Nest, m *segment.Manifest, i
 		old, err := s.Existing(ctx, n, index.Origin, &m.FromBlock)
 		if err != nil {
 			return nil, err
-		} else if old != nil && old.SealedThrough > m.SealedThrough {
-			return old.Manifest, nil
-		} else if old != nil {
+		}
+		if old != nil {
+			if old.SealedThrough > m.SealedThrough {
+				return old.Manifest, nil
+			}
 			if err := m.CheckKeepsDocuments(old.Manifest); err != nil {
 				return nil, err
 			}

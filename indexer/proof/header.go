@@ -115,7 +115,7 @@ func Body(text []byte, read evm.Block, chainID uint64, wanted func(*evm.Transact
 			claims = claims[:position]
 			b.record("blocks.transaction_count", "transactions.*")
 			if wanted(&read.Transactions[position]) {
-				b.record(AnyCall)
+				b.record(anyCall)
 			}
 		} else if index < uint64(len(claims)) && claims[index].err == nil {
 			claims[index] = claim
@@ -141,8 +141,8 @@ func Body(text []byte, read evm.Block, chainID uint64, wanted func(*evm.Transact
 	return b, nil
 }
 
-// AnyCall stands in Recorded for all the tables of top-level calls.
-const AnyCall = "calls.*"
+// anyCall stands in Recorded for all the tables of top-level calls.
+const anyCall = "calls.*"
 
 func (b *Block) record(columns ...string) {
 	for _, column := range columns {

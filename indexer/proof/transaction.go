@@ -128,7 +128,7 @@ func (b *Block) compare(o object, t txType, kind uint64, read *evm.Transaction, 
 	}
 	if !t.covers("input") && (wanted || kind != 0x64) {
 		if b.record("transactions.input"); wanted {
-			b.record(AnyCall)
+			b.record(anyCall)
 		}
 	}
 	if !wanted {

@@ -7,8 +7,8 @@ import (
 
 const (
 	maxBatch = 100
-	// MaxAddresses is the most addresses in one filter; go-ethereum and Erigon allow 1000.
-	MaxAddresses = 500
+	// maxAddresses is the most addresses in one filter; go-ethereum and Erigon allow 1000.
+	maxAddresses = 500
 )
 
 // endpoint is one provider, with what has been learnt about it.
@@ -34,7 +34,7 @@ type endpoint struct {
 func newEndpoint(url, name string, concurrency int) *endpoint {
 	return &endpoint{
 		url: url, name: name, methods: map[string]*trouble{}, slots: float64(concurrency),
-		batch: maxBatch, batchCap: maxBatch, addresses: MaxAddresses,
+		batch: maxBatch, batchCap: maxBatch, addresses: maxAddresses,
 		span: spanLimit{blocks: math.MaxUint32, hard: math.MaxUint32, patience: 1},
 	}
 }

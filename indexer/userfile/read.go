@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize is the largest file that Read accepts. Build artifacts reach some megabytes.
-const MaxSize = 64 << 20
+// maxSize is the largest file that Read accepts. Build artifacts reach some megabytes.
+const maxSize = 64 << 20
 
 // Error is a mistake in a file.
 type Error struct {
@@ -43,9 +43,9 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(Text(f), MaxSize+1))
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
+	data, err := io.ReadAll(io.LimitReader(Text(f), maxSize+1))
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)
 	}
 	return data, err
 }
