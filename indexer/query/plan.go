@@ -105,14 +105,9 @@ func (s *session) plan(ctx context.Context, statement string, allowFloats bool) 
 		}
 		return true
 	})
-	// Some plans cannot be serialized once optimized; those skip no segment.
-	optimized, _ := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := true", statement)
-	duck.Walk(optimized, func(n node) bool {
-		if table := scannedTable(n); table != "" && !p.volatile {
-			p.scans[table] = append(p.scans[table], scan{filterOn(n, "block_number"), filterOn(n, "block_timestamp")})
-		}
-		return true
-	})
+	if !p.volatile && s.readsSegments(p) {
+		s.narrowScans(ctx, p)
+	}
 	for table, scans := range p.scans {
 		if scans == nil {
 			p.scans[table] = []scan{{unbounded, unbounded}}
@@ -122,18 +117,45 @@ func (s *session) plan(ctx context.Context, statement string, allowFloats bool) 
 	return p, err
 }
 
+func (s *session) readsSegments(p *plan) bool {
+	for table := range p.scans {
+		if !slices.ContainsFunc(s.entities, func(e snapshot.Entity) bool { return e.Name == table }) {
+			return true
+		}
+	}
+	return false
+}
+
+// narrowScans finds the filters that reach each table. Some plans cannot be serialized once optimized; those skip no segment.
+func (s *session) narrowScans(ctx context.Context, p *plan) {
+	optimized, _ := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := true", p.statement)
+	duck.Walk(optimized, func(n node) bool {
+		if table := scannedTable(n); table != "" {
+			p.scans[table] = append(p.scans[table], scan{filterOn(n, "block_number"), filterOn(n, "block_timestamp")})
+		}
+		return true
+	})
+}
+
 func (s *session) describe(ctx context.Context, statement string) (columns []Column, err error) {
 	wrapped := "SELECT * FROM query(" + quoteText(statement) + ")"
+	described, err := s.ask(ctx, shapes, "SELECT column_name, column_type FROM (DESCRIBE "+wrapped+")")
+	for _, row := range described {
+		columns = append(columns, Column{Name: row[0].Text, Type: row[1].Text})
+	}
+	if !slices.ContainsFunc(columns, func(c Column) bool { return strings.Contains(c.Type, "VARCHAR") }) {
+		return columns, err
+	}
+	// Only a plan shows which text holds numbers.
 	bound, err := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := false", wrapped)
 	if err != nil {
 		return nil, err
 	}
-	described, err := s.ask(ctx, shapes, "SELECT column_name, column_type FROM (DESCRIBE "+wrapped+")")
 	outputs := bound.List("plans")[0].List("expressions")
-	for i, row := range described {
-		columns = append(columns, Column{Name: row[0].Text, Type: row[1].Text, Numeric: i < len(outputs) && isNumericText(outputs[i])})
+	for i := range min(len(columns), len(outputs)) {
+		columns[i].Numeric = isNumericText(outputs[i])
 	}
-	return columns, err
+	return columns, nil
 }
 
 var bigLiteral = regexp.MustCompile(token.String() + `|[\w.$]+`)

@@ -3,7 +3,9 @@ package query
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
@@ -29,6 +31,8 @@ type session struct {
 	entities       []snapshot.Entity
 	// copies holds the Parquet files made of what is in the hot store, by table.
 	copies map[string]*hotCopy
+	// attached holds the statement that last defined each table, or ?setting, in the data database.
+	attached map[string]string
 }
 
 func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entities []snapshot.Entity) (*session, error) {
@@ -40,7 +44,7 @@ func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entit
 	if err != nil {
 		return nil, err
 	}
-	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}, copies: map[string]*hotCopy{}, freeText: freeTextColumns(schemas)}
+	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}, copies: map[string]*hotCopy{}, attached: map[string]string{}, freeText: freeTextColumns(schemas)}
 	spill := filepath.Join(e.scratch, "spill")
 	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
 	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)
@@ -77,9 +81,11 @@ func (s *session) ask(ctx context.Context, database, sql string, args ...string)
 
 // attach points the plan's tables at the snapshot's rows.
 func (s *session) attach(ctx context.Context, snap *snapshot.Snapshot, p *plan) error {
-	setup, filter := fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict)+datasetView(snap.Provenance()), ""
-	if setup += plainNegation; p.negates {
-		setup += exactNegation
+	wanted, filter := map[string]string{
+		"?strict": fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict), "?dataset": datasetView(snap.Provenance()), "?negation": plainNegation,
+	}, ""
+	if p.negates {
+		wanted["?negation"] += exactNegation
 	}
 	if snap.Next < snap.Unsealed {
 		filter = fmt.Sprint("WHERE block_number < ", snap.Next)
@@ -97,7 +103,7 @@ func (s *session) attach(ctx context.Context, snap *snapshot.Snapshot, p *plan) 
 		if err != nil {
 			return err
 		}
-		setup += dataTable(table, append(files, unsealed...), filter)
+		wanted[table.Name] = dataTable(table, append(files, unsealed...), filter)
 	}
 	for _, entity := range s.entities {
 		if _, used := p.scans[entity.Name]; used {
@@ -105,8 +111,22 @@ func (s *session) attach(ctx context.Context, snap *snapshot.Snapshot, p *plan) 
 			if err != nil {
 				return err
 			}
-			setup += entityTable(entity.Entity, files)
+			wanted[entity.Name] = entityTable(entity.Entity, files)
 		}
+	}
+	return s.define(ctx, wanted)
+}
+
+// define runs those of the statements that are not in force already. A failure ends the session.
+func (s *session) define(ctx context.Context, wanted map[string]string) error {
+	setup := ""
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if wanted[name] != s.attached[name] {
+			setup, s.attached[name] = setup+wanted[name], wanted[name]
+		}
+	}
+	if setup == "" {
+		return nil
 	}
 	_, err := s.ask(ctx, data, setup)
 	return err
