@@ -50,13 +50,21 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 	}
 }
 
+// anchors lists the names that GitHub gives to a page's headings.
+func anchors(page string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(strings.ToLower(string(ReadFile(page))), -1) {
+		names = append(names, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(heading[1], ""), " ", "-"))
+	}
+	return names
+}
+
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	for _, page := range append(pages(), Must(filepath.Glob("../../examples/*/README.md"))...) {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(string(ReadFile(page)), -1) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
 			if info, err := os.Stat(target); err != nil || info.Size() == 0 {
 				t.Errorf("%s: %s is missing or empty", page, target)
-			} else if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; link[2] != "" && !strings.Contains(strings.ToLower(string(ReadFile(target))), heading) {
+			} else if link[2] != "" && !slices.Contains(anchors(target), link[2]) {
 				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
 		}
