@@ -74,7 +74,11 @@ var edits = map[Fault]func(*exchange) bool{
 				return logs
 			}
 			orphan := maps.Clone(logs[x.IntN(len(logs))])
-			orphan["removed"], orphan["blockHash"] = true, otherFork
+			if orphan["removed"] = true; x.IntN(2) == 0 {
+				orphan["blockHash"] = otherFork
+			} else { // it clashes with no other log, so only its mark tells
+				orphan["logIndex"] = "0xf423f"
+			}
 			return x.unlessCapped(logs, append([]object{orphan}, logs...))
 		})
 	},
