@@ -44,7 +44,7 @@ func (t *Tape) logSources(from, to uint64, useful func(selection) bool) (sources
 			}
 		}
 	}
-	assembled, err := t.assembleReceipts(from, to)
+	assembled, err := t.assembleReceipts(from, to, useful)
 	sources = append(sources, assembled...)
 	slices.SortStableFunc(sources, func(a, b logSource) int { return cmp.Compare(a.First, b.First) })
 	return sources, err

@@ -5,49 +5,62 @@ import (
 	"slices"
 )
 
-// assembleReceipts stands in for answers of logs that were overruled by receipts
-// which came one by one. It gives a source for each block whose receipts are all there.
-func (t *Tape) assembleReceipts(from, to uint64) (sources []logSource, err error) {
-	done := map[uint64]bool{}
+// assembleReceipts stands in for rejected answers of logs, in each block whose receipts all came one by one.
+// A stand-in has the filter and the rank of the rejected answer: it must not displace a believed one, which may hold logs that no receipt has.
+func (t *Tape) assembleReceipts(from, to uint64, useful func(selection) bool) (sources []logSource, err error) {
+	type lookedUp struct {
+		receipts []*fact
+		hasBlock bool
+	}
+	blocks := map[uint64]lookedUp{}
 	for _, record := range t.overlapping(&t.index.logs, from, to, true) {
 		e, err := t.cachedEntry(record)
 		if err != nil {
 			return nil, err
 		}
 		for _, a := range e.Exchange.Answers {
-			for block := max(from, a.First); a.Kind == Logs && block <= min(to, a.Last) && !done[block]; block++ {
-				source, err := t.blockReceipts(block)
-				if err != nil {
-					return nil, err
-				} else if done[block] = true; source == nil {
-					break
+			asked, isLogs := e.filters[a.Call]
+			if !isLogs || !useful(asked.selection) {
+				continue
+			}
+			for block := max(from, a.First); block <= min(to, a.Last); block++ {
+				found, known := blocks[block]
+				if !known {
+					if found.receipts, found.hasBlock, err = t.blockReceipts(block); err != nil {
+						return nil, err
+					}
+					blocks[block] = found
 				}
-				sources = append(sources, *source)
+				if !found.hasBlock {
+					break
+				} else if found.receipts != nil {
+					sources = append(sources, logSource{fact{&Answer{Kind: Receipts, First: block, Last: block}, e}, asked.selection, found.receipts})
+				}
 			}
 		}
 	}
-	return slices.DeleteFunc(sources, func(s logSource) bool { return s.entry == nil }), nil
+	return sources, nil
 }
 
-// blockReceipts returns nil if the tape lacks the block, and an empty source if it lacks a receipt.
-func (t *Tape) blockReceipts(number uint64) (*logSource, error) {
+// blockReceipts returns nil unless the tape has the block and every receipt of it.
+func (t *Tape) blockReceipts(number uint64) (receipts []*fact, hasBlock bool, err error) {
 	block, err := t.lookUp(number, true, blockKey(number, true))
 	if err != nil || block == nil || block.Kind != Block {
-		return nil, err
+		return nil, false, err
 	}
 	held := lease{tape: t}
 	defer held.release()
 	text, err := held.text(block)
-	source := &logSource{fact: fact{&Answer{Kind: Receipts, First: number, Last: number}, block.entry}, parts: []*fact{}}
+	receipts = []*fact{}
 	_, transactions := member(text, "transactions")
 	for _, tx := range elements(transactions) {
 		receipt, err := t.lookUp(0, false, hashKey("eth_getTransactionReceipt", fmt.Sprintf("[%q]", hexAt(tx, "hash"))))
 		if err != nil || receipt == nil || receipt.Hash != block.Hash {
-			return &logSource{}, err
+			return nil, true, err
 		}
-		source.parts = append(source.parts, receipt)
+		receipts = append(receipts, receipt)
 	}
-	return source, err
+	return receipts, true, err
 }
 
 // logsBody returns the body that a source's answer points into.
@@ -64,5 +77,6 @@ func (l *lease) logsBody(source logSource) (*cachedBody, error) {
 		body.data = append(append(body.data, text...), ',')
 	}
 	body.data = append(body.data, ']')
+	body.logs[source.Call] = slices.DeleteFunc(body.split(source.Answer), func(log storedLog) bool { return !source.matches(body.data[log.start:log.end]) })
 	return body, nil
 }

@@ -39,14 +39,15 @@ func TestAQuickSet(t *testing.T) {
 
 func TestSeedsThatOnceFoundAFault(t *testing.T) {
 	for seed, fault := range map[uint64]string{
-		431:  "a replay needed all receipts to have come in one way",
-		767:  "a replay had no head once every answer of logs was overruled",
-		1570: "an unresolved document in the hot store was not asked for again",
-		1990: "a follower's receipts came in both ways",
-		2239: "a second search for children left logs on the tape that no header dated",
-		3261: "a power loss kept the marker of the hot store's manifest, but not the file",
-		2398: "exact replay resealed a span whose resealing a crash had undone",
-		989:  "state-sync logs with another fork's hash were dropped",
+		431:    "a replay needed all receipts to have come in one way",
+		767:    "a replay had no head once every answer of logs was overruled",
+		1570:   "an unresolved document in the hot store was not asked for again",
+		1990:   "a follower's receipts came in both ways",
+		2239:   "a second search for children left logs on the tape that no header dated",
+		3261:   "a power loss kept the marker of the hot store's manifest, but not the file",
+		2398:   "exact replay resealed a span whose resealing a crash had undone",
+		100532: "receipts displaced a believed answer of logs, and its state-sync log",
+		989:    "state-sync logs with another fork's hash were dropped",
 	} {
 		t.Run(fault, func(t *testing.T) { campaign(t, soak.Options{Seeds: []uint64{seed}}) })
 	}
