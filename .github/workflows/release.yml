@@ -25,8 +25,8 @@ jobs:
       - run: make dist
       - name: Run the demo from the archive
         run: |
-          tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP"
-          cd "$RUNNER_TEMP" && ./mynah-*/mynah demo
+          tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components 1
+          cd "$RUNNER_TEMP" && ./mynah demo
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
