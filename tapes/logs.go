@@ -30,8 +30,9 @@ type logPlan struct {
 	boundary *uint64
 }
 
-func (t *Tape) logSources(from, to uint64, useful func(selection) bool) (sources []logSource, err error) {
-	for _, record := range t.overlapping(&t.index.logs, from, to, false) {
+// logAnswers lists the believed, or else the rejected, answers that hold useful logs of some blocks.
+func (t *Tape) logAnswers(from, to uint64, rejected bool, useful func(selection) bool) (sources []logSource, err error) {
+	for _, record := range t.overlapping(&t.index.logs, from, to, rejected) {
 		e, err := t.cachedEntry(record)
 		if err != nil {
 			return nil, err
@@ -39,13 +40,21 @@ func (t *Tape) logSources(from, to uint64, useful func(selection) bool) (sources
 		for i := range e.Exchange.Answers {
 			a := &e.Exchange.Answers[i]
 			recorded, isLogs := e.filters[a.Call]
-			if (isLogs || a.Kind == Receipts) && a.Pinned && a.First <= to && a.Last >= from && useful(recorded.selection) && !t.orphaned(a) {
+			if (isLogs || a.Kind == Receipts) && a.Pinned && a.First <= to && a.Last >= from && useful(recorded.selection) {
 				sources = append(sources, logSource{fact: fact{a, e}, selection: recorded.selection})
 			}
 		}
 	}
+	return sources, nil
+}
+
+func (t *Tape) logSources(from, to uint64, useful func(selection) bool) ([]logSource, error) {
+	sources, err := t.logAnswers(from, to, false, useful)
+	if err != nil {
+		return nil, err
+	}
 	assembled, err := t.assembleReceipts(from, to, useful)
-	sources = append(sources, assembled...)
+	sources = append(slices.DeleteFunc(sources, func(s logSource) bool { return t.orphaned(s.Answer) }), assembled...)
 	slices.SortStableFunc(sources, func(a, b logSource) int { return cmp.Compare(a.First, b.First) })
 	return sources, err
 }

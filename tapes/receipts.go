@@ -13,29 +13,23 @@ func (t *Tape) assembleReceipts(from, to uint64, useful func(selection) bool) (s
 		hasBlock bool
 	}
 	blocks := map[uint64]lookedUp{}
-	for _, record := range t.overlapping(&t.index.logs, from, to, true) {
-		e, err := t.cachedEntry(record)
-		if err != nil {
-			return nil, err
-		}
-		for _, a := range e.Exchange.Answers {
-			asked, isLogs := e.filters[a.Call]
-			if !isLogs || !useful(asked.selection) {
-				continue
+	rejected, err := t.logAnswers(from, to, true, useful)
+	if err != nil {
+		return nil, err
+	}
+	for _, asked := range rejected {
+		for block := max(from, asked.First); asked.Kind == Logs && block <= min(to, asked.Last); block++ {
+			found, known := blocks[block]
+			if !known {
+				if found.receipts, found.hasBlock, err = t.blockReceipts(block); err != nil {
+					return nil, err
+				}
+				blocks[block] = found
 			}
-			for block := max(from, a.First); block <= min(to, a.Last); block++ {
-				found, known := blocks[block]
-				if !known {
-					if found.receipts, found.hasBlock, err = t.blockReceipts(block); err != nil {
-						return nil, err
-					}
-					blocks[block] = found
-				}
-				if !found.hasBlock {
-					break
-				} else if found.receipts != nil {
-					sources = append(sources, logSource{fact{&Answer{Kind: Receipts, First: block, Last: block}, e}, asked.selection, found.receipts})
-				}
+			if !found.hasBlock {
+				break
+			} else if found.receipts != nil {
+				sources = append(sources, logSource{fact{&Answer{Kind: Receipts, First: block, Last: block}, asked.entry}, asked.selection, found.receipts})
 			}
 		}
 	}
