@@ -81,7 +81,7 @@ type Exchange struct {
 	Answers []Answer `json:"answers,omitempty"`
 }
 
-// Reject says that the client did not believe an exchange of this session. It
+// Reject says that the client did not believe an exchange since the last Begin. It
 // may come before that exchange's record, so that no crash can part the two.
 type Reject struct {
 	Exchange uint64 `json:"exchange"`

@@ -50,7 +50,7 @@ type follower struct {
 	watch Watch
 	tail  *tail
 	head  uint64
-	// links places the blocks from unfinal on that this session has stored.
+	// links places the blocks from unfinal on that this follower has stored.
 	links   []evm.Link
 	unfinal uint64
 	// anchor is the latest final block whose hash is known. Once grounded, it is the last.
