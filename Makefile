@@ -1,5 +1,5 @@
 COMMIT := $(shell git describe --always --long --dirty --abbrev=12 2>/dev/null)
-LDFLAGS := -X github.com/mynah-indexer/mynah/harness/build.commit=$(COMMIT)
+LDFLAGS := -X github.com/mynah-indexer/mynah/harness/internal/build.commit=$(COMMIT)
 
 .PHONY: build demo test test-race test-fleet programs lint gates bench bench-fleet calibrate peers soak mutants fuzz dist licences
 
@@ -14,7 +14,7 @@ test:
 	$(MAKE) test-race
 
 test-race:
-	go test -race -timeout 30m ./harness/soak -run TestAQuickSet
+	go test -race -timeout 30m ./harness/internal/soak -run TestAQuickSet
 
 # The outside programs that tests run against.
 programs:
@@ -24,7 +24,7 @@ test-fleet bench-fleet: export PATH := $(PATH):$(CURDIR)/.tools/bin
 test-fleet bench-fleet: export MYNAH_FLEET := 1
 test-fleet bench-fleet: export MYNAH_REQUIRE_PROGRAMS := 1
 test-fleet: programs
-	go test -count 1 -timeout 30m ./harness/fleet
+	go test -count 1 -timeout 30m ./harness/internal/fleet
 
 lint:
 	go vet ./...
@@ -45,10 +45,10 @@ ci/everything.tape: | build
 BENCH ?= .
 ROUNDS ?= 5
 bench:
-	go test ./harness/bench -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
+	go test ./harness/internal/bench -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
 
 bench-fleet: programs
-	go test ./harness/fleet -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
+	go test ./harness/internal/fleet -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
 
 calibrate: build ci/transfers.tape
 	go run ./ci/calibrate
@@ -58,7 +58,7 @@ peers: build
 
 soak: build
 	bin/mynah soak --seeds 5000
-	MYNAH_SOAK=1 go test -count 1 -timeout 1h -v ./harness/soak ./harness/e2e -run 'RealProvidersErrors|UnderLoad'
+	MYNAH_SOAK=1 go test -count 1 -timeout 1h -v ./harness/internal/soak ./harness/e2e -run 'RealProvidersErrors|UnderLoad'
 
 mutants:
 	go run ./ci/mutants

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/parity/reference"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -66,8 +66,8 @@ func (s tapeSource) Document(path string, maxBytes uint64) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%q is not a CID", path)
 	}
-	document, err := ipfs.Gateway{URL: "http://tape", Transport: s.client.Transport, Journal: indexer.NoJournal{}}.Fetch(context.Background(), name, maxBytes)
-	if err != nil && (indexer.IsMiss(err) || !indexer.IsPermanent(err)) {
+	document, err := ipfs.Gateway{URL: "http://tape", Transport: s.client.Transport, Journal: env.NoJournal{}}.Fetch(context.Background(), name, maxBytes)
+	if err != nil && (env.IsMiss(err) || !env.IsPermanent(err)) {
 		return nil, reference.ErrUnresolved
 	}
 	return document.Content, cmp.Or(err, map[ipfs.Status]error{ipfs.Malformed: reference.ErrNotAFile, ipfs.TooLarge: reference.ErrTooLarge}[document.Status])

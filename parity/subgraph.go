@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
 const (
@@ -78,7 +78,7 @@ func (s subgraph) page(ctx context.Context, query string) (page []map[string]any
 			return nil, unfinished{errors.New("the subgraph's answer has no data")}
 		case err == nil:
 			return *answer.Data.Rows, nil
-		case indexer.IsPermanent(err):
+		case env.IsPermanent(err):
 			return nil, unfinished{fmt.Errorf("%w; record the subgraph's answers with --record", err)}
 		}
 		select {

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -95,7 +95,7 @@ func (j *judge) run(ctx context.Context) (err error) {
 	if j.built, err = replay.Backfill(ctx, r); errors.Is(err, replay.ErrDigest) {
 		j.report.Add(reports.Judge("recorded digest", "", []string{err.Error()}))
 		return nil
-	} else if indexer.IsMiss(err) || errors.Is(err, replay.ErrNotCovered) {
+	} else if env.IsMiss(err) || errors.Is(err, replay.ErrNotCovered) {
 		j.report.Add(reports.Check{Name: "replay", Status: reports.Unclear, Summary: err.Error()})
 		return nil
 	} else if err != nil {

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mynah-indexer/mynah/harness/bench"
-	"github.com/mynah-indexer/mynah/harness/live"
+	"github.com/mynah-indexer/mynah/harness/internal/bench"
+	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/api"

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mynah-indexer/mynah/harness/live"
+	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/ingest"

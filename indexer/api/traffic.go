@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Traffic is the metrics of any process that fetches. It is an indexer.Monitor, and safe for concurrent use.
+// Traffic is the metrics of any process that fetches. It is an env.Monitor, and safe for concurrent use.
 type Traffic struct {
 	registry            *prometheus.Registry
 	requests, documents *prometheus.CounterVec

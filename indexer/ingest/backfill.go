@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -68,7 +68,7 @@ type Result struct {
 
 // Backfill extends the dataset over a range of final blocks. If it fails, the
 // dataset keeps every whole cut; if it is interrupted, every block fetched.
-func (d *Dataset) Backfill(ctx context.Context, world indexer.World, job Job) (Result, error) {
+func (d *Dataset) Backfill(ctx context.Context, world env.World, job Job) (Result, error) {
 	if err := job.Check(); err != nil {
 		return Result{}, err
 	}
@@ -110,7 +110,7 @@ func (d *Dataset) takeUp(r Resume) error {
 
 type backfill struct {
 	dataset *Dataset
-	world   indexer.World
+	world   env.World
 	job     Job
 	sink    *sink
 	result  Result
@@ -132,7 +132,7 @@ func (b *backfill) run(ctx context.Context, l *loop.Loop) error {
 	}
 	if b.result.From <= b.result.To {
 		// An endpoint that has pruned the anchor can still serve what follows it.
-		if err := d.checkAnchor(ctx, f, job.Resume.Anchor); mayPass(err) || indexer.IsMiss(err) {
+		if err := d.checkAnchor(ctx, f, job.Resume.Anchor); mayPass(err) || env.IsMiss(err) {
 			b.world.Log.Warn("could not check that the dataset's last block with rows is still on the chain", "because", err)
 		} else if err != nil {
 			return err
@@ -203,7 +203,7 @@ func (b *backfill) report(p Progress) {
 }
 
 // Discover finds the children announced up to a block, and fetches no row.
-func (d *Dataset) Discover(ctx context.Context, world indexer.World, settings Settings, through uint64) error {
+func (d *Dataset) Discover(ctx context.Context, world env.World, settings Settings, through uint64) error {
 	if len(d.family) == 0 || d.discovered > through {
 		return nil
 	}

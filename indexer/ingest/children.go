@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/disk"
+	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
 const childrenName = "children.json.gz"
@@ -60,7 +60,7 @@ func (d *Dataset) saveChildren(next uint64) error {
 }
 
 // commitChildren stores the children below block next, once the answers that announced them are durable.
-func (d *Dataset) commitChildren(journal indexer.Journal, checkpoint, next uint64) error {
+func (d *Dataset) commitChildren(journal env.Journal, checkpoint, next uint64) error {
 	if err := journal.Sync(checkpoint); err != nil {
 		return err
 	}

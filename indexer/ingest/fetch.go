@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/decode"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/loop"
@@ -68,7 +68,7 @@ func (o *Oddities) add(more Oddities) {
 	o.Duplicates += more.Duplicates
 }
 
-func (d *Dataset) newFetcher(l *loop.Loop, world indexer.World, settings Settings, report func(Progress)) (*fetcher, error) {
+func (d *Dataset) newFetcher(l *loop.Loop, world env.World, settings Settings, report func(Progress)) (*fetcher, error) {
 	f := &fetcher{
 		loop: l, nest: d.nest, settings: settings, family: d.family, report: report, log: world.Log, depth: d.nest.Finality, interests: eventInterests(d.nest),
 		events: decode.NewEvents(d.nest, d.family), bodies: decode.NewBlocks(d.nest, d.family), batches: make(spare.List[*rows.Batch], 12),

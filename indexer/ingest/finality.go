@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -17,7 +17,7 @@ import (
 var ErrNotFinal = errors.New("past finality")
 
 // LastBlock returns where a backfill with some settings would end.
-func LastBlock(ctx context.Context, world indexer.World, n *nest.Nest, s Settings) (last uint64, err error) {
+func LastBlock(ctx context.Context, world env.World, n *nest.Nest, s Settings) (last uint64, err error) {
 	if err := s.Check(); err != nil {
 		return 0, err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -64,7 +64,7 @@ type follower struct {
 }
 
 // Follow indexes up to the head and stays there, until ctx ends or it cannot go on.
-func (d *Dataset) Follow(ctx context.Context, world indexer.World, watch Watch) error {
+func (d *Dataset) Follow(ctx context.Context, world env.World, watch Watch) error {
 	if err := watch.Check(); err != nil {
 		return err
 	} else if err := d.OpenHot(); err != nil {
@@ -76,7 +76,7 @@ func (d *Dataset) Follow(ctx context.Context, world indexer.World, watch Watch) 
 		return err
 	}
 	// Rows reach the writer from the hot store, so their answers are durable already.
-	out, err := d.newSink(indexer.NoJournal{}, watch.Path)
+	out, err := d.newSink(env.NoJournal{}, watch.Path)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (w *follower) pause() {
 	}
 }
 
-func (w *follower) run(l *loop.Loop, world indexer.World) (err error) {
+func (w *follower) run(l *loop.Loop, world env.World) (err error) {
 	if w.fetcher, err = w.tail.newFetcher(l, world, w.watch.Settings, w.progress); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -29,7 +29,7 @@ func (d *Dataset) sealWaiting() error {
 	}); err != nil || !waits {
 		return err
 	}
-	out, err := d.newSink(indexer.NoJournal{}, Direct) // their answers are durable already
+	out, err := d.newSink(env.NoJournal{}, Direct) // their answers are durable already
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (d *Dataset) sealWaiting() error {
 }
 
 // reseal asks again for the documents that sealed rows wait for.
-func (d *Dataset) reseal(f *fetcher, journal indexer.Journal, discard []nest.Unresolved) error {
+func (d *Dataset) reseal(f *fetcher, journal env.Journal, discard []nest.Unresolved) error {
 	for next := uint64(0); ; {
 		first := slices.IndexFunc(d.Sealed.Cuts, func(c segment.Cut) bool { return c.Incomplete && c.From >= next })
 		if first < 0 {
@@ -61,7 +61,7 @@ func (d *Dataset) reseal(f *fetcher, journal indexer.Journal, discard []nest.Unr
 
 // rewriter prepares to seal a span anew from one of its cuts on, because rows that are added to that can move the later ones.
 // It returns the dataset as it was, since the writer's additions replace the manifest's entries long before its files.
-func (d *Dataset) rewriter(first int, journal indexer.Journal) ([]segment.Cut, *segment.Dataset, *segment.Writer) {
+func (d *Dataset) rewriter(first int, journal env.Journal) ([]segment.Cut, *segment.Dataset, *segment.Writer) {
 	span := d.Sealed.Cuts[first].From / d.nest.Seal.Span
 	cuts := slices.DeleteFunc(slices.Clone(d.Sealed.Cuts[first:]), func(c segment.Cut) bool { return c.From/d.nest.Seal.Span != span })
 	return cuts, d.Sealed.Snapshot(), segment.NewRewriter(d.Sealed, journal, d.nest, cuts[0].From)

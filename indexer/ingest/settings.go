@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/loop"
@@ -106,7 +106,7 @@ func (s Settings) WithoutKeys() (_ Settings, err error) {
 }
 
 // Clients returns the clients that the settings describe, for the tasks of l.
-func (s Settings) Clients(l *loop.Loop, world indexer.World, n *nest.Nest) (chain, state *rpc.Client, documents *ipfs.Client, err error) {
+func (s Settings) Clients(l *loop.Loop, world env.World, n *nest.Nest) (chain, state *rpc.Client, documents *ipfs.Client, err error) {
 	public, err := s.WithoutKeys()
 	if err != nil {
 		return nil, nil, nil, err

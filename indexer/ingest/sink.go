@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -14,7 +14,7 @@ import (
 type sink struct {
 	*Dataset
 	writer  *segment.Writer
-	journal indexer.Journal
+	journal env.Journal
 	path    Path
 	// next is the first block that the entities have not had.
 	next uint64
@@ -22,7 +22,7 @@ type sink struct {
 	rows, bytes uint64
 }
 
-func (d *Dataset) newSink(journal indexer.Journal, path Path) (*sink, error) {
+func (d *Dataset) newSink(journal env.Journal, path Path) (*sink, error) {
 	if path == Hot {
 		if err := d.OpenHot(); err != nil {
 			return nil, err

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -120,7 +120,7 @@ func (t *tail) mend(blocks []*rows.Batch) error {
 	if err != nil {
 		return err
 	}
-	if t.writer, err = segment.NewWriter(t.Sealed, indexer.NoJournal{}, t.nest, t.path == Pipelined); err != nil {
+	if t.writer, err = segment.NewWriter(t.Sealed, env.NoJournal{}, t.nest, t.path == Pipelined); err != nil {
 		return err
 	}
 	if err := t.sealFinal(); err != nil {
@@ -131,7 +131,7 @@ func (t *tail) mend(blocks []*rows.Batch) error {
 
 // mendSpan seals anew the span of the first of the blocks, and returns those after it.
 func (t *tail) mendSpan(blocks []*rows.Batch) ([]*rows.Batch, error) {
-	cuts, old, writer := t.rewriter(slices.IndexFunc(t.Sealed.Cuts, func(c segment.Cut) bool { return c.To >= blocks[0].From }), indexer.NoJournal{})
+	cuts, old, writer := t.rewriter(slices.IndexFunc(t.Sealed.Cuts, func(c segment.Cut) bool { return c.To >= blocks[0].From }), env.NoJournal{})
 	for _, cut := range cuts {
 		stored, err := old.ReadCut(cut)
 		if err != nil {

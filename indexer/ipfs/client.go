@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 )
 
@@ -31,7 +31,7 @@ type Client struct {
 	Tries, Bytes uint64
 
 	loop    *loop.Loop
-	world   indexer.World
+	world   env.World
 	options Options
 	// Each gateway has its own slots, so that one that stalls cannot starve another.
 	// tries holds when each of its requests under way will count as slow.
@@ -42,7 +42,7 @@ type Client struct {
 }
 
 // New returns a client for the tasks of l.
-func New(l *loop.Loop, world indexer.World, options Options) *Client {
+func New(l *loop.Loop, world env.World, options Options) *Client {
 	n := len(options.Gateways)
 	return &Client{loop: l, world: world, options: options, tries: make([][]time.Duration, n), setbacks: make([]int, n), busy: map[string]bool{}}
 }
@@ -153,10 +153,10 @@ func (s *search) finish(g int, document Document, err error) {
 	switch {
 	case err == nil:
 		s.document, s.setbacks[g] = &document, s.setbacks[g]/2
-	case indexer.IsMiss(err):
+	case env.IsMiss(err):
 		s.deadline = 0
 		s.world.Log.Warn("a document is unresolved", "cid", s.name.String(), "because", err)
-	case indexer.IsPermanent(err):
+	case env.IsPermanent(err):
 		s.err = err
 	case !s.over():
 		wait := min(firstBackoff<<min(s.failures[g], 10), maxBackoff)

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
@@ -21,7 +21,7 @@ type Gateway struct {
 	// URL may end in /ipfs or not.
 	URL       string
 	Transport http.RoundTripper
-	Journal   indexer.Journal
+	Journal   env.Journal
 }
 
 // form is a way to ask for a document, and to prove the answer.
@@ -77,9 +77,9 @@ func (g Gateway) Fetch(ctx context.Context, name Name, maxBytes uint64) (Documen
 		}
 		// Another form helps against an answer that proves nothing, not against no answer.
 		_, refused := errors.AsType[statusError](err)
-		if first = cmp.Or(first, err); indexer.IsPermanent(err) && !indexer.IsMiss(err) {
+		if first = cmp.Or(first, err); env.IsPermanent(err) && !env.IsMiss(err) {
 			return Document{}, err
-		} else if !refused && !indexer.IsMiss(err) && !errors.Is(err, errOverLimit) && !errors.Is(err, errMismatch) && !errors.Is(err, errUnproven) || isBusy(err) {
+		} else if !refused && !env.IsMiss(err) && !errors.Is(err, errOverLimit) && !errors.Is(err, errMismatch) && !errors.Is(err, errUnproven) || isBusy(err) {
 			break
 		}
 	}
@@ -123,7 +123,7 @@ func (g Gateway) ask(ctx context.Context, name Name, f form) (document Document,
 		return document, withURL.Err // the URL may hold a key
 	}
 	defer func() {
-		if closeErr := response.Body.Close(); indexer.IsPermanent(closeErr) {
+		if closeErr := response.Body.Close(); env.IsPermanent(closeErr) {
 			err = closeErr
 		}
 	}()

@@ -20,7 +20,7 @@ import (
 	"github.com/ipld/go-car/v2"
 
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
 const someCID = "QmT78zSuBmuS4z925WZfrqQ1qHaJ56DQaTfyMUF7F8ff5o"
@@ -44,7 +44,7 @@ func TestNames(t *testing.T) {
 
 func TestWhatKuboAddsIsProvenAndNothingElse(t *testing.T) {
 	url, _, ipfs := StartKubo(t)
-	honest, dir := Gateway{url, http.DefaultTransport, indexer.NoJournal{}}, t.TempDir()
+	honest, dir := Gateway{url, http.DefaultTransport, env.NoJournal{}}, t.TempDir()
 	for _, size := range []int{300, 1_200_000} {
 		content := make([]byte, size)
 		Must(rand.NewChaCha8([32]byte{}).Read(content))
@@ -146,7 +146,7 @@ func TestRedirectsStayWithTheGateway(t *testing.T) {
 				http.Redirect(w, r, target, http.StatusMovedPermanently)
 			}
 		}))
-		if d, err := (Gateway{server.URL, FollowRedirects(http.DefaultTransport), indexer.NoJournal{}}).Fetch(t.Context(), named(someCID), 100); d.Status != want {
+		if d, err := (Gateway{server.URL, FollowRedirects(http.DefaultTransport), env.NoJournal{}}).Fetch(t.Context(), named(someCID), 100); d.Status != want {
 			t.Errorf("%s: %s %v", target, d.Status, err)
 		}
 		server.Close()

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
 var (
@@ -30,7 +30,7 @@ const tick = 0
 
 // Loop schedules tasks. Its methods may be called only from those tasks.
 type Loop struct {
-	world   indexer.World
+	world   env.World
 	ctx     context.Context
 	start   time.Time
 	now     time.Duration
@@ -64,7 +64,7 @@ type unwind struct{}
 
 // Run runs main and the tasks that it starts. When main returns, or ctx ends,
 // it cancels and awaits the offloaded work.
-func Run(ctx context.Context, world indexer.World, main func(*Loop) error) (err error) {
+func Run(ctx context.Context, world env.World, main func(*Loop) error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	l := &Loop{world: world, ctx: ctx, start: world.Clock.Now(), pending: map[uint64]*work{}, finished: make(chan *work)}
 	defer func() {

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 )
 
@@ -73,7 +73,7 @@ type Client struct {
 	Stats Stats
 
 	loop      *loop.Loop
-	world     indexer.World
+	world     env.World
 	options   Options
 	http      *http.Client
 	endpoints []*endpoint
@@ -86,7 +86,7 @@ type Client struct {
 }
 
 // New returns a client for the tasks of l.
-func New(l *loop.Loop, world indexer.World, options Options) (*Client, error) {
+func New(l *loop.Loop, world env.World, options Options) (*Client, error) {
 	origins, err := Origins(options.Endpoints)
 	if err != nil {
 		return nil, err

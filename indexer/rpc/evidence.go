@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/proof"
 )
@@ -58,14 +58,14 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 	if !c.noBlockReceipts {
 		fetched, err := byBlock(busy)
 		unserved := isUnserved(err)
-		if all.Sources, all.Bytes = fetched.Sources, fetched.Bytes; !unserved && !indexer.IsMiss(err) {
+		if all.Sources, all.Bytes = fetched.Sources, fetched.Bytes; !unserved && !env.IsMiss(err) {
 			return all, err
 		}
 		c.noBlockReceipts = c.noBlockReceipts || unserved
 	}
 	err := c.loop.Each(len(busy), c.options.Concurrency, func(i int) (err error) {
 		// A recording may have had some blocks' receipts in one way, and others' in the other.
-		if all.Values[busy[i]], err = c.proveEachReceipt(blocks[busy[i]], wanted); indexer.IsMiss(err) {
+		if all.Values[busy[i]], err = c.proveEachReceipt(blocks[busy[i]], wanted); env.IsMiss(err) {
 			if _, other := byBlock(busy[i : i+1]); other == nil || errors.Is(other, proof.ErrWrong) {
 				return other
 			}

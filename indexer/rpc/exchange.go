@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
 type call struct {
@@ -69,7 +69,7 @@ func (x *exchange[T]) send(a *attempt) {
 		}
 		x.source = Source{ep, a.method, response}
 		x.receive(c, response, firstID, limit)
-		if err := response.Body.Close(); indexer.IsPermanent(err) {
+		if err := response.Body.Close(); env.IsPermanent(err) {
 			x.failure = c.transportFailure(err)
 		}
 	})
@@ -104,7 +104,7 @@ func (c *Client) transportFailure(err error) *Failure {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err // the URL may hold a key
 	}
-	if indexer.IsPermanent(err) {
+	if env.IsPermanent(err) {
 		return &Failure{permanent: err}
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {

@@ -7,8 +7,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
@@ -26,7 +26,7 @@ func (s *Store) add(cut sealed) (due bool) {
 
 // commit makes the added cuts part of the dataset: the answers behind them
 // first, then their files, and last the manifest, whose replacement decides.
-func (s *Store) commit(journal indexer.Journal) (err error) {
+func (s *Store) commit(journal env.Journal) (err error) {
 	if s.uncommitted == 0 {
 		return nil
 	}
@@ -81,12 +81,12 @@ func (s *Store) placeFiles() error {
 func (s *Store) Truncate(from uint64, tail *rows.Batch, n *nest.Nest) error {
 	if tail != nil {
 		s.replaced = s.drop(from)
-		w := NewRewriter(s, indexer.NoJournal{}, n, from)
+		w := NewRewriter(s, env.NoJournal{}, n, from)
 		err := w.Append(tail)
 		return cmp.Or(err, w.Finish(err == nil))
 	}
 	if s.replaced, s.uncommitted = s.drop(from), 1; len(s.Cuts) > 0 {
-		return s.commit(indexer.NoJournal{})
+		return s.commit(env.NoJournal{})
 	}
 	s.uncommitted, s.replaced = 0, nil
 	if err := s.files.Remove(s.files.PathJoin(s.dir, Folder, ManifestName)); err != nil {

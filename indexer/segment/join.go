@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
+	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
 func (m *Manifest) segmentsOf(cut Cut) map[string]Segment {
@@ -67,10 +67,10 @@ func (s *Store) Adopt(m *Manifest, cuts []Cut, fetch func(Segment, io.Writer) er
 		}
 		// Until the old cuts are all replaced, a commit could leave a gap.
 		if s.add(sealed{cut, segments}) && cut.To+1 >= held {
-			if err := s.commit(indexer.NoJournal{}); err != nil {
+			if err := s.commit(env.NoJournal{}); err != nil {
 				return err
 			}
 		}
 	}
-	return s.commit(indexer.NoJournal{})
+	return s.commit(env.NoJournal{})
 }

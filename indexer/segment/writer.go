@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
@@ -14,7 +14,7 @@ import (
 // The store must be left alone until Finish has returned.
 type Writer struct {
 	store    *Store
-	journal  indexer.Journal
+	journal  env.Journal
 	nest     *nest.Nest
 	parallel bool
 	// atOnce keeps every cut from being committed before Finish.
@@ -32,7 +32,7 @@ type Writer struct {
 
 // NewWriter continues the store. If parallel, it encodes on several cores and
 // commits one cut while the next fills; else Append returns with its cuts committed.
-func NewWriter(store *Store, journal indexer.Journal, n *nest.Nest, parallel bool) (*Writer, error) {
+func NewWriter(store *Store, journal env.Journal, n *nest.Nest, parallel bool) (*Writer, error) {
 	w := NewRewriter(store, journal, n, store.Next())
 	w.parallel, w.atOnce = parallel, false
 	if n := len(store.Cuts); n > 0 && store.Cuts[n-1].Provisional {
@@ -49,7 +49,7 @@ func NewWriter(store *Store, journal indexer.Journal, n *nest.Nest, parallel boo
 
 // NewRewriter seals blocks anew, from the start of one cut to the end of its span
 // or of the store. Finish commits them all at once; without it the store must be closed.
-func NewRewriter(store *Store, journal indexer.Journal, n *nest.Nest, from uint64) *Writer {
+func NewRewriter(store *Store, journal env.Journal, n *nest.Nest, from uint64) *Writer {
 	w := &Writer{store: store, journal: journal, nest: n, atOnce: true, cutter: cutter{Seal: n.Seal}, open: newOpenCut(from), next: from, last: make(chan struct{})}
 	close(w.last)
 	w.committed.Store(from)

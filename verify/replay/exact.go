@@ -9,7 +9,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -151,7 +151,7 @@ func repeat(ctx context.Context, o Options, s *tapes.Session, job ingest.Job, fi
 
 // repeatFollow first puts the dataset where the recorded one was: a crash or a rewind
 // may have left that further back, and the children may be from a tape that has expired.
-func repeatFollow(ctx context.Context, o Options, world indexer.World, dataset *ingest.Dataset, settings ingest.Settings) (result ingest.Result, err error) {
+func repeatFollow(ctx context.Context, o Options, world env.World, dataset *ingest.Dataset, settings ingest.Settings) (result ingest.Result, err error) {
 	if r := settings.Resume; dataset.Resume().Next > r.Next {
 		err = dataset.Rewind(ctx, r.Next-1)
 	}

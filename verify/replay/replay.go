@@ -14,7 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -53,7 +53,7 @@ type Options struct {
 	// Strict and Part are as in ingest.Job.
 	Strict bool
 	Part   *ingest.Part
-	// Order is as in indexer.World.
+	// Order is as in env.World.
 	Order func(n int) int
 	// Wrap puts something between the indexer and the tape.
 	Wrap func(http.RoundTripper) http.RoundTripper
@@ -92,11 +92,11 @@ func (o Options) Replayer() *tapes.Replayer {
 	return r
 }
 
-func (o Options) world(transport http.RoundTripper) indexer.World {
+func (o Options) world(transport http.RoundTripper) env.World {
 	if o.Wrap != nil {
 		transport = o.Wrap(transport)
 	}
-	world := indexer.NewWorld(transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
+	world := env.NewWorld(transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
 	world.Clock, world.FS, world.Order = &SkippingClock{}, cmp.Or(o.FS, world.FS), o.Order
 	return world
 }

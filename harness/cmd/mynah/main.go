@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/mynah-indexer/mynah/harness/cli"
+	"github.com/mynah-indexer/mynah/harness/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

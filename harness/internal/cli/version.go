@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mynah-indexer/mynah/harness/internal/build"
+	"github.com/mynah-indexer/mynah/indexer/hot"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/tapes"
+)
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Name the commit, and the formats that it writes",
+		Example: "  mynah version",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.print(map[string]any{
+				"commit": build.Version(), "go": runtime.Version(), "tape_format": tapes.Format, "dataset_format": segment.Format, "hot_format": hot.Format, "decoding": nest.DecodingVersion,
+			}, "mynah %s, built with %s\ntape format %d, dataset format %d, hot store format %d, decoding rules %d\n",
+				build.Version(), runtime.Version(), tapes.Format, segment.Format, hot.Format, nest.DecodingVersion)
+		},
+	}
+}
