@@ -16,7 +16,7 @@ import (
 // FuzzFile holds that no bytes crash the reader, and that none but the recorded ones pass for the recorded tape.
 func FuzzFile(f *testing.F) {
 	whole := smallTape(f)
-	hash := Must(open(whole)).Hash()
+	hash := Must(open(whole))(f).Hash()
 	f.Add(whole)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		tape, err := open(data)
@@ -51,17 +51,17 @@ func FuzzExchange(f *testing.F) {
 		logsCall(1, 2, ""), call("eth_getBlockByNumber", `["0x2",false]`), call("eth_getBlockReceipts", `["0x2"]`), call("eth_chainId", `[]`),
 		"[" + call("eth_blockNumber", `[]`) + "," + logsCall(2, 2, `,"topics":[null]`) + "]",
 	} {
-		f.Add(request, ask(sim.Node{Chain: chain}, request))
+		f.Add(request, ask(f, sim.Node{Chain: chain}, request))
 	}
 	f.Fuzz(func(t *testing.T, request, answer string) {
 		file := &memoryFile{}
-		r := Must(tapes.AppendTo("t", file, 0))
-		Check(r.Begin(tapes.Begin{}, nil))
-		ask(r.Transport(Transport(func(r *http.Request) (*http.Response, error) {
+		r := Must(tapes.AppendTo("t", file, 0))(t)
+		Check(t, r.Begin(tapes.Begin{}, nil))
+		ask(t, r.Transport(Transport(func(r *http.Request) (*http.Response, error) {
 			return sim.Respond(r, http.StatusOK, []byte(answer)), nil
 		})), request)
-		tape := Must(open(file.data))
-		Check(tape.Verify())
+		tape := Must(open(file.data))(t)
+		Check(t, tape.Verify())
 		_ = tape.Logs(0, 1<<62, func(uint64, []json.RawMessage) error { return nil })
 		_, _, _ = post(tape.Replayer(), "http://x", logsCall(2, 2, ""))
 		_, replayed, err := post(tape.Replayer(), "http://x", request)

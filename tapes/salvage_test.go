@@ -13,14 +13,14 @@ import (
 
 func TestAHoleIsACutOnlyWhereAPowerLossCanLeaveOne(t *testing.T) {
 	var synced, written int64
-	whole := ReadFile(record(t.TempDir(), sim.Node{Chain: chain}, func(r *tapes.Recorder, node http.RoundTripper) {
-		ask(node, logsCall(1, 10, ""))
-		Check(r.Sync(11))
+	whole := ReadFile(t, record(t, t.TempDir(), sim.Node{Chain: chain}, func(r *tapes.Recorder, node http.RoundTripper) {
+		ask(t, node, logsCall(1, 10, ""))
+		Check(t, r.Sync(11))
 		synced = r.Size()
-		ask(node, logsCall(11, 20, ""))
-		Check(r.Sync(21))
+		ask(t, node, logsCall(11, 20, ""))
+		Check(t, r.Sync(21))
 		for range 3 {
-			ask(node, logsCall(21, 30, ""))
+			ask(t, node, logsCall(21, 30, ""))
 		}
 		written = r.Size()
 	}))

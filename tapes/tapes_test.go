@@ -23,7 +23,11 @@ import (
 var chain = sim.New(sim.Config{Seed: 5, Workload: sim.Mixed, Blocks: 40, Events: 120, Pairs: 3})
 
 func post(transport http.RoundTripper, url, body string) (*http.Response, string, error) {
-	response, err := transport.RoundTrip(Must(http.NewRequest(http.MethodPost, url, strings.NewReader(body))))
+	request, err := http.NewRequest(http.MethodPost, url, strings.NewReader(body))
+	if err != nil {
+		return nil, "", err
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, "", err
 	}
@@ -39,19 +43,19 @@ func logsCall(from, to int, rest string) string {
 	return call("eth_getLogs", fmt.Sprintf(`[{"fromBlock":"%#x","toBlock":"%#x"%s}]`, from, to, rest))
 }
 
-func ask(transport http.RoundTripper, body string) string {
+func ask(t Failer, transport http.RoundTripper, body string) string {
 	_, answer, err := post(transport, "http://node", body)
-	Check(err)
+	Check(t, err)
 	return answer
 }
 
 // record makes a finished tape of whatever use does, and returns its path.
-func record(dir string, node http.RoundTripper, use func(*tapes.Recorder, http.RoundTripper)) string {
-	path := filepath.Join(Must(os.MkdirTemp(dir, "")), "t.tape")
-	r := Must(tapes.Append(path))
-	Check(r.Begin(tapes.Begin{Command: "test"}, map[string]string{"nest.toml": "x"}))
+func record(t Failer, dir string, node http.RoundTripper, use func(*tapes.Recorder, http.RoundTripper)) string {
+	path := filepath.Join(Must(os.MkdirTemp(dir, ""))(t), "t.tape")
+	r := Must(tapes.Append(path))(t)
+	Check(t, r.Begin(tapes.Begin{Command: "test"}, map[string]string{"nest.toml": "x"}))
 	use(r, r.Transport(node))
-	Check(errors.Join(r.End(tapes.End{}), r.Close()))
+	Check(t, errors.Join(r.End(tapes.End{}), r.Close()))
 	return path
 }
 
@@ -60,10 +64,10 @@ func open(data []byte) (*tapes.Tape, error) {
 }
 
 func smallTape(t testing.TB) []byte {
-	return ReadFile(record(t.TempDir(), sim.Node{Chain: chain}, func(r *tapes.Recorder, node http.RoundTripper) {
+	return ReadFile(t, record(t, t.TempDir(), sim.Node{Chain: chain}, func(r *tapes.Recorder, node http.RoundTripper) {
 		for block := 1; block <= 3; block++ {
 			r.Input(uint64(block), 5)
-			ask(node, logsCall(block, block, ""))
+			ask(t, node, logsCall(block, block, ""))
 		}
 	}))
 }
@@ -71,18 +75,18 @@ func smallTape(t testing.TB) []byte {
 func TestATapeCutAtAnyByteReplaysItsWholeRecords(t *testing.T) {
 	whole := smallTape(t)
 	ends := []int64{0}
-	for e, err := range Must(open(whole)).Entries() {
-		stored, _ := Must(e, err).Sizes()
+	for e, err := range Must(open(whole))(t).Entries() {
+		stored, _ := Must(e, err)(t).Sizes()
 		ends = append(ends, ends[len(ends)-1]+stored)
 	}
 	for size := range len(whole) {
-		tape := Must(open(whole[:size]))
+		tape := Must(open(whole[:size]))(t)
 		if n := tape.Len(); tape.Finished() || ends[n] > int64(size) || ends[n+1] <= int64(size) || tape.Verify() != nil {
 			t.Fatalf("cut at %d: %d records, finished: %t", size, n, tape.Finished())
 		}
 		for block := 1; block <= 3; block++ {
 			_, answer, err := post(tape.Replayer(), "http://x", logsCall(block, block, ""))
-			if _, missed := errors.AsType[*tapes.Miss](err); missed != (block >= tape.Len()) || !missed && answer != ask(sim.Node{Chain: chain}, logsCall(block, block, "")) {
+			if _, missed := errors.AsType[*tapes.Miss](err); missed != (block >= tape.Len()) || !missed && answer != ask(t, sim.Node{Chain: chain}, logsCall(block, block, "")) {
 				t.Fatalf("cut at %d, block %d: %v", size, block, err)
 			}
 		}
@@ -108,16 +112,16 @@ func TestAnyFlippedBitIsFound(t *testing.T) {
 
 func TestRecordingResumesAfterACutAndKeepsOthersOut(t *testing.T) {
 	whole, path := smallTape(t), filepath.Join(t.TempDir(), "t.tape")
-	Check(os.WriteFile(path, whole[:len(whole)-300], 0o644))
-	r := Must(tapes.Append(path))
+	Check(t, os.WriteFile(path, whole[:len(whole)-300], 0o644))
+	r := Must(tapes.Append(path))(t)
 	if _, err := tapes.Append(path); !errors.Is(err, tapes.ErrLocked) {
 		t.Errorf("a second recorder: %v", err)
 	}
-	Check(r.Begin(tapes.Begin{}, nil))
-	ask(r.Transport(sim.Node{Chain: chain}), logsCall(3, 4, ""))
-	Check(errors.Join(r.End(tapes.End{}), r.Close()))
-	tape := Must(open(ReadFile(path)))
-	if !tape.Finished() || tape.Verify() != nil || ask(tape.Replayer(), logsCall(1, 4, "")) != ask(sim.Node{Chain: chain}, logsCall(1, 4, "")) {
+	Check(t, r.Begin(tapes.Begin{}, nil))
+	ask(t, r.Transport(sim.Node{Chain: chain}), logsCall(3, 4, ""))
+	Check(t, errors.Join(r.End(tapes.End{}), r.Close()))
+	tape := Must(open(ReadFile(t, path)))(t)
+	if !tape.Finished() || tape.Verify() != nil || ask(t, tape.Replayer(), logsCall(1, 4, "")) != ask(t, sim.Node{Chain: chain}, logsCall(1, 4, "")) {
 		t.Error("the resumed tape is not whole")
 	}
 }
@@ -125,8 +129,8 @@ func TestRecordingResumesAfterACutAndKeepsOthersOut(t *testing.T) {
 func TestZstdShowsTheContents(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), Program(t, "zstd"), "-dc")
 	cmd.Stdin = bytes.NewReader(smallTape(t))
-	text := string(Must(cmd.Output()))
-	if !strings.Contains(text, "\n"+logsCall(2, 2, "")+"\n"+ask(sim.Node{Chain: chain}, logsCall(2, 2, ""))+"\n") {
+	text := string(Must(cmd.Output())(t))
+	if !strings.Contains(text, "\n"+logsCall(2, 2, "")+"\n"+ask(t, sim.Node{Chain: chain}, logsCall(2, 2, ""))+"\n") {
 		t.Error(text)
 	}
 }
@@ -140,7 +144,7 @@ func TestContentReplayIsRightOrLoud(t *testing.T) {
 			Topics  []string
 		}
 	}
-	Check(json.Unmarshal([]byte(ask(node, logsCall(1, 12, ""))), &all))
+	Check(t, json.Unmarshal([]byte(ask(t, node, logsCall(1, 12, ""))), &all))
 	drawCall := func(t *rapid.T, wide bool) string {
 		from, to := rapid.IntRange(1, 12).Draw(t, "from"), rapid.IntRange(1, 12).Draw(t, "to")
 		filter := map[string]any{}
@@ -151,18 +155,18 @@ func TestContentReplayIsRightOrLoud(t *testing.T) {
 			}
 			filter[strings.Replace(key, "second", "topics", 1)] = map[string]any{"address": addresses, "topics": []any{first}, "second": []any{nil, second}}[key]
 		}
-		return logsCall(min(from, to), max(from, to), strings.TrimSuffix(","+strings.Trim(string(Must(json.Marshal(filter))), "{}"), ","))
+		return logsCall(min(from, to), max(from, to), strings.TrimSuffix(","+strings.Trim(string(Must(json.Marshal(filter))(t)), "{}"), ","))
 	}
 	dir, answered := t.TempDir(), 0
 	rapid.Check(t, func(t *rapid.T) {
 		var recorded []string
-		tape := Must(open(ReadFile(record(dir, node, func(_ *tapes.Recorder, node http.RoundTripper) {
+		tape := Must(open(ReadFile(t, record(t, dir, node, func(_ *tapes.Recorder, node http.RoundTripper) {
 			for range rapid.IntRange(1, 10).Draw(t, "calls") {
 				recorded = append(recorded, drawCall(t, true))
-				ask(node, recorded[len(recorded)-1])
+				ask(t, node, recorded[len(recorded)-1])
 			}
-			ask(node, call("eth_getBlockReceipts", fmt.Sprintf(`["%#x"]`, rapid.IntRange(1, 12).Draw(t, "receipts"))))
-		}))))
+			ask(t, node, call("eth_getBlockReceipts", fmt.Sprintf(`["%#x"]`, rapid.IntRange(1, 12).Draw(t, "receipts"))))
+		}))))(t)
 		for i := range len(recorded) + 10 {
 			question := drawCall(t, false)
 			if i < len(recorded) {
@@ -172,7 +176,7 @@ func TestContentReplayIsRightOrLoud(t *testing.T) {
 			if i >= len(recorded) && (err != nil || strings.Contains(answer, "Try with this block range")) {
 				continue
 			}
-			if answered++; answer != ask(node, question) {
+			if answered++; answer != ask(t, node, question) {
 				t.Fatalf("%s: %v %s", question, err, answer)
 			}
 		}
@@ -189,7 +193,7 @@ func TestWhichAnswerCounts(t *testing.T) {
 	})
 	const full = `{"number":"0x5","hash":"0xaa","transactions":[{"hash":"0x01","to":null},{"hash":"0x02"}]}`
 	head, block6, block7, state := call("eth_blockNumber", "[]"), call("eth_getBlockByNumber", `["0x6",false]`), call("eth_getBlockByNumber", `["0x7",false]`), call("eth_call", `[{"to":"0xAB"},"0x5"]`)
-	tape := Must(open(ReadFile(record(t.TempDir(), node, func(r *tapes.Recorder, recording http.RoundTripper) {
+	tape := Must(open(ReadFile(t, record(t, t.TempDir(), node, func(r *tapes.Recorder, recording http.RoundTripper) {
 		for _, step := range [][2]string{
 			{head, `"result":"0x9"`}, {head, `"result":"0x3"`}, {head, `"result":"0xff","reject":1`},
 			{logsCall(1, 2, ""), `"result":[{"blockNumber":"0x1","n":"old"},{"blockNumber":"0x2","n":"old"}]`},
@@ -200,11 +204,11 @@ func TestWhichAnswerCounts(t *testing.T) {
 			{state, `"error":{"code":3,"message":"execution reverted"}`}, {state, `"error":{"code":-32000,"message":"timeout"}`},
 		} {
 			next = step[1]
-			if response, _, err := post(recording, "http://node", step[0]); Must(true, err) && strings.Contains(next, "reject") {
+			if response, _, err := post(recording, "http://node", step[0]); Must(true, err)(t) && strings.Contains(next, "reject") {
 				r.Reject(response, "no")
 			}
 		}
-	}))))
+	}))))(t)
 	for question, want := range map[string]string{
 		head:               `"result":"0x9"`,
 		logsCall(1, 2, ""): `"result":[{"blockNumber":"0x1","n":"old"},{"n":"}\"", "o":{"blockNumber":"0x1"}, "blockNumber":"0x02"}]`,
@@ -236,24 +240,24 @@ func TestNoCredentialReachesATape(t *testing.T) {
 		response, answers = sim.Respond(r, http.StatusOK, []byte(answers[0])), answers[1:]
 		return response, nil
 	})
-	tape := Must(open(ReadFile(record(t.TempDir(), node, func(r *tapes.Recorder, recording http.RoundTripper) {
+	tape := Must(open(ReadFile(t, record(t, t.TempDir(), node, func(r *tapes.Recorder, recording http.RoundTripper) {
 		withHeader := Transport(func(request *http.Request) (*http.Response, error) {
 			request.Header.Set("Authorization", "Bearer headerSECRET")
 			return recording.RoundTrip(request)
 		})
 		for i := range 4 {
 			if response, _, err := post(withHeader, url, call("eth_call", fmt.Sprintf("[%d]", i))); i == 1 {
-				r.Reject(Must(response, err), echo)
+				r.Reject(Must(response, err)(t), echo)
 			}
 		}
-	}))))
+	}))))(t)
 	for e, err := range tape.Entries() {
-		text := string(Must(json.Marshal(Must(e, err).Record))) + string(e.Request) + string(Must(tape.Body(e)))
+		text := string(Must(json.Marshal(Must(e, err)(t).Record))(t)) + string(e.Request) + string(Must(tape.Body(e))(t))
 		if strings.Contains(text, "SECRET") || strings.Contains(text, "/"+hexKey) {
 			t.Error(text)
 		}
 	}
-	if got := ask(tape.Replayer(), call("eth_call", "[0]")); got != data {
+	if got := ask(t, tape.Replayer(), call("eth_call", "[0]")); got != data {
 		t.Errorf("masking changed chain data: %s", got)
 	}
 }

@@ -31,17 +31,17 @@ import (
 	"github.com/mynah-indexer/mynah/verify/audit"
 )
 
-func auditOf(tape *tapes.Tape, trust *evm.Hash, allowRecorded bool) *reports.Report {
-	return Must(audit.Tape(background, tape, audit.Options{Trust: trust, AllowRecorded: allowRecorded, FS: vfs.NewMem(), Scratch: "/"})).Report
+func auditOf(t Failer, tape *tapes.Tape, trust *evm.Hash, allowRecorded bool) *reports.Report {
+	return Must(audit.Tape(background, tape, audit.Options{Trust: trust, AllowRecorded: allowRecorded, FS: vfs.NewMem(), Scratch: "/"}))(t).Report
 }
 
 // proving records a backfill with proofs.
 func proving(t *testing.T, n *nest.Nest, transport http.RoundTripper, change func(*live.Options)) (o live.Options, tape string, err error) {
-	o, tape = liveRun(n, transport), newTape(t.TempDir())
+	o, tape = liveRun(n, transport), newTape(t, t.TempDir())
 	if o.Settings.Prove = true; change != nil {
 		change(&o)
 	}
-	_, err = record(background, o, tape)
+	_, err = record(t, background, o, tape)
 	return o, tape, err
 }
 
@@ -65,19 +65,20 @@ func droppingLogsOf(block string) func(forge.Object) []forge.Object {
 }
 
 func TestReceiptsOverruleAProviderThatDropsLogs(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 2, Workload: sim.Mixed, Blocks: 40, Events: 40, Pairs: 6})
-	n, trust := simNest(chain, "seal_span = 16"), chain.Hash(40)
+	n, trust := simNest(t, chain, "seal_span = 16"), chain.Hash(40)
 	want := cleanRun(t, chain, n, nil, nil)
 	for _, noReceipts := range []bool{false, true} {
 		var log strings.Builder
 		liar := &faulty.Provider{Next: editing(sim.Node{Chain: chain}, droppingLogsOf("0x1"), "eth_getLogs"), Limits: faulty.Limits{NoReceipts: noReceipts}}
 		o, tape, err := proving(t, n, liar, func(o *live.Options) { o.Log = slog.New(slog.NewTextHandler(&log, nil)) })
-		if Check(err); !regexp.MustCompile(`receipts, which win" endpoint=http://a because="in block 1, log . is missing`).MatchString(log.String()) {
+		if Check(t, err); !regexp.MustCompile(`receipts, which win" endpoint=http://a because="in block 1, log . is missing`).MatchString(log.String()) {
 			t.Error(log.String())
 		}
 		sameBytes(t, "overruled", want, o.FS)
 		pathsAgree(t, tape, want)
-		passes(t, auditOf(replayRun(tape).Tape, &trust, false))
+		passes(t, auditOf(t, replayRun(t, tape).Tape, &trust, false))
 	}
 
 	honest, forger := sim.Node{Chain: chain}, editing(sim.Node{Chain: chain}, droppingLogsOf("0x1"))
@@ -88,9 +89,9 @@ func TestReceiptsOverruleAProviderThatDropsLogs(t *testing.T) {
 	o, tape, err := proving(t, n, Transport(func(r *http.Request) (*http.Response, error) {
 		return map[string]http.RoundTripper{"a": forger, "b": honest}[r.URL.Host].RoundTrip(r)
 	}), func(o *live.Options) { o.Settings.Endpoints = []string{"http://a", "http://b"} })
-	Check(err)
+	Check(t, err)
 	sameBytes(t, "with a second endpoint", want, o.FS)
-	passes(t, auditOf(replayRun(tape).Tape, &trust, false))
+	passes(t, auditOf(t, replayRun(t, tape).Tape, &trust, false))
 }
 
 // forgery is one random lie, and the tape that it is told on.
@@ -135,7 +136,7 @@ func (f forgery) changing(key, index string, fields ...string) forge.Edit {
 	})
 }
 
-func (f forgery) edit(kind string) forge.Edit {
+func (f forgery) edit(t Failer, kind string) forge.Edit {
 	drop := func(forge.Object) []forge.Object { return nil }
 	switch kind {
 	case "dropped log":
@@ -168,17 +169,19 @@ func (f forgery) edit(kind string) forge.Edit {
 			return body
 		}
 	}
-	fork, share := sim.Node{Chain: f.chain.Fork(Quantity(f.block), f.Uint64())}, []float64{1, 0.5}[f.IntN(2)]
+	fork, share := sim.Node{Chain: f.chain.Fork(Quantity(t, f.block), f.Uint64())}, []float64{1, 0.5}[f.IntN(2)]
 	fork.Hash(fork.Head())
 	return func(e *tapes.Entry, body []byte) []byte {
 		if e.Exchange.Path != "" || f.Float64() >= share {
 			return body
 		}
-		return Must(io.ReadAll(Must(fork.RoundTrip(Must(http.NewRequest(http.MethodPost, "", bytes.NewReader(e.Request))))).Body))
+		request := Must(http.NewRequest(http.MethodPost, "", bytes.NewReader(e.Request)))(t)
+		return Must(io.ReadAll(Must(fork.RoundTrip(request))(t).Body))(t)
 	}
 }
 
 func TestNoForgeryPassesAnAudit(t *testing.T) {
+	t.Parallel()
 	const blocks, forgeries = 6, 1100
 	chain := sim.New(sim.Config{Seed: 3, Workload: sim.Everything, Blocks: blocks, Events: 12, Pairs: 2})
 	files := chain.Nest("")
@@ -187,24 +190,24 @@ func TestNoForgeryPassesAnAudit(t *testing.T) {
 		"dropped log", "added log", "moved log", "edited log", "edited transaction", "dropped transaction", "edited receipt", "edited header", "missing block", "changed document", "swapped fork",
 	}
 	var honest []*tapes.Tape
-	for _, n := range []*nest.Nest{Must(nest.Load(files)), Must(nest.Load(sim.New(sim.Config{Seed: chain.Seed, Workload: sim.Mixed}).Nest("")))} {
+	for _, n := range []*nest.Nest{Must(nest.Load(files))(t), Must(nest.Load(sim.New(sim.Config{Seed: chain.Seed, Workload: sim.Mixed}).Nest("")))(t)} {
 		_, path, err := proving(t, n, sim.Node{Chain: chain}, nil)
-		Check(err)
-		honest = append(honest, replayRun(path).Tape)
-		passes(t, auditOf(honest[len(honest)-1], &trust, false))
+		Check(t, err)
+		honest = append(honest, replayRun(t, path).Tape)
+		passes(t, auditOf(t, honest[len(honest)-1], &trust, false))
 	}
 	namesABlock, caught, path := regexp.MustCompile(`FAIL .*blocks? \d`), map[string]int{}, t.TempDir()+"/forged"
 	for seed := range uint64(forgeries) {
 		f := forgery{Rand: rand.New(rand.NewPCG(seed, 1)), chain: chain}
 		f.block = fmt.Sprintf("%#x", 1+f.IntN(blocks))
-		kind, file := kinds[seed%uint64(len(kinds))], Must(os.Create(path))
-		recorder := Must(tapes.AppendTo("forged", unsynced{file}, 0))
-		changed := Must(forge.Tape(background, honest[seed/uint64(len(kinds))%2], recorder, f.edit(kind)))
-		r := auditOf(recorder.Tape(), &trust, false)
-		Check(file.Close())
-		onlyRecorded := r.Status == reports.Unclear && strings.Contains(text(r), "recorded: ")
-		if changed && !onlyRecorded && !namesABlock.MatchString(text(r)) {
-			t.Fatalf("seed %d, a %s in block %s:\n%s", seed, kind, f.block, text(r))
+		kind, file := kinds[seed%uint64(len(kinds))], Must(os.Create(path))(t)
+		recorder := Must(tapes.AppendTo("forged", unsynced{file}, 0))(t)
+		changed := Must(forge.Tape(background, honest[seed/uint64(len(kinds))%2], recorder, f.edit(t, kind)))(t)
+		r := auditOf(t, recorder.Tape(), &trust, false)
+		Check(t, file.Close())
+		onlyRecorded := r.Status == reports.Unclear && strings.Contains(text(t, r), "recorded: ")
+		if changed && !onlyRecorded && !namesABlock.MatchString(text(t, r)) {
+			t.Fatalf("seed %d, a %s in block %s:\n%s", seed, kind, f.block, text(t, r))
 		} else if changed {
 			caught[kind]++
 		}
@@ -219,20 +222,21 @@ type unsynced struct{ *os.File }
 func (unsynced) Sync() error { return nil }
 
 func TestWhatIsOnlyRecordedIsNoPass(t *testing.T) {
+	t.Parallel()
 	chain := everyKind(20)
 	trust := chain.Hash(20).Hex()
-	_, tape, err := proving(t, simNest(chain, ""), sim.Node{Chain: chain}, nil)
-	Check(err)
+	_, tape, err := proving(t, simNest(t, chain, ""), sim.Node{Chain: chain}, nil)
+	Check(t, err)
 	if out := mynah(t, 3, "audit", tape, "--trust", trust); !regexp.MustCompile(`balances +recorded: the result of an eth_call +result, reverted`).MatchString(out) {
 		t.Error(out)
 	}
 	var r reports.Report
-	Check(json.NewDecoder(strings.NewReader(mynah(t, 0, "audit", tape, "--trust", strings.ToUpper(trust), "--allow-recorded", "--json"))).Decode(&r))
+	Check(t, json.NewDecoder(strings.NewReader(mynah(t, 0, "audit", tape, "--trust", strings.ToUpper(trust), "--allow-recorded", "--json"))).Decode(&r))
 	if out := mynah(t, 3, "audit", tape, "--allow-recorded"); !strings.Contains(out, "The tape says "+trust) || r.Tables[0].Title != "the nest that was audited" {
 		t.Error(out)
 	}
 	mynah(t, 1, "audit", tape, "--trust", chain.Hash(19).Hex(), "--allow-recorded")
-	_, plain, _ := proving(t, simNest(chain, ""), sim.Node{Chain: chain}, func(o *live.Options) { o.Settings.Prove = false })
+	_, plain, _ := proving(t, simNest(t, chain, ""), sim.Node{Chain: chain}, func(o *live.Options) { o.Settings.Prove = false })
 	if out := mynah(t, 3, "audit", plain, "--trust", trust); !strings.Contains(out, "made without --prove") || strings.Contains(out, " proven  ") {
 		t.Error(out)
 	}
@@ -242,15 +246,16 @@ func TestWhatIsOnlyRecordedIsNoPass(t *testing.T) {
 }
 
 func TestAnExtendedTapeStillProves(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 6, Workload: sim.Mixed, Blocks: 40, Events: 200, Pairs: 6})
 	for _, limits := range []faulty.Limits{{}, {NoReceipts: true}} {
 		node := &faulty.Provider{Next: sim.Node{Chain: chain}, Limits: limits}
-		_, tape, err := proving(t, simNest(chain, ""), node, func(o *live.Options) { o.Settings.To = new(uint64(20)) })
-		Check(err)
-		o := liveRun(simNest(chain, ""), node)
-		o.Recorder, o.Settings.To = Must(tapes.Append(tape)), new(uint64(40))
-		Must(live.Extend(background, o))
-		Check(o.Recorder.Close())
+		_, tape, err := proving(t, simNest(t, chain, ""), node, func(o *live.Options) { o.Settings.To = new(uint64(20)) })
+		Check(t, err)
+		o := liveRun(simNest(t, chain, ""), node)
+		o.Recorder, o.Settings.To = Must(tapes.Append(tape))(t), new(uint64(40))
+		Must(live.Extend(background, o))(t)
+		Check(t, o.Recorder.Close())
 		mynah(t, 0, "audit", tape, "--trust", chain.Hash(40).Hex())
 	}
 }

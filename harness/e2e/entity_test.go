@@ -77,12 +77,13 @@ func drawEntity(t *rapid.T) string {
 }
 
 func TestEntitiesEqualRecomputationAfterEveryBlock(outer *testing.T) {
+	outer.Parallel()
 	seeded(outer, 5, func(t *rapid.T) {
 		chain := sim.New(sim.Config{Seed: rapid.Uint64().Draw(t, "chain"), Workload: sim.Mixed, Blocks: 40, Events: 160, Pairs: 4, Quirks: true})
 		node := sim.NewLive(chain, 3, 4)
 		f := live.Follower{Options: onDisk(outer, chain, withEntities(chain.Nest("seal_span = 5"), 100_000, drawEntity(t), drawEntity(t), drawEntity(t), drawEntity(t)))}
 		f.Transport = node
-		engine := Must(query.New(snapshot.New(f.FS, f.Data, f.Nest), query.DefaultLimits()))
+		engine := Must(query.New(snapshot.New(f.FS, f.Data, f.Nest), query.DefaultLimits()))(t)
 		defer engine.Close()
 		for range 2 { // with a restart between
 			changes := rapid.SliceOfN(rapid.SampledFrom([][2]uint64{{0, 1}, {0, 1}, {1, 1}, {2, 1}, {2, 3}}), 4, 4).Draw(t, "changes")
@@ -106,6 +107,7 @@ func TestEntitiesEqualRecomputationAfterEveryBlock(outer *testing.T) {
 }
 
 func TestWhatAnEntityCannotDoIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	for statement, want := range map[string]string{
 		"SELECT DISTINCT address AS k FROM token__transfer":                                                    "DISTINCT",
 		"SELECT address AS k FROM token__transfer ORDER BY 1 LIMIT 3":                                          "LIMIT",
@@ -119,7 +121,7 @@ func TestWhatAnEntityCannotDoIsRefusedByName(t *testing.T) {
 		"SELECT address AS k, count(DISTINCT block_number) FROM token__transfer WHERE random() > 0 GROUP BY 1": "floating point",
 		"SELECT address AS kk FROM token__transfer":                                                            `its key has "k"`,
 	} {
-		_, err := entity.Describe(background, Must(nest.Load(withEntities(small.Nest(""), 1, statement))))
+		_, err := entity.Describe(background, Must(nest.Load(withEntities(small.Nest(""), 1, statement)))(t))
 		if WantError(t, err, "entities/e0.sql", want); !strings.Contains(want, "key") {
 			WantError(t, err, "view")
 		}
@@ -127,9 +129,10 @@ func TestWhatAnEntityCannotDoIsRefusedByName(t *testing.T) {
 }
 
 func TestEntitiesOnEveryPathSeededLocallyAndFaulted(t *testing.T) {
-	dir, tape := t.TempDir(), newTape(t.TempDir())
-	Check(withEntities(rich.Nest("seal_span = 30"), 100_000, balances).WriteTo(dir))
-	Must(record(background, onDisk(t, rich, Must(Must(nest.Load(nest.Dir(dir))).Bundle())), tape))
+	t.Parallel()
+	dir, tape := t.TempDir(), newTape(t, t.TempDir())
+	Check(t, withEntities(rich.Nest("seal_span = 30"), 100_000, balances).WriteTo(dir))
+	Must(record(t, background, onDisk(t, rich, Must(Must(nest.Load(nest.Dir(dir)))(t).Bundle())(t)), tape))(t)
 	if out := mynah(t, 0, "verify", "paths", "--replay", tape); strings.Count(out, "equal DuckDB's recomputation") != 3 {
 		t.Error(out)
 	}
@@ -138,7 +141,7 @@ func TestEntitiesOnEveryPathSeededLocallyAndFaulted(t *testing.T) {
 	if out := mynah(t, 0, "backfill", "--dir", dir, "--replay", tape); strings.Contains(out, "building an entity") {
 		t.Error(out)
 	}
-	before := hashes(vfs.Default, dir+"/data")
+	before := hashes(t, vfs.Default, dir+"/data")
 	sql := func(exit int, statement string) string {
 		return mynah(t, exit, "sql", "--dir", dir, "--format", "csv", statement)
 	}
@@ -146,16 +149,16 @@ func TestEntitiesOnEveryPathSeededLocallyAndFaulted(t *testing.T) {
 		t.Error(got)
 	}
 
-	Check(os.Remove(dir + "/" + nest.EntitiesFile))
-	Check(os.RemoveAll(dir + "/entities"))
-	Check(withEntities(nest.Bundle{}, 200, "SELECT address AS k, count(*) AS n FROM token__transfer GROUP BY 1", balances,
+	Check(t, os.Remove(dir+"/"+nest.EntitiesFile))
+	Check(t, os.RemoveAll(dir+"/entities"))
+	Check(t, withEntities(nest.Bundle{}, 200, "SELECT address AS k, count(*) AS n FROM token__transfer GROUP BY 1", balances,
 		"SELECT address AS k, sum(block_number - 50) FROM token__transfer GROUP BY 1", "SELECT address AS k FROM token__transfer").WriteTo(dir))
 	for statement, want := range map[string]string{"FROM e1": "max_rows is 200", "FROM e2": "does not fit in a UBIGINT", "FROM e3": "two rows have the key"} {
 		if got := sql(3, statement); !strings.Contains(got, want) {
 			t.Error(got)
 		}
 	}
-	if got := sql(0, "SELECT n FROM e0"); got != "n\n4000\n" || !maps.Equal(before, hashes(vfs.Default, dir+"/data")) {
+	if got := sql(0, "SELECT n FROM e0"); got != "n\n4000\n" || !maps.Equal(before, hashes(t, vfs.Default, dir+"/data")) {
 		t.Error(got)
 	}
 	mynah(t, 0, "rewind", "--dir", dir, "--to", "45")
@@ -164,12 +167,12 @@ func TestEntitiesOnEveryPathSeededLocallyAndFaulted(t *testing.T) {
 	}
 
 	// A planted row shows that the comparison can fail.
-	d := Must(segment.Open(vfs.Default, dir+"/data"))
-	store := Must(hot.Open(vfs.Default, dir+"/data", d.Nest+"/1/1", 46))
+	d := Must(segment.Open(vfs.Default, dir+"/data"))(t)
+	store := Must(hot.Open(vfs.Default, dir+"/data", d.Nest+"/1/1", 46))(t)
 	change, writes := store.Begin(), store.NewWrites(false)
-	Check(writes.Set(hot.AppendCell(hot.OutputPrefix("e0"), []byte("x")), hot.AppendCell(hot.AppendCell(nil, []byte("x")), []byte("7")), nil))
-	change.SetEntity(Must(store.Entities())["e0"], writes)
-	Check(errors.Join(change.Commit(true), store.Close()))
+	Check(t, writes.Set(hot.AppendCell(hot.OutputPrefix("e0"), []byte("x")), hot.AppendCell(hot.AppendCell(nil, []byte("x")), []byte("7")), nil))
+	change.SetEntity(Must(store.Entities())(t)["e0"], writes)
+	Check(t, errors.Join(change.Commit(true), store.Close()))
 	if out := mynah(t, 1, "verify", "entities", "--dir", dir); !strings.Contains(out, "it has x, 7; recomputation has no row") {
 		t.Error(out)
 	}

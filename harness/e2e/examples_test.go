@@ -14,23 +14,24 @@ import (
 // runExample runs the commands in an example's README, in a copy of its folder.
 func runExample(t *testing.T, name string, edit *strings.Replacer) (dir, output string) {
 	dir = t.TempDir()
-	Check(os.CopyFS(dir, os.DirFS("../../examples/"+name)))
+	Check(t, os.CopyFS(dir, os.DirFS("../../examples/"+name)))
 	if name == "qos" { // the copy is outside the module, so `go run` would not work there
-		Must(exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/figures", "../../examples/qos/reference").Output())
-		rewrite(dir+"/parity.toml", `"go", "run", "./reference"`, `"./figures"`)
+		Must(exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/figures", "../../examples/qos/reference").Output())(t)
+		rewrite(t, dir+"/parity.toml", `"go", "run", "./reference"`, `"./figures"`)
 	}
-	return dir, RunScript(t, dir, nil, edit.Replace(ShellBlocks(dir+"/README.md")))
+	return dir, RunScript(t, dir, nil, edit.Replace(ShellBlocks(t, dir+"/README.md")))
 }
 
-func rewrite(file, old, replacement string) {
-	text := string(ReadFile(file))
+func rewrite(t Failer, file, old, replacement string) {
+	text := string(ReadFile(t, file))
 	if !strings.Contains(text, old) {
 		panic(file + " lacks " + old)
 	}
-	Check(os.WriteFile(file, []byte(strings.ReplaceAll(text, old, replacement)), 0o644))
+	Check(t, os.WriteFile(file, []byte(strings.ReplaceAll(text, old, replacement)), 0o644))
 }
 
 func TestExamplesRunAsTheirReadmesSay(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"erc20", "uniswap-v2", "calls"} {
 		if _, out := runExample(t, name, strings.NewReplacer()); !strings.Contains(out, "5 rows, as of block") || !strings.Contains(out, "PASS    check") {
 			t.Error(out)
@@ -39,6 +40,7 @@ func TestExamplesRunAsTheirReadmesSay(t *testing.T) {
 }
 
 func TestADayOfQoSMatchesItsReference(t *testing.T) {
+	t.Parallel()
 	scale := "--scale 0.02"
 	if os.Getenv("MYNAH_FULL_SIZE") != "" {
 		scale = "--scale 1"
@@ -50,25 +52,26 @@ func TestADayOfQoSMatchesItsReference(t *testing.T) {
 	if got := mynah(t, 0, "sql", "--dir", dir, "--format", "csv", "SELECT day, settled, attempt_buckets BETWEEN 280 AND 287 FROM days ORDER BY day"); !strings.HasSuffix(got, "\n2026-01-01,true,true\n2026-01-02,false,false\n") {
 		t.Error(got)
 	}
-	Check(os.WriteFile(dir+"/theirs.json", Must((&exec.Cmd{Path: "./figures", Args: []string{"figures", "indexer_days"}, Dir: dir, Env: []string{"MYNAH_TAPE=run.tape"}}).Output()), 0o644))
-	first, _, _ := strings.Cut(string(ReadFile(dir+"/parity.toml")), "\n\n")
-	Check(os.WriteFile(dir+"/parity.toml", regexp.MustCompile(`command = .*`).ReplaceAll([]byte(first), []byte(`file = "theirs.json"`)), 0o644))
+	Check(t, os.WriteFile(dir+"/theirs.json", Must((&exec.Cmd{Path: "./figures", Args: []string{"figures", "indexer_days"}, Dir: dir, Env: []string{"MYNAH_TAPE=run.tape"}}).Output())(t), 0o644))
+	first, _, _ := strings.Cut(string(ReadFile(t, dir+"/parity.toml")), "\n\n")
+	Check(t, os.WriteFile(dir+"/parity.toml", regexp.MustCompile(`command = .*`).ReplaceAll([]byte(first), []byte(`file = "theirs.json"`)), 0o644))
 	mynah(t, 0, "parity", "--dir", dir)
 	for _, mistake := range [][4]string{
 		{"indexers.sql", "sum(successes) / nullif(sum(queries), 0) AS success_rate", "avg(successes / queries) AS success_rate", "differ in success_rate"},
 		{"buckets.sql", "make_timestamp(bucket * 1000000)", "make_timestamp((bucket + 300) * 1000000)", "differ in queries"},
 	} {
 		file := filepath.Join(dir, "views", mistake[0])
-		rewrite(file, mistake[1], mistake[2])
+		rewrite(t, file, mistake[1], mistake[2])
 		if out := mynah(t, 1, "parity", "--dir", dir); !strings.Contains(out, mistake[3]) {
 			t.Error(out)
 		}
-		rewrite(file, mistake[2], mistake[1])
+		rewrite(t, file, mistake[2], mistake[1])
 	}
 }
 
 func TestEveryExampleNestLoads(t *testing.T) {
-	for _, file := range Must(filepath.Glob("../../examples/*/nest.toml")) {
+	t.Parallel()
+	for _, file := range Must(filepath.Glob("../../examples/*/nest.toml"))(t) {
 		mynah(t, 0, "schema", "--dir", filepath.Dir(file))
 	}
 }

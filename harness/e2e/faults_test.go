@@ -24,8 +24,9 @@ import (
 var small = sim.New(sim.Config{Seed: 3, Workload: sim.ERC20, Blocks: 60, Events: 150})
 
 func TestEachFaultFiresAndChangesNoByte(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 3, Workload: sim.ERC20, Blocks: 30, Events: 750})
-	n := simNest(chain, "")
+	n := simNest(t, chain, "")
 	want := cleanRun(t, chain, n, nil, nil)
 	for _, fault := range faulty.All() {
 		p := &faulty.Provider{Next: sim.Node{Chain: chain}, Seed: 1, Faults: []faulty.Fault{fault}, Rate: 0.3}
@@ -34,12 +35,12 @@ func TestEachFaultFiresAndChangesNoByte(t *testing.T) {
 		}
 		n, want := n, want
 		if fault == "empty-call" {
-			p.Next, n = sim.Node{Chain: everything}, simNest(everything, "")
+			p.Next, n = sim.Node{Chain: everything}, simNest(t, everything, "")
 			want = cleanRun(t, everything, n, nil, nil)
 		}
-		o, tape := liveRun(n, p), newTape(t.TempDir())
+		o, tape := liveRun(n, p), newTape(t, t.TempDir())
 		o.Settings.Window = 2
-		if _, err := record(background, o, tape); err != nil || p.Fired()[fault] == 0 {
+		if _, err := record(t, background, o, tape); err != nil || p.Fired()[fault] == 0 {
 			t.Fatalf("%s fired %d times: %v", fault, p.Fired()[fault], err)
 		}
 		sameBytes(t, string(fault), want, o.FS)
@@ -66,7 +67,8 @@ func refusing(e ProviderError, refuse func(*http.Request) bool) Transport {
 }
 
 func TestEveryRealErrorEndsInRowsOrInTheProvidersWords(t *testing.T) {
-	n := simNest(small, "")
+	t.Parallel()
+	n := simNest(t, small, "")
 	want := cleanRun(t, small, n, nil, nil)
 	for _, e := range ProviderErrors(t) {
 		var asked atomic.Int64
@@ -91,15 +93,16 @@ func TestEveryRealErrorEndsInRowsOrInTheProvidersWords(t *testing.T) {
 }
 
 func TestAThrottleIsNotARangeCap(t *testing.T) {
+	t.Parallel()
 	for _, e := range ProviderErrors(t) {
 		if e.Class != "rate_limited" || e.ID == "retry-in-10m" {
 			continue
 		}
 		var ranges []string
-		Must(live.Backfill(background, liveRun(simNest(small, ""), refusing(e, func(r *http.Request) bool {
+		Must(live.Backfill(background, liveRun(simNest(t, small, ""), refusing(e, func(r *http.Request) bool {
 			ranges = append(ranges, regexp.MustCompile(`fromBlock.*toBlock":"\w+`).FindString(RequestBody(r)))
 			return len(ranges) <= 6
-		}))))
+		}))))(t)
 		if ranges[6] != ranges[0] {
 			t.Errorf("%s: %s shrank to %s", e.ID, ranges[0], ranges[6])
 		}
@@ -107,13 +110,14 @@ func TestAThrottleIsNotARangeCap(t *testing.T) {
 }
 
 func TestABlockAboveTheCapIsTakenFromReceiptsOrRefused(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 4, Events: 900})
-	n := simNest(chain, "")
+	n := simNest(t, chain, "")
 	want := cleanRun(t, chain, n, nil, nil)
 	for _, limits := range []faulty.Limits{{SilentCap: 100}, {MaxLogs: 100}} {
 		p := &faulty.Provider{Next: sim.Node{Chain: chain}, Limits: limits}
-		o, tape := liveRun(n, p), newTape(t.TempDir())
-		Must(record(background, o, tape))
+		o, tape := liveRun(n, p), newTape(t, t.TempDir())
+		Must(record(t, background, o, tape))(t)
 		sameBytes(t, "from receipts", want, o.FS)
 		pathsAgree(t, tape, want)
 
@@ -124,6 +128,7 @@ func TestABlockAboveTheCapIsTakenFromReceiptsOrRefused(t *testing.T) {
 }
 
 func TestEndpointsOfAnotherChainAreNeverUsed(t *testing.T) {
+	t.Parallel()
 	var misused atomic.Bool
 	pool := Transport(func(r *http.Request) (*http.Response, error) {
 		if r.URL.Host == "b" {
@@ -132,25 +137,26 @@ func TestEndpointsOfAnotherChainAreNeverUsed(t *testing.T) {
 		misused.CompareAndSwap(false, !strings.Contains(RequestBody(r), "eth_chainId"))
 		return sim.Respond(r, http.StatusOK, []byte(`{"result":"0x89",`+idPattern.FindString(RequestBody(r))+"}")), nil
 	})
-	o := liveRun(simNest(small, ""), pool)
+	o := liveRun(simNest(t, small, ""), pool)
 	if _, err := live.Backfill(background, o); !errors.Is(err, rpc.ErrWrongChain) || !strings.Contains(err.Error(), "chain 137") {
 		t.Errorf("alone: %v", err)
 	}
 	o.Settings.Endpoints = []string{"http://a", "http://b"}
-	tape := newTape(t.TempDir())
-	if Must(record(background, o, tape)); misused.Load() {
+	tape := newTape(t, t.TempDir())
+	if Must(record(t, background, o, tape))(t); misused.Load() {
 		t.Error("the wrong endpoint was asked for data")
 	}
-	pathsAgree(t, tape, hashes(o.FS, data))
+	pathsAgree(t, tape, hashes(t, o.FS, data))
 }
 
 func TestDepthStandsInOnlyForAnUnsupportedTag(t *testing.T) {
+	t.Parallel()
 	untagged := &faulty.Provider{Next: sim.Node{Chain: small}, Limits: faulty.Limits{NoFinalized: true}}
-	o, tape := liveRun(simNest(small, ""), untagged), newTape(t.TempDir())
-	if result := Must(record(background, o, tape)); result.SealedThrough != small.Head()-nest.ChainByID(sim.ChainID).Depth {
+	o, tape := liveRun(simNest(t, small, ""), untagged), newTape(t, t.TempDir())
+	if result := Must(record(t, background, o, tape))(t); result.SealedThrough != small.Head()-nest.ChainByID(sim.ChainID).Depth {
 		t.Errorf("sealed through %d", result.SealedThrough)
 	}
-	pathsAgree(t, tape, hashes(o.FS, data))
+	pathsAgree(t, tape, hashes(t, o.FS, data))
 
 	failing := Transport(func(r *http.Request) (*http.Response, error) {
 		if strings.Contains(RequestBody(r), "finalized") {
@@ -158,7 +164,7 @@ func TestDepthStandsInOnlyForAnUnsupportedTag(t *testing.T) {
 		}
 		return sim.Node{Chain: small}.RoundTrip(r)
 	})
-	_, err := live.Backfill(background, liveRun(simNest(small, ""), failing))
+	_, err := live.Backfill(background, liveRun(simNest(t, small, ""), failing))
 	WantError(t, err, "finalized block", "down")
 
 	files := small.Nest("")
@@ -166,10 +172,10 @@ func TestDepthStandsInOnlyForAnUnsupportedTag(t *testing.T) {
 	unlisted := EditAnswers(untagged, func(_, answer string) string {
 		return strings.ReplaceAll(answer, fmt.Sprintf(`"%#x"`, sim.ChainID), `"0x4d"`)
 	})
-	_, err = live.Backfill(background, liveRun(Must(nest.Load(files)), unlisted))
+	_, err = live.Backfill(background, liveRun(Must(nest.Load(files))(t), unlisted))
 	WantError(t, err, "set finality")
 
-	o = liveRun(simNest(small, ""), sim.Node{Chain: small})
+	o = liveRun(simNest(t, small, ""), sim.Node{Chain: small})
 	o.Settings.To = new(small.Blocks + 1)
 	if _, err = live.Backfill(background, o); !errors.Is(err, ingest.ErrNotFinal) {
 		t.Error(err)
@@ -181,9 +187,10 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte("0"), len(p))), nil }
 
 func TestAnEndlessAnswerIsRefusedAtTheLimit(t *testing.T) {
+	t.Parallel()
 	files := small.Nest("seal_span = 20")
 	files["nest.toml"] += `events = ["Transfer"]`
-	o := liveRun(Must(nest.Load(files)), Transport(func(r *http.Request) (*http.Response, error) {
+	o := liveRun(Must(nest.Load(files))(t), Transport(func(r *http.Request) (*http.Response, error) {
 		calls, _, _ := tapes.ParseCalls([]byte(RequestBody(r)))
 		response, err := sim.Node{Chain: small}.RoundTrip(r)
 		if strings.Contains(calls[len(calls)-1].String(), "blocks 21 ") {
@@ -192,8 +199,8 @@ func TestAnEndlessAnswerIsRefusedAtTheLimit(t *testing.T) {
 		return response, err
 	}))
 	o.Settings.To = new(uint64(20))
-	Must(live.Backfill(background, o))
-	before := hashes(o.FS, data)
+	Must(live.Backfill(background, o))(t)
+	before := hashes(t, o.FS, data)
 	o.Settings.To = nil
 	transport := o.Transport
 	o.Transport = Transport(func(r *http.Request) (*http.Response, error) {
@@ -208,9 +215,10 @@ func TestAnEndlessAnswerIsRefusedAtTheLimit(t *testing.T) {
 }
 
 func TestOneEndpointIsAskedSeveralThingsAtOnce(t *testing.T) {
+	t.Parallel()
 	var asked atomic.Int64
 	together := make(chan struct{})
-	o := liveRun(simNest(small, ""), Transport(func(r *http.Request) (*http.Response, error) {
+	o := liveRun(simNest(t, small, ""), Transport(func(r *http.Request) (*http.Response, error) {
 		if strings.Contains(RequestBody(r), "eth_getLogs") {
 			// Past the slow start, four requests must meet here for any to go on.
 			if n := asked.Add(1); n == 14 {
@@ -226,7 +234,7 @@ func TestOneEndpointIsAskedSeveralThingsAtOnce(t *testing.T) {
 		return sim.Node{Chain: small}.RoundTrip(r)
 	}))
 	o.Settings.Window = 2
-	if Must(live.Backfill(background, o)); asked.Load() < 14 {
+	if Must(live.Backfill(background, o))(t); asked.Load() < 14 {
 		t.Error("too few requests to tell")
 	}
 }

@@ -57,19 +57,20 @@ func factoryCode() []byte {
 // gethNode is a real go-ethereum node on loopback, with a token and a factory deployed.
 type gethNode struct {
 	*simulated.Backend
+	t              *testing.T
 	url            string
 	token, factory common.Address
 	children       int
 }
 
-var gethKey = Must(crypto.ToECDSA(common.LeftPadBytes([]byte{1}, 32)))
+var gethKey = crypto.ToECDSAUnsafe(common.LeftPadBytes([]byte{1}, 32))
 
 func startGeth(t *testing.T) *gethNode {
-	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	port := listener.Addr().(*net.TCPAddr).Port
-	Check(listener.Close())
+	Check(t, listener.Close())
 	owner := crypto.PubkeyToAddress(gethKey.PublicKey)
-	g := &gethNode{url: fmt.Sprint("http://127.0.0.1:", port), token: crypto.CreateAddress(owner, 0), factory: crypto.CreateAddress(owner, 1)}
+	g := &gethNode{t: t, url: fmt.Sprint("http://127.0.0.1:", port), token: crypto.CreateAddress(owner, 0), factory: crypto.CreateAddress(owner, 1)}
 	g.Backend = simulated.NewBackend(types.GenesisAlloc{owner: {Balance: new(big.Int).Lsh(big.NewInt(1), 100)}}, func(n *node.Config, e *ethconfig.Config) {
 		n.HTTPHost, n.HTTPPort, n.HTTPModules, e.NoPruning = "127.0.0.1", port, []string{"eth"}, true
 	})
@@ -80,12 +81,12 @@ func startGeth(t *testing.T) *gethNode {
 }
 
 func (g *gethNode) send(to *common.Address, input []byte) {
-	nonce := Must(g.Client().PendingNonceAt(background, crypto.PubkeyToAddress(gethKey.PublicKey)))
-	Check(g.Client().SendTransaction(background, types.MustSignNewTx(gethKey, types.LatestSignerForChainID(big.NewInt(1337)), &types.DynamicFeeTx{
+	nonce := Must(g.Client().PendingNonceAt(background, crypto.PubkeyToAddress(gethKey.PublicKey)))(g.t)
+	Check(g.t, g.Client().SendTransaction(background, types.MustSignNewTx(gethKey, types.LatestSignerForChainID(big.NewInt(1337)), &types.DynamicFeeTx{
 		Nonce: nonce, To: to, Data: input, Gas: 3_000_000, GasFeeCap: big.NewInt(1e11), GasTipCap: big.NewInt(1e9),
 	})))
 	// The pool takes transactions in on its own time.
-	for Must(g.Client().PendingNonceAt(background, crypto.PubkeyToAddress(gethKey.PublicKey))) == nonce {
+	for Must(g.Client().PendingNonceAt(background, crypto.PubkeyToAddress(gethKey.PublicKey)))(g.t) == nonce {
 		runtime.Gosched()
 	}
 }
@@ -120,17 +121,18 @@ factories = [{watch = "factory", event = "Made", child_param = "child", template
 
 // blocks returns the canonical logs up to a block, as the node's own client reads them.
 func (g *gethNode) blocks(through uint64) (blocks []*Block) {
-	for _, log := range Must(g.Client().FilterLogs(background, ethereum.FilterQuery{FromBlock: big.NewInt(0), ToBlock: new(big.Int).SetUint64(through)})) {
-		blocks = append(blocks, &Block{Number: log.BlockNumber, Hash: log.BlockHash.Hex(), Time: log.BlockTimestamp, Logs: []json.RawMessage{Must(json.Marshal(log))}})
+	for _, log := range Must(g.Client().FilterLogs(background, ethereum.FilterQuery{FromBlock: big.NewInt(0), ToBlock: new(big.Int).SetUint64(through)}))(g.t) {
+		blocks = append(blocks, &Block{Number: log.BlockNumber, Hash: log.BlockHash.Hex(), Time: log.BlockTimestamp, Logs: []json.RawMessage{Must(json.Marshal(log))(g.t)}})
 	}
 	return blocks
 }
 
 func TestRoundTripAgainstARealNode(t *testing.T) {
+	t.Parallel()
 	g := startGeth(t)
 	g.grow(40)
 	blocks := g.blocks(32)
-	d := roundTrip(t, Must(nest.Load(g.nest(""))), g.url, 0, func() { Check(g.Close()) })
+	d := roundTrip(t, Must(nest.Load(g.nest("")))(t), g.url, 0, func() { Check(t, g.Close()) })
 	if compared := equalsGeth(t, g.nest(""), d, blocks); d.SealedThrough != 32 || compared != len(blocks) || d.Summary().Tables["kid__ping"] != 31+8 {
 		t.Errorf("%d of %d logs compared: %+v", compared, len(blocks), d.Summary())
 	}

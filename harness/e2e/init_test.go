@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -40,7 +41,7 @@ func explorers(t *testing.T, chain *sim.Chain) (env []string) {
 		if answer["result"] = []any{result}; r.FormValue("apikey") != "SECRETright" {
 			answer = object{"status": "0", "message": "NOTOK", "result": "Invalid API Key " + r.FormValue("apikey")}
 		}
-		Check(json.NewEncoder(w).Encode(answer))
+		Report(t, json.NewEncoder(w).Encode(answer))
 	})
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
@@ -58,7 +59,14 @@ func withCode(t *testing.T, node http.RoundTripper, from uint64, before string) 
 		if json.Unmarshal([]byte(RequestBody(r)), &call) != nil || call.Method != "eth_getCode" {
 			return node.RoundTrip(r)
 		}
-		answer := map[bool]string{true: `"result":"0x6000"`, false: before}[Quantity(call.Params[1].(string)) >= from]
+		block, err := strconv.ParseUint(call.Params[1].(string), 0, 64)
+		if err != nil {
+			return nil, err
+		}
+		answer := before
+		if block >= from {
+			answer = `"result":"0x6000"`
+		}
 		return sim.Respond(r, http.StatusOK, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,%s}`, call.ID, answer)), nil
 	})))
 	t.Cleanup(server.Close)

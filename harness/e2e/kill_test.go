@@ -43,7 +43,7 @@ func newVictim(t *testing.T, seed, head uint64) *victim {
 	chain := sim.New(sim.Config{Seed: seed, Workload: sim.Mixed, Blocks: 240, Events: 1200, Pairs: 12})
 	chain.Remember = true
 	v := &victim{T: t, random: rand.New(rand.NewPCG(seed, 1)), node: sim.NewLive(chain, head, 6), dir: t.TempDir(), asked: make(chan struct{}, 1)}
-	Check(chain.Nest(killedSettings).WriteTo(v.dir))
+	Check(t, chain.Nest(killedSettings).WriteTo(v.dir))
 	server := httptest.NewServer(tapes.Handler(Transport(func(r *http.Request) (*http.Response, error) {
 		select {
 		case v.asked <- struct{}{}:
@@ -59,7 +59,7 @@ func newVictim(t *testing.T, seed, head uint64) *victim {
 func (v *victim) start(args ...string) (*exec.Cmd, chan error) {
 	cmd, ended := exec.CommandContext(v.Context(), "mynah", append(args, "--dir", v.dir, "--rpc", v.url, "--window", "9")...), make(chan error, 1)
 	cmd.Stderr = &bytes.Buffer{}
-	Check(cmd.Start())
+	Check(v, cmd.Start())
 	go func() { ended <- cmd.Wait() }()
 	return cmd, ended
 }
@@ -93,7 +93,7 @@ func (v *victim) kill(args ...string) (finished bool) {
 }
 
 func (v *victim) finalBelow() uint64 {
-	snap, err := snapshot.New(vfs.Default, v.dir+"/data", simNest(v.node.Node().Chain, killedSettings)).Take(background)
+	snap, err := snapshot.New(vfs.Default, v.dir+"/data", simNest(v, v.node.Node().Chain, killedSettings)).Take(background)
 	if err != nil {
 		return 0
 	}
@@ -104,8 +104,8 @@ func (v *victim) finalBelow() uint64 {
 // check holds the dataset, and both kinds of replay of its tape, against a clean run's bytes.
 func (v *victim) check(tape string, to uint64) {
 	chain := v.node.Node().Chain
-	want := cleanRun(v, chain, simNest(chain, killedSettings), nil, &to)
-	if got := hashes(vfs.Default, v.dir+"/data"); !maps.Equal(want, got) {
+	want := cleanRun(v, chain, simNest(v, chain, killedSettings), nil, &to)
+	if got := hashes(v, vfs.Default, v.dir+"/data"); !maps.Equal(want, got) {
 		v.Fatalf("after %d kills: %s", v.kills, cmp.Diff(want, got))
 	}
 	for name, run := range map[string]func(replay.Options) (ingest.Result, error){
@@ -115,12 +115,12 @@ func (v *victim) check(tape string, to uint64) {
 		},
 		"exact": func(o replay.Options) (ingest.Result, error) { return replay.Exact(background, o) },
 	} {
-		o := replay.Options{Tape: Must(tapes.Open(tape)), Nest: simNest(chain, killedSettings), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+		o := replay.Options{Tape: Must(tapes.Open(tape))(v), Nest: simNest(v, chain, killedSettings), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
 		if _, err := run(o); err != nil {
 			v.Fatalf("%s: %v", name, err)
 		}
 		sameBytes(v, name, want, o.FS)
-		Check(o.Tape.Close())
+		Check(v, o.Tape.Close())
 	}
 }
 
@@ -140,13 +140,14 @@ func killFollowers(v *victim) {
 	v.node.Grow(245 - v.node.Node().Tip.Head) // so that the last final block ends a span
 	cmd, ended := v.start(args...)
 	Eventually(v, "the head", func() bool { return v.finalBelow() == 240 })
-	if Check(cmd.Process.Signal(syscall.SIGTERM)); <-ended != nil {
+	if Check(v, cmd.Process.Signal(syscall.SIGTERM)); <-ended != nil {
 		v.Fatal(cmd.Stderr)
 	}
 	v.check(v.dir+"/tapes", 239)
 }
 
 func TestKilledRecordingsLoseNothing(t *testing.T) {
+	t.Parallel()
 	wanted := 5
 	if os.Getenv("MYNAH_FULL_SIZE") != "" {
 		wanted = 100

@@ -28,18 +28,12 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// failer is what *testing.T and *rapid.T share.
-type failer interface {
-	Helper()
-	Fatalf(string, ...any)
-}
-
 const data = "/data"
 
 var background = context.Background()
 
-func simNest(chain *sim.Chain, settings string) *nest.Nest {
-	return Must(nest.Load(chain.Nest(settings)))
+func simNest(t Failer, chain *sim.Chain, settings string) *nest.Nest {
+	return Must(nest.Load(chain.Nest(settings)))(t)
 }
 
 // liveRun is a backfill into memory that waits for nothing.
@@ -49,82 +43,84 @@ func liveRun(n *nest.Nest, transport http.RoundTripper) live.Options {
 	return o
 }
 
-func replayRun(path string) replay.Options {
-	tape := Must(tapes.Read(path, strings.NewReader(string(ReadFile(path))), Must(os.Stat(path)).Size()))
-	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape)), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+func replayRun(t Failer, path string) replay.Options {
+	tape := Must(tapes.Read(path, strings.NewReader(string(ReadFile(t, path))), Must(os.Stat(path))(t).Size()))(t)
+	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape))(t), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
 }
 
-func newTape(dir string) string { return filepath.Join(Must(os.MkdirTemp(dir, "")), "t.tape") }
+func newTape(t Failer, dir string) string {
+	return filepath.Join(Must(os.MkdirTemp(dir, ""))(t), "t.tape")
+}
 
-func record(ctx context.Context, o live.Options, tape string) (ingest.Result, error) {
-	o.Recorder = Must(tapes.Append(tape))
+func record(t Failer, ctx context.Context, o live.Options, tape string) (ingest.Result, error) {
+	o.Recorder = Must(tapes.Append(tape))(t)
 	result, err := live.Backfill(ctx, o)
 	return result, errors.Join(err, o.Recorder.Close())
 }
 
 // hashes returns the hash of every file in a dataset's segments folder.
-func hashes(files vfs.FS, dir string) map[string]string {
+func hashes(t Failer, files vfs.FS, dir string) map[string]string {
 	all := map[string]string{}
 	var walk func(name string)
 	walk = func(name string) {
 		path := files.PathJoin(dir, segment.Folder, name)
 		if info, err := files.Stat(path); err == nil && info.IsDir() {
-			for _, entry := range Must(files.List(path)) {
+			for _, entry := range Must(files.List(path))(t) {
 				walk(files.PathJoin(name, entry))
 			}
 		} else if err == nil {
-			all[name] = fmt.Sprintf("%x", sha256.Sum256(Must(disk.ReadFile(files, path))))
+			all[name] = fmt.Sprintf("%x", sha256.Sum256(Must(disk.ReadFile(files, path))(t)))
 		}
 	}
 	walk("")
 	return all
 }
 
-func sameBytes(t failer, what string, want map[string]string, files vfs.FS) {
+func sameBytes(t Failer, what string, want map[string]string, files vfs.FS) {
 	t.Helper()
-	if diff := cmp.Diff(want, hashes(files, data)); diff != "" || len(want) == 0 {
+	if diff := cmp.Diff(want, hashes(t, files, data)); diff != "" || len(want) == 0 {
 		t.Fatalf("%s: other bytes in %v:\n%s", what, slices.Collect(maps.Keys(want))[:min(len(want), 1)], diff)
 	}
 }
 
 // cleanRun backfills from an honest node, checks the rows against the
 // generator's, and returns the hashes that any other run must give.
-func cleanRun(t failer, chain *sim.Chain, n *nest.Nest, from, to *uint64) map[string]string {
+func cleanRun(t Failer, chain *sim.Chain, n *nest.Nest, from, to *uint64) map[string]string {
 	t.Helper()
 	o := liveRun(n, sim.Node{Chain: chain})
 	o.From, o.Settings.To = from, to
-	Must(live.Backfill(background, o))
-	if err := chain.CheckDataset(Must(segment.Open(o.FS, data))); err != nil {
+	Must(live.Backfill(background, o))(t)
+	if err := chain.CheckDataset(Must(segment.Open(o.FS, data))(t)); err != nil {
 		t.Fatalf("%v", err)
 	}
-	return hashes(o.FS, data)
+	return hashes(t, o.FS, data)
 }
 
-func text(r *reports.Report) string {
+func text(t Failer, r *reports.Report) string {
 	var out strings.Builder
-	Check(r.WriteText(&out))
+	Check(t, r.WriteText(&out))
 	return out.String()
 }
 
-func passes(t failer, r *reports.Report) {
+func passes(t Failer, r *reports.Report) {
 	t.Helper()
 	if r.Status != reports.Pass {
-		t.Fatalf("%s", text(r))
+		t.Fatalf("%s", text(t, r))
 	}
 }
 
 // pathsAgree replays a tape on all paths, and checks them against the live run's bytes.
-func pathsAgree(t failer, tape string, want map[string]string) {
+func pathsAgree(t Failer, tape string, want map[string]string) {
 	t.Helper()
-	o := verify.PathsOptions{Options: replayRun(tape)}
+	o := verify.PathsOptions{Options: replayRun(t, tape)}
 	r, err := verify.Paths(background, o)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	if r.Status == reports.Fail || !maps.Equal(want, hashes(o.FS, data+"/hot")) {
-		t.Fatalf("the replays differ from each other or from the recording:\n%s", text(r))
+	if r.Status == reports.Fail || !maps.Equal(want, hashes(t, o.FS, data+"/hot")) {
+		t.Fatalf("the replays differ from each other or from the recording:\n%s", text(t, r))
 	}
-	if d := Must(segment.Open(o.FS, data+"/hot")); d.Rows > 0 {
-		passes(t, builtinParity(o.Options, d))
+	if d := Must(segment.Open(o.FS, data+"/hot"))(t); d.Rows > 0 {
+		passes(t, builtinParity(t, o.Options, d))
 	}
 }

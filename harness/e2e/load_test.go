@@ -60,7 +60,7 @@ func (f *forks) explains(asOf, recent uint64, total int, got []string) bool {
 // ask reports whether there was an answer, and fails the test if that is wrong for the block that it names.
 func (f *forks) ask(t *testing.T, base string) bool {
 	const recent = 20
-	text := sqlAt(base, fmt.Sprint(`SELECT block_hash || value AS cells, (SELECT count(*) FROM token__transfer) AS total, (SELECT sum(n) FROM e0)::BIGINT AS kept
+	text := sqlAt(t, base, fmt.Sprint(`SELECT block_hash || value AS cells, (SELECT count(*) FROM token__transfer) AS total, (SELECT sum(n) FROM e0)::BIGINT AS kept
 		FROM token__transfer WHERE block_number + `, recent, ` > (SELECT as_of_block FROM _dataset) ORDER BY block_number, log_index`))
 	var answer struct {
 		Provenance query.Provenance
@@ -97,10 +97,10 @@ func TestQueriesAreRightAndResourcesFlatUnderLoad(t *testing.T) {
 	f := live.Follower{Options: onDisk(t, chain, withEntities(chain.Nest(fmt.Sprint("seal_span = ", blocks/50)), 1000, "SELECT block_number % 50 AS k, count(*) AS n FROM token__transfer GROUP BY 1"))}
 	f.Transport, f.Tapes = node, &live.Folder{Dir: t.TempDir(), MaxBytes: 400 * blocks, MaxAge: 1000 * time.Hour}
 	limits := query.DefaultLimits()
-	limits.Memory = Must(live.PlanMemory(budget, f.Nest, &f.Settings, 2)).Statement
+	limits.Memory = Must(live.PlanMemory(budget, f.Nest, &f.Settings, 2))(t).Statement
 	var answers atomic.Int64
 	f.Serve = func(source *snapshot.Source) func() {
-		handler := Must(api.New(source, api.Options{Slots: 2, SlotWait: time.Second, Limits: limits, Monitor: api.NewMonitor()}))
+		handler := Must(api.New(source, api.Options{Slots: 2, SlotWait: time.Second, Limits: limits, Monitor: api.NewMonitor()}))(t)
 		server := httptest.NewServer(handler)
 		ctx, stop := context.WithCancel(background)
 		var clients sync.WaitGroup
@@ -113,13 +113,13 @@ func TestQueriesAreRightAndResourcesFlatUnderLoad(t *testing.T) {
 				}
 			})
 		}
-		return func() { stop(); clients.Wait(); server.Close(); Check(handler.Close()) }
+		return func() { stop(); clients.Wait(); server.Close(); Check(t, handler.Close()) }
 	}
 	var goroutines, files []int
 	var peak uint64
 	reorged := Must(follow(f, func(n int) bool {
-		goroutines, files = append(goroutines, runtime.NumGoroutine()), append(files, len(Must(os.ReadDir("/proc/self/fd"))))
-		if peak = max(peak, Must(bench.TreePeakRSS(os.Getpid()))); n%8 == 7 {
+		goroutines, files = append(goroutines, runtime.NumGoroutine()), append(files, len(Must(os.ReadDir("/proc/self/fd"))(t)))
+		if peak = max(peak, Must(bench.TreePeakRSS(os.Getpid()))(t)); n%8 == 7 {
 			dropped := 1 + random.Uint64N(depth-1)
 			node.Reorg(dropped, dropped+1)
 			known.add(node.Node())
@@ -127,7 +127,7 @@ func TestQueriesAreRightAndResourcesFlatUnderLoad(t *testing.T) {
 			node.Grow(1 + random.Uint64N(30))
 		}
 		return node.Node().Tip.Head < blocks && !t.Failed()
-	}))
+	}))(t)
 	// Compactions and requests come and go, so it is the usual level that must not rise.
 	level := func(samples []int, third int) int {
 		part := slices.Sorted(slices.Values(samples[third*len(samples)/3 : (third+1)*len(samples)/3]))

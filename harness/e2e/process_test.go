@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 200, Events: 1000})
 	server := httptest.NewServer(tapes.Handler(sim.Node{Chain: chain}))
 	t.Cleanup(server.Close)
@@ -52,7 +53,7 @@ func TestScripts(t *testing.T) {
 			},
 			// spoil flip|cut FILE damages the middle of a file, or drops its second half.
 			"spoil": func(ts *testscript.TestScript, _ bool, args []string) {
-				file := ReadFile(ts.MkAbs(args[1]))
+				file := ReadFile(t, ts.MkAbs(args[1]))
 				if file[len(file)/2] ^= 1; args[0] == "cut" {
 					file = file[:len(file)/2]
 				}
@@ -63,6 +64,7 @@ func TestScripts(t *testing.T) {
 }
 
 func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
+	t.Parallel()
 	var requests atomic.Int64
 	server := httptest.NewServer(tapes.Handler(Transport(func(r *http.Request) (*http.Response, error) {
 		if user, password, _ := r.BasicAuth(); requests.Add(1) > 6 {
@@ -73,8 +75,8 @@ func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
 	defer server.Close()
 	dir, url := t.TempDir(), strings.Replace(server.URL, "//", "//SECRETuser:SECRETword@", 1)+"/v2/SECRETpath?key=SECRETquery"
 	nestDir, tape := t.TempDir(), filepath.Join(dir, "t.tape")
-	Check(small.Nest(fmt.Sprintf("seal_span = 5\nrpc_urls = [%q] # was %[1]s", url)).WriteTo(nestDir))
-	Check(nest.Bundle{nest.ParityFile: fmt.Sprintf("[[references]]\nurl = %q\nGraphQL = %[1]q\nfile = %[1]q", url)}.WriteTo(nestDir))
+	Check(t, small.Nest(fmt.Sprintf("seal_span = 5\nrpc_urls = [%q] # was %[1]s", url)).WriteTo(nestDir))
+	Check(t, nest.Bundle{nest.ParityFile: fmt.Sprintf("[[references]]\nurl = %q\nGraphQL = %[1]q\nfile = %[1]q", url)}.WriteTo(nestDir))
 	var seen bytes.Buffer
 	var exits []int
 	for _, args := range [][]string{
@@ -88,13 +90,13 @@ func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
 	if !slices.Equal(exits, []int{3, 3, 0, 0, 2, 2, 0}) {
 		t.Error(exits)
 	}
-	Check(filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+	Check(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			seen.Write(ReadFile(path))
+			seen.Write(ReadFile(t, path))
 		}
 		return err
 	}))
-	Must(io.Copy(&seen, Must(zstd.NewReader(bytes.NewReader(ReadFile(tape))))))
+	Must(io.Copy(&seen, Must(zstd.NewReader(bytes.NewReader(ReadFile(t, tape))))(t)))(t)
 	if at := strings.Index(seen.String(), "SECRET"); at >= 0 || !strings.Contains(seen.String(), "no access to /v2/***") {
 		t.Errorf("%.300s", seen.String()[max(0, at-100):])
 	}

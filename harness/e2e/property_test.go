@@ -27,7 +27,7 @@ func seeded(t *testing.T, checks int, property func(*rapid.T)) {
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": checks} {
 		if !given[name] {
-			Check(flag.Lookup(name).Value.Set(fmt.Sprint(value)))
+			Check(t, flag.Lookup(name).Value.Set(fmt.Sprint(value)))
 		}
 	}
 	rapid.Check(t, property)
@@ -60,6 +60,7 @@ func drawPool(t *rapid.T, honest http.RoundTripper) (endpoints []string, pool Tr
 }
 
 func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	seeded(t, 40, func(t *rapid.T) {
 		blocks := rapid.Uint64Range(20, 90).Draw(t, "blocks")
@@ -67,12 +68,12 @@ func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
 			Seed: rapid.Uint64().Draw(t, "chain"), Workload: pick(t, "workload", sim.Everything, sim.Mixed, sim.ERC20, sim.Uniswap), Blocks: blocks,
 			Events: pick(t, "events", 4*blocks, blocks/4), Pairs: pick[uint64](t, "pairs", 20, 1), Quirks: rapid.Bool().Draw(t, "quirks"),
 		})
-		n := simNest(chain, fmt.Sprintf("seal_span = %d\nseal_rows = %d\nseal_bytes = %d",
+		n := simNest(t, chain, fmt.Sprintf("seal_span = %d\nseal_rows = %d\nseal_bytes = %d",
 			pick(t, "span", 1000, 1, 16, 25), pick(t, "rows", 250_000, 1, 60), pick(t, "bytes", 1<<25, 9000)))
 		from := rapid.Uint64Range(0, blocks/2).Draw(t, "from")
 		want := cleanRun(t, chain, n, &from, nil)
 
-		tape, o := newTape(dir), liveRun(n, nil)
+		tape, o := newTape(t, dir), liveRun(n, nil)
 		o.From = &from
 		for stops := rapid.IntRange(0, 3).Draw(t, "stops"); stops >= 0; stops-- {
 			ctx, interrupt := context.WithCancel(background)
@@ -91,23 +92,23 @@ func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
 				}
 				return pool(r)
 			})
-			if _, err := record(ctx, o, tape); err != nil && !errors.Is(err, context.Canceled) {
+			if _, err := record(t, ctx, o, tape); err != nil && !errors.Is(err, context.Canceled) {
 				t.Fatalf("live: %v", err)
 			}
 			interrupt()
 		}
 		sameBytes(t, "live", want, o.FS)
 
-		exact := replayRun(tape)
+		exact := replayRun(t, tape)
 		if _, err := replay.Exact(background, exact); err != nil {
 			t.Fatalf("exact: %v", err)
 		}
 		sameBytes(t, "exact", want, exact.FS)
-		if d := Must(segment.Open(exact.FS, data)); d.Rows > 0 {
-			passes(t, builtinParity(exact, d))
+		if d := Must(segment.Open(exact.FS, data))(t); d.Rows > 0 {
+			passes(t, builtinParity(t, exact, d))
 		}
 
-		part := replayRun(tape)
+		part := replayRun(t, tape)
 		drawSettings(t, &part.Settings)
 		if rapid.Bool().Draw(t, "part") {
 			part.From = new(rapid.Uint64Range(from, blocks).Draw(t, "part from"))

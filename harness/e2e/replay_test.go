@@ -29,46 +29,49 @@ import (
 )
 
 func TestVerifyPathsNamesAPlantedDifference(t *testing.T) {
-	tape := newTape(t.TempDir())
-	Must(record(background, liveRun(simNest(small, ""), sim.Node{Chain: small}), tape))
+	t.Parallel()
+	tape := newTape(t, t.TempDir())
+	Must(record(t, background, liveRun(simNest(t, small, ""), sim.Node{Chain: small}), tape))(t)
 	row := small.Expected(30)["token__transfer"][1]
 	log := regexp.MustCompile(`("data":"0x)0(\w+","blockNumber":"0x1e","transactionHash":"` + row["tx_hash"] + `[^}]*"logIndex":"0x1","removed":)false`)
 	for want, replacement := range map[string]string{
 		"table token__transfer, block 30, row 1, column value: direct has": "${1}1${2}false",
 		"table token__transfer, block 30, row 1":                           "${1}0${2}true",
 	} {
-		r := Must(verify.Paths(background, verify.PathsOptions{Options: replayRun(tape), WrapPath: func(path ingest.Path, next http.RoundTripper) http.RoundTripper {
+		r := Must(verify.Paths(background, verify.PathsOptions{Options: replayRun(t, tape), WrapPath: func(path ingest.Path, next http.RoundTripper) http.RoundTripper {
 			if path != ingest.Direct {
 				return next
 			}
 			return EditAnswers(next, func(_, answer string) string { return log.ReplaceAllString(answer, replacement) })
-		}}))
-		if r.Status != reports.Fail || !strings.Contains(text(r), want) || !strings.Contains(text(r), "PASS    hot = pipelined") {
-			t.Errorf("expected %q in\n%s", want, text(r))
+		}}))(t)
+		if r.Status != reports.Fail || !strings.Contains(text(t, r), want) || !strings.Contains(text(t, r), "PASS    hot = pipelined") {
+			t.Errorf("expected %q in\n%s", want, text(t, r))
 		}
 	}
 }
 
 func TestAHundredThousandChildren(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 9, Workload: sim.Uniswap, Blocks: 1000, Events: 5000, Pairs: 100_000})
-	o, tape := liveRun(simNest(chain, ""), sim.Node{Chain: chain}), newTape(t.TempDir())
-	if result := Must(record(background, o, tape)); result.Tables["factory__pair_created"] != 100_000 || result.Tables["pair__sync"] != 105_000 {
+	o, tape := liveRun(simNest(t, chain, ""), sim.Node{Chain: chain}), newTape(t, t.TempDir())
+	if result := Must(record(t, background, o, tape))(t); result.Tables["factory__pair_created"] != 100_000 || result.Tables["pair__sync"] != 105_000 {
 		t.Fatal(result.Tables)
 	}
-	Check(chain.CheckDataset(Must(segment.Open(o.FS, data))))
+	Check(t, chain.CheckDataset(Must(segment.Open(o.FS, data))(t)))
 	// The first blocks hold the change from asking by address to asking by topic.
 	for _, window := range []uint64{1, 9, 1000} {
-		part := replayRun(tape)
+		part := replayRun(t, tape)
 		part.From, part.Settings.To, part.Settings.Window = new(uint64(3)), new(uint64(40)), window
-		Must(replay.Backfill(background, part))
+		Must(replay.Backfill(background, part))(t)
 		sameBytes(t, "a part", cleanRun(t, chain, o.Nest, part.From, part.Settings.To), part.FS)
 	}
 }
 
 func TestAFactoryThatCreatesItsOwnKind(t *testing.T) {
+	t.Parallel()
 	address := func(n int) string { return fmt.Sprintf("0x%040x", n) }
 	node := &Node{ChainID: 1}
-	topic := Must(abi.ParseSignature("Made(address)")).ID
+	topic := Must(abi.ParseSignature("Made(address)"))(t).ID
 	for block := 1; block <= 6; block++ {
 		b := &Block{Number: uint64(block), Hash: fmt.Sprintf("0x%064x", block), Block: fmt.Appendf(nil, `{"number":"%#x","hash":"0x%064x","timestamp":"0x1"}`, block, block)}
 		// Each block's new contract has made the next before it is itself announced; 99 is a stranger.
@@ -86,43 +89,45 @@ func TestAFactoryThatCreatesItsOwnKind(t *testing.T) {
 contracts = [{alias = "root", address = "` + address(1) + `", abi = "a.json"}]
 templates = [{name = "kid", abi = "a.json"}]
 factories = [{watch = "root", event = "Made", child_param = "child", template = "kid"}, {watch = "kid", event = "Made", child_param = "child", template = "kid"}]`,
-	})), nil), newTape(t.TempDir())
+	}))(t), nil), newTape(t, t.TempDir())
 	o.Settings.Endpoints = []string{server.URL}
-	if result := Must(record(background, o, tape)); result.Tables["kid__made"] != 11 {
+	if result := Must(record(t, background, o, tape))(t); result.Tables["kid__made"] != 11 {
 		t.Fatal(result.Tables)
 	}
-	pathsAgree(t, tape, hashes(o.FS, data))
+	pathsAgree(t, tape, hashes(t, o.FS, data))
 }
 
 func TestARangeOutsideTheTapeIsNamed(t *testing.T) {
-	o, tape := liveRun(simNest(small, ""), sim.Node{Chain: small}), newTape(t.TempDir())
+	t.Parallel()
+	o, tape := liveRun(simNest(t, small, ""), sim.Node{Chain: small}), newTape(t, t.TempDir())
 	o.From, o.Settings.To = new(uint64(10)), new(uint64(40))
-	Must(record(background, o, tape))
+	Must(record(t, background, o, tape))(t)
 	for want, blocks := range map[string][2]uint64{"for blocks 41 to 41": {20, 41}, "for blocks 9 to 9": {9, 40}, "as late as block 900": {10, 900}} {
-		r := replayRun(tape)
+		r := replayRun(t, tape)
 		r.From, r.Settings.To = &blocks[0], &blocks[1]
 		_, err := replay.Backfill(background, r)
-		if WantError(t, err, want, "covers blocks 10 to 40", "tape extend"); len(hashes(r.FS, data)) > 0 {
+		if WantError(t, err, want, "covers blocks 10 to 40", "tape extend"); len(hashes(t, r.FS, data)) > 0 {
 			t.Error("something was sealed")
 		}
 	}
 }
 
 func TestAnUnfinishedTapeGivesRightRowsAsFarAsItGoes(t *testing.T) {
-	n, dir := simNest(small, "seal_span = 25"), t.TempDir()
-	o, tape := liveRun(n, &faulty.Provider{Next: sim.Node{Chain: small}, Faults: faulty.All(), Rate: 0.2, Limits: faulty.Limits{NoTimestamps: true}}), newTape(dir)
+	t.Parallel()
+	n, dir := simNest(t, small, "seal_span = 25"), t.TempDir()
+	o, tape := liveRun(n, &faulty.Provider{Next: sim.Node{Chain: small}, Faults: faulty.All(), Rate: 0.2, Limits: faulty.Limits{NoTimestamps: true}}), newTape(t, dir)
 	o.Settings.Window, o.Settings.Path = 7, ingest.Direct
-	Must(record(background, o, tape))
-	whole, reached := ReadFile(tape), map[string]uint64{}
+	Must(record(t, background, o, tape))(t)
+	whole, reached := ReadFile(t, tape), map[string]uint64{}
 	for size := len(whole) % 331; size < len(whole); size += 331 {
-		Check(os.WriteFile(tape, whole[:size], 0o644))
-		if Must(verify.Tape(tape)).Status != reports.Unclear {
+		Check(t, os.WriteFile(tape, whole[:size], 0o644))
+		if Must(verify.Tape(tape))(t).Status != reports.Unclear {
 			t.Fatalf("cut at %d: not reported", size)
 		}
 		for name, run := range map[string]func(context.Context, replay.Options) (ingest.Result, error){"by content": replay.Backfill, "exact": replay.Exact} {
-			r := replay.Options{Tape: Must(tapes.Open(tape)), Nest: n, Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+			r := replay.Options{Tape: Must(tapes.Open(tape))(t), Nest: n, Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
 			result, err := run(background, r)
-			if Check(r.Tape.Close()); result.SealedThrough < reached[name] || err == nil && result.SealedThrough != small.Blocks || errors.Is(err, tapes.ErrDiverged) {
+			if Check(t, r.Tape.Close()); result.SealedThrough < reached[name] || err == nil && result.SealedThrough != small.Blocks || errors.Is(err, tapes.ErrDiverged) {
 				t.Fatalf("%s, cut at %d: through block %d: %v", name, size, result.SealedThrough, err)
 			}
 			if reached[name] = result.SealedThrough; result.SealedThrough > 0 {
@@ -136,24 +141,26 @@ func TestAnUnfinishedTapeGivesRightRowsAsFarAsItGoes(t *testing.T) {
 }
 
 func TestExactReplayRepeatsAFailureAndNoticesAChange(t *testing.T) {
-	o, tape := liveRun(simNest(small, "seal_span = 10"), refusing(ProviderError{Status: 401, Body: "key revoked"}, func(r *http.Request) bool {
+	t.Parallel()
+	o, tape := liveRun(simNest(t, small, "seal_span = 10"), refusing(ProviderError{Status: 401, Body: "key revoked"}, func(r *http.Request) bool {
 		return strings.Contains(RequestBody(r), `"toBlock":"0x2`)
-	})), newTape(t.TempDir())
+	})), newTape(t, t.TempDir())
 	o.Settings.Window = 8
-	_, recorded := record(background, o, tape)
-	r := replayRun(tape)
+	_, recorded := record(t, background, o, tape)
+	r := replayRun(t, tape)
 	_, repeated := replay.Exact(background, r)
 	WantError(t, recorded, "key revoked")
 	WantError(t, repeated, recorded.Error())
-	sameBytes(t, "after the failure", hashes(o.FS, data), r.FS)
+	sameBytes(t, "after the failure", hashes(t, o.FS, data), r.FS)
 
-	r = replayRun(tape)
-	r.Nest = simNest(exchange, "")
+	r = replayRun(t, tape)
+	r.Nest = simNest(t, exchange, "")
 	_, err := replay.Exact(background, r)
 	WantError(t, err, "diverged", "at record ")
 }
 
 func TestExtendFetchesOnlyWhatIsLacking(t *testing.T) {
+	t.Parallel()
 	chain := sim.New(sim.Config{Seed: 6, Workload: sim.Mixed, Blocks: 80, Events: 300, Pairs: 12})
 	var mu sync.Mutex
 	served := map[string]int{}
@@ -168,19 +175,19 @@ func TestExtendFetchesOnlyWhatIsLacking(t *testing.T) {
 	narrow := chain.Nest("")
 	token, _, _ := strings.Cut(narrow["nest.toml"], "\n[[contracts]]\nalias = \"nft\"")
 	narrow["nest.toml"] = token + `events = ["Approval"]`
-	o, tape := liveRun(Must(nest.Load(narrow)), node), newTape(t.TempDir())
+	o, tape := liveRun(Must(nest.Load(narrow))(t), node), newTape(t, t.TempDir())
 	o.Settings.To = new(uint64(50))
-	Must(record(background, o, tape))
+	Must(record(t, background, o, tape))(t)
 
 	wider := chain.Nest("")
 	wider["nest.toml"] = strings.Replace(wider["nest.toml"], "abis/nft.json\"\n", "abis/nft.json\"\naddress = \""+strings.Repeat("11", 20)+"\"\n", 1)
 	for round, wantRequests := range []bool{true, false} {
-		o = liveRun(Must(nest.Load(wider)), node)
-		o.Recorder, o.Settings.To = Must(tapes.Append(tape)), new(uint64(70))
-		if result := Must(live.Extend(background, o)); (result.RPC.Requests > 0) != wantRequests {
+		o = liveRun(Must(nest.Load(wider))(t), node)
+		o.Recorder, o.Settings.To = Must(tapes.Append(tape))(t), new(uint64(70))
+		if result := Must(live.Extend(background, o))(t); (result.RPC.Requests > 0) != wantRequests {
 			t.Errorf("round %d made %d requests", round, result.RPC.Requests)
 		}
-		Check(o.Recorder.Close())
+		Check(t, o.Recorder.Close())
 	}
 	for item, times := range served {
 		if times > 1 && item != `"number":"0x50"` {
@@ -189,6 +196,6 @@ func TestExtendFetchesOnlyWhatIsLacking(t *testing.T) {
 	}
 	direct := liveRun(o.Nest, sim.Node{Chain: chain})
 	direct.Settings.To = o.Settings.To
-	Must(live.Backfill(background, direct))
-	pathsAgree(t, tape, hashes(direct.FS, data))
+	Must(live.Backfill(background, direct))(t)
+	pathsAgree(t, tape, hashes(t, direct.FS, data))
 }

@@ -46,22 +46,23 @@ func serving(t *testing.T, args ...string) (url string, stop func()) {
 	}
 }
 
-func post(url, body string) (answer any) {
-	response := Must(http.Post(url, "application/json", strings.NewReader(body)))
+func post(t Failer, url, body string) (answer any) {
+	response := Must(http.Post(url, "application/json", strings.NewReader(body)))(t)
 	defer response.Body.Close()
-	Check(json.NewDecoder(response.Body).Decode(&answer))
+	Check(t, json.NewDecoder(response.Body).Decode(&answer))
 	return answer
 }
 
 func TestAServedTapeGivesTheRecordedAnswers(t *testing.T) {
+	t.Parallel()
 	suites := map[string][][2]string{}
 	for _, file := range Corpus(t, "execution-apis/*/*.io") {
-		for _, m := range regexp.MustCompile(`>> (.*)\n<< (.*)`).FindAllStringSubmatch(string(ReadFile(file)), -1) {
+		for _, m := range regexp.MustCompile(`>> (.*)\n<< (.*)`).FindAllStringSubmatch(string(ReadFile(t, file)), -1) {
 			suites["specification"] = append(suites["specification"], [2]string{m[1], m[2]})
 		}
 	}
 	for _, file := range Corpus(t, "erigon-rpc-tests/*/*/*") {
-		for _, test := range ReadJSON[[]struct{ Request, Response json.RawMessage }](file) {
+		for _, test := range ReadJSON[[]struct{ Request, Response json.RawMessage }](t, file) {
 			// Some tests expect no answer in particular.
 			if chain := filepath.Dir(filepath.Dir(file)); regexp.MustCompile(`"result"|"error": ?\{`).Match(test.Response) {
 				suites[chain] = append(suites[chain], [2]string{string(test.Request), string(test.Response)})
@@ -72,24 +73,24 @@ func TestAServedTapeGivesTheRecordedAnswers(t *testing.T) {
 	for _, suite := range suites {
 		answers := map[string]string{}
 		node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, answers[RequestBody(r)]) }))
-		tape, want := newTape(t.TempDir()), []any{}
+		tape, want := newTape(t, t.TempDir()), []any{}
 		for _, pair := range suite {
 			answers[pair[0]] = pair[1]
 		}
 		proxy, stop := serving(t, "tape", "proxy", tape, "--rpc", node.URL+"/v2/SECRETkey")
 		for _, pair := range suite {
-			want = append(want, post(proxy, pair[0]))
+			want = append(want, post(t, proxy, pair[0]))
 		}
 		stop()
 		node.Close()
 		served, stop := serving(t, "tape", "serve", tape)
 		for i, pair := range suite {
-			if diff := cmp.Diff(want[i], post(served, pair[0])); diff != "" {
+			if diff := cmp.Diff(want[i], post(t, served, pair[0])); diff != "" {
 				t.Errorf("%.300s:\n%.600s", pair[0], diff)
 			}
 			compared++
 		}
-		if miss := fmt.Sprint(post(served, `{"id":7,"method":"eth_getBlockByNumber","params":["0x7654321",false]}`)); !regexp.MustCompile(`-32001.*no answer to eth_getBlockByNumber.*id:7`).MatchString(miss) {
+		if miss := fmt.Sprint(post(t, served, `{"id":7,"method":"eth_getBlockByNumber","params":["0x7654321",false]}`)); !regexp.MustCompile(`-32001.*no answer to eth_getBlockByNumber.*id:7`).MatchString(miss) {
 			t.Error(miss)
 		}
 		stop()
@@ -100,9 +101,10 @@ func TestAServedTapeGivesTheRecordedAnswers(t *testing.T) {
 }
 
 func TestABackfillThroughTheProxyAndFromItsTape(t *testing.T) {
+	t.Parallel()
 	chain, dir := everyKind(40), t.TempDir()
 	node := httptest.NewServer(tapes.Handler(sim.Node{Chain: chain}))
-	Check(chain.Nest("").WriteTo(dir))
+	Check(t, chain.Nest("").WriteTo(dir))
 	digest := func(url string) string {
 		out := mynah(t, 0, "backfill", "--dir", dir, "--data", t.TempDir(), "--rpc", url, "--ipfs", url)
 		return regexp.MustCompile(`digest \w+`).FindString(out)
@@ -119,23 +121,24 @@ func TestABackfillThroughTheProxyAndFromItsTape(t *testing.T) {
 }
 
 func TestSliceMergeAndDiff(t *testing.T) {
+	t.Parallel()
 	chain, dir := sim.New(sim.Config{Seed: 2, Workload: sim.Mixed, Blocks: 40, Events: 200, Pairs: 6}), t.TempDir()
-	_, whole, err := proving(t, simNest(chain, ""), sim.Node{Chain: chain}, nil)
-	Check(err)
+	_, whole, err := proving(t, simNest(t, chain, ""), sim.Node{Chain: chain}, nil)
+	Check(t, err)
 	mynah(t, 0, "tape", "slice", whole, dir+"/a", "--to", "15")
 	mynah(t, 0, "tape", "slice", whole, dir+"/b", "--from", "16")
 	mynah(t, 0, "tape", "slice", whole, dir+"/c", "--from", "18", "--to", "20")
 	mynah(t, 3, "tape", "slice", dir+"/c", dir+"/d", "--to", "21")
 	mynah(t, 0, "audit", dir+"/c", "--trust", chain.Hash(20).Hex())
 	mynah(t, 2, "tape", "merge", dir+"/a", dir+"/c", dir+"/gap")
-	if out := mynah(t, 0, "tape", "merge", dir+"/b", dir+"/a", dir+"/joined"); !strings.Contains(out, replayRun(whole).Tape.Latest().End.Digest) {
+	if out := mynah(t, 0, "tape", "merge", dir+"/b", dir+"/a", dir+"/joined"); !strings.Contains(out, replayRun(t, whole).Tape.Latest().End.Digest) {
 		t.Error(out)
 	}
 	mynah(t, 0, "backfill", "--replay", whole, "--data", dir+"/right")
 	mynah(t, 0, "audit", dir+"/joined", "--trust", chain.Hash(40).Hex(), "--data", dir+"/right")
 	mynah(t, 0, "tape", "diff", whole, dir+"/c")
 
-	_, short, _ := proving(t, simNest(chain, ""), editing(sim.Node{Chain: chain}, droppingLogsOf("0x13")), func(o *live.Options) { o.Settings.Prove = false })
+	_, short, _ := proving(t, simNest(t, chain, ""), editing(sim.Node{Chain: chain}, droppingLogsOf("0x13")), func(o *live.Options) { o.Settings.Prove = false })
 	mynah(t, 0, "backfill", "--replay", short, "--data", dir+"/wrong")
 	for _, args := range [][]string{{"tape", "diff", short, whole}, {"verify", "diff", dir + "/wrong", dir + "/right", "--replay", whole}} {
 		if out := mynah(t, 1, args...); !strings.Contains(out, "block 19, row 0") || !strings.Contains(out, args[2]+" is wrong by") || !strings.Contains(out, args[3]+" is right by") {
@@ -149,38 +152,39 @@ func TestSliceMergeAndDiff(t *testing.T) {
 
 func TestPublishingThroughARealIPFSNode(t *testing.T) {
 	gateway, rpc, ipfs := StartKubo(t)
-	dir, tape := t.TempDir(), newTape(t.TempDir())
-	Must(record(background, liveRun(simNest(rich, ""), sim.Node{Chain: rich}), tape))
-	cid, hash := ipfs("add", "-Q", "--only-hash", tape), replayRun(tape).Tape.Hash()
+	dir, tape := t.TempDir(), newTape(t, t.TempDir())
+	Must(record(t, background, liveRun(simNest(t, rich, ""), sim.Node{Chain: rich}), tape))(t)
+	cid, hash := ipfs("add", "-Q", "--only-hash", tape), replayRun(t, tape).Tape.Hash()
 	for _, to := range []string{dir, rpc} {
-		if out := mynah(t, 0, "tape", "publish", tape, to); !strings.Contains(out, "cid  "+cid) || len(ReadFile(tape)) < 256<<10 {
+		if out := mynah(t, 0, "tape", "publish", tape, to); !strings.Contains(out, "cid  "+cid) || len(ReadFile(t, tape)) < 256<<10 {
 			t.Error(out)
 		}
 	}
 	web := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer web.Close()
-	Check(os.WriteFile(dir+"/plain", ReadFile(tape), 0o644))
+	Check(t, os.WriteFile(dir+"/plain", ReadFile(t, tape), 0o644))
 	mynah(t, 0, "tape", "fetch", cid, dir+"/1", "--ipfs", web.URL)
 	mynah(t, 0, "tape", "fetch", web.URL+"/plain", dir+"/2", "--hash", hash)
 	mynah(t, 0, "tape", "fetch", ipfs("add", "-Q", "--cid-version=1", tape), dir+"/3", "--ipfs", gateway)
 	mynah(t, 1, "tape", "fetch", web.URL+"/plain", dir+"/no", "--hash", strings.Repeat("0", 64))
 	mynah(t, 2, "tape", "fetch", web.URL+"/plain", dir+"/no")
 	mynah(t, 3, "tape", "fetch", cid, dir+"/no", "--ipfs", gateway, "--max-size", "1kB")
-	Check(os.WriteFile(dir+"/ipfs/"+cid, append(ReadFile(tape), 0), 0o644))
+	Check(t, os.WriteFile(dir+"/ipfs/"+cid, append(ReadFile(t, tape), 0), 0o644))
 	mynah(t, 1, "tape", "fetch", cid, dir+"/no", "--ipfs", web.URL)
 	mynah(t, 0, "tape", "fetch", cid, dir+"/no", "--ipfs", web.URL, "--ipfs", gateway)
 }
 
 func TestDoctorFindsLimitsAndTheMinority(t *testing.T) {
+	t.Parallel()
 	chain, dir := sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 400, Events: 400}), t.TempDir()
-	Check(chain.Nest("").WriteTo(dir))
+	Check(t, chain.Nest("").WriteTo(dir))
 	args, honest := []string{"doctor", "--dir", dir}, sim.Node{Chain: chain}
 	busy := uint64(400)
 	for len(chain.Expected(busy)) == 0 {
 		busy--
 	}
 	pruned := Transport(func(r *http.Request) (*http.Response, error) {
-		if m := regexp.MustCompile(`eth_call.*"(0x\w+)"]`).FindStringSubmatch(RequestBody(r)); m != nil && Quantity(m[1]) <= chain.Head()-128 {
+		if m := regexp.MustCompile(`eth_call.*"(0x\w+)"]`).FindStringSubmatch(RequestBody(r)); m != nil && Quantity(Background(t), m[1]) <= chain.Head()-128 {
 			return sim.Respond(r, http.StatusOK, []byte(`{"id":1,"error":{"code":-32000,"message":"missing trie node"}}`)), nil
 		}
 		return honest.RoundTrip(r)

@@ -30,14 +30,14 @@ var rich = sim.New(sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: 100, Events:
 
 // onDisk is a backfill into a folder whose name means something to globs and to SQL.
 func onDisk(t *testing.T, chain *sim.Chain, files nest.Bundle) live.Options {
-	o := liveRun(Must(nest.Load(files)), sim.Node{Chain: chain})
+	o := liveRun(Must(nest.Load(files))(t), sim.Node{Chain: chain})
 	o.FS, o.Data = vfs.Default, filepath.Join(t.TempDir(), "it's [a]=b*")
 	return o
 }
 
 func openEngine(t *testing.T, o live.Options, limits query.Limits) *query.Engine {
-	engine := Must(query.New(snapshot.New(vfs.Default, o.Data, o.Nest), limits))
-	t.Cleanup(func() { Check(engine.Close()) })
+	engine := Must(query.New(snapshot.New(vfs.Default, o.Data, o.Nest), limits))(t)
+	t.Cleanup(func() { Check(t, engine.Close()) })
 	return engine
 }
 
@@ -57,12 +57,13 @@ func answer(engine *query.Engine, statement string) string {
 }
 
 func TestNoStatementGivesAWrongNumber(t *testing.T) {
+	t.Parallel()
 	files := rich.Nest("seal_span = 25")
 	files["views/a.sql"] = "-- uses b; later\nCREATE VIEW big AS SELECT * FROM amounts WHERE v_big > 0; CREATE OR REPLACE VIEW floats AS SELECT value_big::DOUBLE * 2 AS f FROM token__transfer;"
 	files["views/amounts.sql"] = "SELECT value AS v, value_big AS v_big, value_dec AS d, ';' AS s FROM token__transfer"
 	files["views/bad.sql"] = "CREATE VIEW sneaky AS FROM read_text('/etc/hostname'); CREATE VIEW halves AS SELECT value_big / 2 AS h FROM token__transfer"
 	o := onDisk(t, rich, files)
-	Must(live.Backfill(background, o))
+	Must(live.Backfill(background, o))(t)
 	engine := openEngine(t, o, query.DefaultLimits())
 	sum, fitting, most, overflows := new(big.Int), new(big.Int), new(big.Int), 0
 	for block := range rich.Blocks + 1 {
@@ -128,8 +129,9 @@ func TestNoStatementGivesAWrongNumber(t *testing.T) {
 }
 
 func TestAChecksummedAddressNeverMatchesNothingInSilence(t *testing.T) {
+	t.Parallel()
 	o := onDisk(t, rich, rich.Nest(""))
-	Must(live.Backfill(background, o))
+	Must(live.Backfill(background, o))(t)
 	engine, token := openEngine(t, o, query.DefaultLimits()), rich.Token().Hex()
 	for filter, want := range map[string]string{
 		"address = '%s'": "write '" + strings.ToLower(token), "'%s' <> t.address": "lower case", "address IN ('0x00', '%s')": "lower case",
@@ -142,10 +144,11 @@ func TestAChecksummedAddressNeverMatchesNothingInSilence(t *testing.T) {
 }
 
 func TestAStatementCanHarmNothing(t *testing.T) {
+	t.Parallel()
 	o := onDisk(t, small, small.Nest(""))
-	Must(live.Backfill(background, o))
-	before, outside := hashes(o.FS, o.Data), filepath.Join(t.TempDir(), "secret.csv")
-	Check(os.WriteFile(outside, []byte("a\n1\n"), 0o644))
+	Must(live.Backfill(background, o))(t)
+	before, outside := hashes(t, o.FS, o.Data), filepath.Join(t.TempDir(), "secret.csv")
+	Check(t, os.WriteFile(outside, []byte("a\n1\n"), 0o644))
 	inside := "'" + strings.ReplaceAll(o.Data, "'", "''") + "/segments/manifest.json'"
 	engine := openEngine(t, o, query.Limits{Time: 3 * time.Second, Memory: 128 << 20, Rows: 1000})
 	for statement, want := range map[string]error{
@@ -164,17 +167,20 @@ func TestAStatementCanHarmNothing(t *testing.T) {
 			t.Fatalf("after %s: %s", statement, got)
 		}
 	}
-	if !maps.Equal(before, hashes(o.FS, o.Data)) {
+	if !maps.Equal(before, hashes(t, o.FS, o.Data)) {
 		t.Error("the dataset changed")
 	}
 }
 
 func TestSkippingCachingAndDamage(t *testing.T) {
+	t.Parallel()
 	o := onDisk(t, small, small.Nest("seal_span = 20"))
 	o.Settings.To = new(uint64(50))
-	Must(live.Backfill(background, o))
+	Must(live.Backfill(background, o))(t)
 	engine := openEngine(t, o, query.DefaultLimits())
-	ask := func(statement string) query.Provenance { return Must(engine.Query(background, statement)).Provenance }
+	ask := func(statement string) query.Provenance {
+		return Must(engine.Query(background, statement))(t).Provenance
+	}
 	const count = "SELECT count(*) FROM token__transfer"
 	for filter, want := range map[string]int{
 		"": 3, " WHERE block_number BETWEEN 20 AND 39": 1, " WHERE block_number > 39": 1, " WHERE block_number < 21 AND log_index > 0": 2,
@@ -196,24 +202,25 @@ func TestSkippingCachingAndDamage(t *testing.T) {
 		}
 	}
 	o.Settings.To = nil
-	if Must(live.Backfill(background, o)); answer(engine, count) != "150" {
+	if Must(live.Backfill(background, o))(t); answer(engine, count) != "150" {
 		t.Error("the cache is stale")
 	}
 
-	d := Must(segment.Open(vfs.Default, o.Data))
+	d := Must(segment.Open(vfs.Default, o.Data))(t)
 	first := d.Path(d.Tables["token__transfer"][0])
-	damaged := ReadFile(first)
+	damaged := ReadFile(t, first)
 	damaged[100] ^= 1
-	Check(os.WriteFile(first, damaged, 0o644))
+	Check(t, os.WriteFile(first, damaged, 0o644))
 	if got := answer(engine, count); !strings.Contains(got, "does not match its hash") || ask(count+" WHERE block_number > 39").Segments != 2 {
 		t.Error(got)
 	}
-	if Check(os.Remove(first)); !strings.Contains(answer(engine, count), "is missing") {
+	if Check(t, os.Remove(first)); !strings.Contains(answer(engine, count), "is missing") {
 		t.Error("a missing segment went unnoticed")
 	}
 }
 
 func TestReadsThatRaceSealsSeeEveryRowOnce(t *testing.T) {
+	t.Parallel()
 	totals := []int{0}
 	for block := range rich.Blocks {
 		totals = append(totals, totals[block]+len(rich.Expected(block + 1)["token__transfer"]))
@@ -231,7 +238,7 @@ func TestReadsThatRaceSealsSeeEveryRowOnce(t *testing.T) {
 		defer close(done)
 		for _, to := range []uint64{10, 17, 50, 100} {
 			o.Settings.To = &to
-			Must(live.Backfill(background, o))
+			Must(live.Backfill(background, o))(Background(t))
 		}
 	}()
 	engine, hotReads := openEngine(t, live.Options{Data: o.Data, Nest: o.Nest}, query.DefaultLimits()), 0
@@ -245,7 +252,7 @@ func TestReadsThatRaceSealsSeeEveryRowOnce(t *testing.T) {
 		if errors.Is(err, segment.ErrNoDataset) {
 			continue
 		}
-		p := Must(result, err).Provenance
+		p := Must(result, err)(t).Provenance
 		if want := fmt.Sprint(totals[p.AsOf]); result.Rows[0][0].Text != want || result.Rows[0][1].Text != want {
 			t.Fatalf("%+v: %v, not %s", p, result.Rows, want)
 		}
@@ -259,12 +266,13 @@ func TestReadsThatRaceSealsSeeEveryRowOnce(t *testing.T) {
 }
 
 func TestOutputKeepsTextAsText(t *testing.T) {
+	t.Parallel()
 	o := onDisk(t, small, small.Nest(""))
-	Must(live.Backfill(background, o))
+	Must(live.Backfill(background, o))(t)
 	result := Must(openEngine(t, o, query.DefaultLimits()).Query(background,
-		`SELECT '=1+1' AS "@a", -5 AS n, '-7' AS w, '-7+1' AS f, ' +x' AS p, (-9)::BIGNUM AS b, NULL AS z, [1, 2] AS l, 'nan'::DOUBLE AS d, true AS t`))
+		`SELECT '=1+1' AS "@a", -5 AS n, '-7' AS w, '-7+1' AS f, ' +x' AS p, (-9)::BIGNUM AS b, NULL AS z, [1, 2] AS l, 'nan'::DOUBLE AS d, true AS t`))(t)
 	var csv bytes.Buffer
-	if Check(result.WriteCSV(&csv)); csv.String() != "'@a,n,w,f,p,b,z,l,d,t\n'=1+1,-5,-7,'-7+1,' +x,-9,,\"[1,2]\",nan,true\n" {
+	if Check(t, result.WriteCSV(&csv)); csv.String() != "'@a,n,w,f,p,b,z,l,d,t\n'=1+1,-5,-7,'-7+1,' +x,-9,,\"[1,2]\",nan,true\n" {
 		t.Error(csv.String())
 	}
 	if got := string(result.AppendJSON(nil)); got != "[\n"+`{"@a":"=1+1","n":-5,"w":"-7","f":"-7+1","p":" +x","b":"-9","z":null,"l":[1,2],"d":"nan","t":true}`+"\n]" {

@@ -28,20 +28,21 @@ import (
 var exchange = sim.New(sim.Config{Seed: 4, Workload: sim.Uniswap, Blocks: 24, Events: 60, Pairs: 3})
 
 func TestGoldenBytes(t *testing.T) {
+	t.Parallel()
 	// A change here changes what users have stored: see docs/dataset-format.md.
 	for want, config := range map[string]sim.Config{
 		"9b13bdb66a7fe2fc6a88b083cf0590ec8313cf455ea32d891cf92eba6f96e14e": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
 		"0e22f3cb28d7b6450800af175b18a2228dd7d4d91a5c07ea3cba9569f88676e5": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
 	} {
 		chain := sim.New(config)
-		n := simNest(chain, "seal_span = 200")
+		n := simNest(t, chain, "seal_span = 200")
 		if got := cleanRun(t, chain, n, nil, nil)[segment.ManifestName]; got != want {
 			t.Errorf("%s: the manifest's hash is %s", config.Workload, got)
 		}
 		// Large tables are encoded as rows arrive, so this is the check that pages do not follow windows.
 		o := liveRun(n, sim.Node{Chain: chain})
 		o.Settings.Path, o.Settings.Window = ingest.Hot, 7
-		if Must(live.Backfill(background, o)); hashes(o.FS, data)[segment.ManifestName] != want {
+		if Must(live.Backfill(background, o))(t); hashes(t, o.FS, data)[segment.ManifestName] != want {
 			t.Errorf("%s: other bytes on the hot path", config.Workload)
 		}
 	}
@@ -51,7 +52,7 @@ func TestGoldenBytes(t *testing.T) {
 func intact(t *testing.T, what string, o live.Options, want map[string]string) {
 	t.Helper()
 	if _, err := segment.Open(o.FS, data); !errors.Is(err, segment.ErrNoDataset) {
-		passes(t, Must(verify.Dataset(o.FS, data)))
+		passes(t, Must(verify.Dataset(o.FS, data))(t))
 	}
 	if _, err := live.Backfill(background, o); err != nil {
 		t.Fatalf("%s: %v", what, err)
@@ -60,7 +61,8 @@ func intact(t *testing.T, what string, o live.Options, want map[string]string) {
 }
 
 func TestPowerLossAtAnyWrite(t *testing.T) {
-	n := simNest(exchange, "seal_span = 10")
+	t.Parallel()
+	n := simNest(t, exchange, "seal_span = 10")
 	want, random := cleanRun(t, exchange, n, nil, nil), rand.New(rand.NewPCG(1, 1))
 	for _, path := range ingest.Paths {
 		memory := vfs.NewCrashableMem()
@@ -77,7 +79,7 @@ func TestPowerLossAtAnyWrite(t *testing.T) {
 		}))
 		for _, to := range []*uint64{new(uint64(13)), nil} {
 			o.Settings.To = to
-			Must(live.Backfill(background, o))
+			Must(live.Backfill(background, o))(t)
 		}
 		for i, crash := range crashes {
 			o.FS, o.Settings.Path = crash, ingest.Paths[i%3]
@@ -90,7 +92,8 @@ func TestPowerLossAtAnyWrite(t *testing.T) {
 }
 
 func TestADiskThatFillsAtAnyWrite(t *testing.T) {
-	n := simNest(exchange, "seal_span = 10")
+	t.Parallel()
+	n := simNest(t, exchange, "seal_span = 10")
 	want := cleanRun(t, exchange, n, nil, nil)
 	for _, path := range ingest.Paths {
 		for room := int64(0); ; room++ {
@@ -117,40 +120,42 @@ func TestADiskThatFillsAtAnyWrite(t *testing.T) {
 }
 
 func TestADatasetHasOneWriterAndOneNest(t *testing.T) {
-	o := liveRun(simNest(small, ""), sim.Node{Chain: small})
+	t.Parallel()
+	o := liveRun(simNest(t, small, ""), sim.Node{Chain: small})
 	o.From, o.Settings.To = new(uint64(5)), new(uint64(20))
-	Must(live.Backfill(background, o))
-	before := hashes(o.FS, data)
+	Must(live.Backfill(background, o))(t)
+	before := hashes(t, o.FS, data)
 	for want, spec := range map[string]segment.Spec{
-		"other contracts, events or seal settings": {Nest: simNest(small, "seal_rows = 7"), Origin: "live"},
+		"other contracts, events or seal settings": {Nest: simNest(t, small, "seal_rows = 7"), Origin: "live"},
 		"starts at block 5, not 1":                 {Nest: o.Nest, Origin: "live", From: new(uint64(1))},
 		"this is a replay run":                     {Nest: o.Nest, Origin: "replay"},
 	} {
 		_, err := ingest.Open(background, o.FS, data, spec)
 		WantError(t, err, want, "--data")
 	}
-	held := Must(ingest.Open(background, o.FS, data, segment.Spec{Nest: o.Nest, Origin: "live"}))
+	held := Must(ingest.Open(background, o.FS, data, segment.Spec{Nest: o.Nest, Origin: "live"}))(t)
 	if _, err := live.Backfill(background, o); !errors.Is(err, segment.ErrLocked) {
 		t.Error(err)
 	}
-	Check(held.Close())
+	Check(t, held.Close())
 	sameBytes(t, "after the refusals", before, o.FS)
 }
 
 func TestVerifyDatasetFindsPlantedDamage(t *testing.T) {
+	t.Parallel()
 	editManifest := func(change func(*segment.Manifest)) func(vfs.FS, *segment.Dataset) {
 		return func(files vfs.FS, d *segment.Dataset) {
 			change(d.Manifest)
-			Check(disk.Replace(files, data+"/segments/manifest.json", Must(json.Marshal(d.Manifest))))
+			Check(t, disk.Replace(files, data+"/segments/manifest.json", Must(json.Marshal(d.Manifest))(t)))
 		}
 	}
 	const table = "token__transfer"
 	for want, damage := range map[string]func(vfs.FS, *segment.Dataset){
-		"is missing": func(files vfs.FS, d *segment.Dataset) { Check(files.Remove(d.Path(d.Tables[table][1]))) },
+		"is missing": func(files vfs.FS, d *segment.Dataset) { Check(t, files.Remove(d.Path(d.Tables[table][1]))) },
 		"does not match its hash": func(files vfs.FS, d *segment.Dataset) {
-			file := Must(d.Bytes(d.Tables[table][1]))
+			file := Must(d.Bytes(d.Tables[table][1]))(t)
 			file[len(file)/2] ^= 1
-			Check(disk.Replace(files, d.Path(d.Tables[table][1]), file))
+			Check(t, disk.Replace(files, d.Path(d.Tables[table][1]), file))
 		},
 		"gap: no cut covers blocks 20 to 39": editManifest(func(m *segment.Manifest) { m.Cuts = slices.Delete(m.Cuts, 1, 2) }),
 		"gap: blocks 20 to 39 have":          editManifest(func(m *segment.Manifest) { m.Tables[table] = slices.Delete(m.Tables[table], 1, 2) }),
@@ -159,11 +164,11 @@ func TestVerifyDatasetFindsPlantedDamage(t *testing.T) {
 		"not what the manifest says":         editManifest(func(m *segment.Manifest) { m.Digest = "0" }),
 		"outside the dataset":                editManifest(func(m *segment.Manifest) { m.Tables[table][0].File = "../../x" }),
 	} {
-		o := liveRun(simNest(small, "seal_span = 20"), sim.Node{Chain: small})
-		Must(live.Backfill(background, o))
-		damage(o.FS, Must(segment.Open(o.FS, data)))
-		if r := Must(verify.Dataset(o.FS, data)); r.Status != reports.Fail || !strings.Contains(text(r), want) {
-			t.Errorf("expected %q in\n%s", want, text(r))
+		o := liveRun(simNest(t, small, "seal_span = 20"), sim.Node{Chain: small})
+		Must(live.Backfill(background, o))(t)
+		damage(o.FS, Must(segment.Open(o.FS, data))(t))
+		if r := Must(verify.Dataset(o.FS, data))(t); r.Status != reports.Fail || !strings.Contains(text(t, r), want) {
+			t.Errorf("expected %q in\n%s", want, text(t, r))
 		}
 	}
 }

@@ -14,19 +14,6 @@ import (
 	"testing"
 )
 
-// Must returns the value, or ends the test binary on an error that no test expects.
-func Must[T any](value T, err error) T {
-	Check(err)
-	return value
-}
-
-// Check is Must for a call that returns only an error.
-func Check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 // Corpus returns the files of the corpus that match a pattern. It skips the
 // test if there is no corpus, and fails it if nothing matches.
 func Corpus(t testing.TB, pattern string) []string {
@@ -35,7 +22,7 @@ func Corpus(t testing.TB, pattern string) []string {
 	if root == "" {
 		t.Skip("MYNAH_CORPUS is not set, so the tests on real data are skipped")
 	}
-	files := Must(filepath.Glob(filepath.Join(root, pattern)))
+	files := Must(filepath.Glob(filepath.Join(root, pattern)))(t)
 	if len(files) == 0 {
 		t.Fatalf("nothing in %s matches %s", root, pattern)
 	}
@@ -43,18 +30,22 @@ func Corpus(t testing.TB, pattern string) []string {
 }
 
 // ReadFile returns a file's contents, unpacked if its name ends in .gz.
-func ReadFile(path string) []byte {
-	file := Must(os.Open(path))
+func ReadFile(t Failer, path string) []byte {
+	t.Helper()
+	file := Must(os.Open(path))(t)
 	defer file.Close()
+
+	var contents io.Reader = file
 	if strings.HasSuffix(path, ".gz") {
-		return Must(io.ReadAll(Must(gzip.NewReader(file))))
+		contents = Must(gzip.NewReader(file))(t)
 	}
-	return Must(io.ReadAll(file))
+	return Must(io.ReadAll(contents))(t)
 }
 
 // ReadJSON decodes a file that ReadFile can read.
-func ReadJSON[T any](path string) (value T) {
-	Check(json.Unmarshal(ReadFile(path), &value))
+func ReadJSON[T any](t Failer, path string) (value T) {
+	t.Helper()
+	Check(t, json.Unmarshal(ReadFile(t, path), &value))
 	return value
 }
 
@@ -98,7 +89,7 @@ type ProviderError struct {
 // ProviderErrors returns the corpus's errors; one whose status is unknown comes as 200 and as 400.
 func ProviderErrors(t testing.TB) (all []ProviderError) {
 	t.Helper()
-	for _, e := range ReadJSON[[]ProviderError](Corpus(t, "provider-errors.json")[0]) {
+	for _, e := range ReadJSON[[]ProviderError](t, Corpus(t, "provider-errors.json")[0]) {
 		if e.Status == 0 {
 			e.Status = http.StatusBadRequest
 			all = append(all, e)

@@ -14,13 +14,13 @@ func StartKubo(t *testing.T) (gateway, rpc string, ipfs func(...string) string) 
 	t.Setenv("IPFS_PATH", t.TempDir())
 	t.Setenv("IPFS_TELEMETRY", "off")
 	ipfs = func(args ...string) string {
-		return strings.TrimSpace(string(Must(exec.CommandContext(t.Context(), program, args...).Output())))
+		return strings.TrimSpace(string(Must(exec.CommandContext(t.Context(), program, args...).Output())(t)))
 	}
 	ipfs("init", "--profile", "test")
 	ipfs("config", "--json", "AutoConf.Enabled", "false")
 	daemon := exec.CommandContext(t.Context(), program, "daemon", "--offline")
-	output := bufio.NewScanner(Must(daemon.StdoutPipe()))
-	Check(daemon.Start())
+	output := bufio.NewScanner(Must(daemon.StdoutPipe())(t))
+	Check(t, daemon.Start())
 	t.Cleanup(func() { _ = daemon.Wait() })
 	for output.Scan() && !strings.Contains(output.Text(), "Daemon is ready") {
 		if m := regexp.MustCompile(`Gateway.*/tcp/(\d+)`).FindStringSubmatch(output.Text()); m != nil {

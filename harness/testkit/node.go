@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ethereum/go-ethereum/common/hexutil"
 )
 
 // Block is a real block as a provider gave it.
@@ -21,19 +23,30 @@ type Block struct {
 }
 
 // Quantity reads hex text.
-func Quantity(text string) uint64 { return Must(strconv.ParseUint(text, 0, 64)) }
+func Quantity(t Failer, text string) uint64 {
+	t.Helper()
+	return Must(strconv.ParseUint(text, 0, 64))(t)
+}
 
 // ReadBlock reads a block of the corpus, taking its logs from its receipts if it has those.
-func ReadBlock(path string) *Block { return ReadJSON[*Block](path).Index() }
+func ReadBlock(t Failer, path string) *Block {
+	t.Helper()
+	return ReadJSON[*Block](t, path).Index(t)
+}
 
 // Index fills in what follows from the block and its receipts.
-func (b *Block) Index() *Block {
+func (b *Block) Index(t Failer) *Block {
+	t.Helper()
 	var header struct{ Number, Timestamp, Hash, ParentHash string }
-	Check(json.Unmarshal(b.Block, &header))
-	b.Number, b.Time, b.Hash, b.Parent = Quantity(header.Number), Quantity(header.Timestamp), header.Hash, header.ParentHash
+	Check(t, json.Unmarshal(b.Block, &header))
+	b.Number = Quantity(t, header.Number)
+	b.Time = Quantity(t, header.Timestamp)
+	b.Hash = header.Hash
+	b.Parent = header.ParentHash
+
 	for _, raw := range b.Receipts {
 		var receipt struct{ Logs []json.RawMessage }
-		Check(json.Unmarshal(raw, &receipt))
+		Check(t, json.Unmarshal(raw, &receipt))
 		b.Logs = append(b.Logs, receipt.Logs...)
 	}
 	return b
@@ -54,20 +67,38 @@ type call struct {
 }
 
 func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body := Must(io.ReadAll(r.Body))
-	var calls []call
-	if body[0] != '[' {
-		calls = make([]call, 1)
-		Check(json.Unmarshal(body, &calls[0]))
-		Check(json.NewEncoder(w).Encode(n.reply(calls[0])))
+	answer, err := n.answer(r.Body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	Check(json.Unmarshal(body, &calls))
+	_ = json.NewEncoder(w).Encode(answer) // The client may have gone.
+}
+
+// answer replies to one call or to a batch.
+func (n *Node) answer(request io.Reader) (any, error) {
+	body, err := io.ReadAll(request)
+	if err != nil {
+		return nil, err
+	}
+
+	if !bytes.HasPrefix(body, []byte("[")) {
+		var single call
+		if err := json.Unmarshal(body, &single); err != nil {
+			return nil, err
+		}
+		return n.reply(single), nil
+	}
+
+	var calls []call
+	if err := json.Unmarshal(body, &calls); err != nil {
+		return nil, err
+	}
 	var replies []any
 	for _, c := range calls {
 		replies = append(replies, n.reply(c))
 	}
-	_ = json.NewEncoder(w).Encode(replies) // the client may have gone
+	return replies, nil
 }
 
 func (n *Node) find(name json.RawMessage) *Block {
@@ -91,7 +122,11 @@ func (n *Node) reply(c call) map[string]any {
 	case "eth_blockNumber":
 		reply["result"] = "0x" + strconv.FormatUint(n.Blocks[len(n.Blocks)-1].Number, 16)
 	case "eth_getLogs":
-		reply["result"] = n.logs(c.Params[0])
+		logs, err := n.logs(c.Params[0])
+		if err != nil {
+			return map[string]any{"jsonrpc": "2.0", "id": c.ID, "error": map[string]any{"code": -32602, "message": err.Error()}}
+		}
+		reply["result"] = logs
 	case "eth_getBlockByNumber", "eth_getBlockByHash":
 		if b := n.find(c.Params[0]); b != nil {
 			reply["result"] = b.Block
@@ -113,16 +148,20 @@ func (n *Node) reply(c call) map[string]any {
 	return reply
 }
 
-func (n *Node) logs(params json.RawMessage) []json.RawMessage {
+func (n *Node) logs(params json.RawMessage) ([]json.RawMessage, error) {
 	var filter struct {
-		FromBlock, ToBlock, BlockHash string
-		Address                       []string
-		Topics                        [][]string
+		FromBlock, ToBlock hexutil.Uint64
+		BlockHash          string
+		Address            []string
+		Topics             [][]string
 	}
-	Check(json.Unmarshal(params, &filter))
+	if err := json.Unmarshal(params, &filter); err != nil {
+		return nil, err
+	}
+
 	logs := []json.RawMessage{}
 	for i, b := range slices.Concat(n.Blocks, n.Orphans) {
-		if filter.BlockHash != b.Hash && (filter.BlockHash != "" || i >= len(n.Blocks) || b.Number < Quantity(filter.FromBlock) || b.Number > Quantity(filter.ToBlock)) {
+		if filter.BlockHash != b.Hash && (filter.BlockHash != "" || i >= len(n.Blocks) || b.Number < uint64(filter.FromBlock) || b.Number > uint64(filter.ToBlock)) {
 			continue
 		}
 		for _, raw := range b.Logs {
@@ -130,11 +169,13 @@ func (n *Node) logs(params json.RawMessage) []json.RawMessage {
 				Address string
 				Topics  []string
 			}
-			Check(json.Unmarshal(raw, &log))
+			if err := json.Unmarshal(raw, &log); err != nil {
+				return nil, err
+			}
 			if (filter.Address == nil || slices.Contains(filter.Address, strings.ToLower(log.Address))) && len(log.Topics) > 0 && slices.Contains(filter.Topics[0], log.Topics[0]) {
 				logs = append(logs, raw)
 			}
 		}
 	}
-	return logs
+	return logs, nil
 }

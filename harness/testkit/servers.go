@@ -25,9 +25,9 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func freePorts(n int) (ports []any) {
+func freePorts(t Failer, n int) (ports []any) {
 	for range n {
-		listener := Must(net.Listen("tcp", "127.0.0.1:0"))
+		listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		defer listener.Close()
 		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
 	}
@@ -42,7 +42,7 @@ func startServer(t testing.TB, program, args string) {
 	var output bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), Program(t, program), strings.Fields(args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &output, &output
-	Check(cmd.Start())
+	Check(t, cmd.Start())
 	t.Cleanup(func() {
 		if _ = cmd.Wait(); cmd.ProcessState.Exited() {
 			t.Errorf("%s ended by itself: %s", program, output.Bytes()[max(0, output.Len()-2000):])
@@ -52,7 +52,7 @@ func startServer(t testing.TB, program, args string) {
 
 // StartTemporal runs a development server on loopback, and returns its address.
 func StartTemporal(t testing.TB) string {
-	port := freePorts(1)[0]
+	port := freePorts(t, 1)[0]
 	address := fmt.Sprint("127.0.0.1:", port)
 	startServer(t, "temporal", fmt.Sprint("server start-dev --headless --disable-config-file --log-level error --ip 127.0.0.1 --port ", port))
 	Eventually(t, "Temporal", func() bool {
@@ -70,11 +70,11 @@ func StartS3(t testing.TB) (string, *minio.Client) {
 	t.Setenv("AWS_ACCESS_KEY_ID", key)
 	t.Setenv("AWS_SECRET_ACCESS_KEY", secret)
 	t.Setenv("AWS_REGION", "us-east-1")
-	ports := freePorts(8)
+	ports := freePorts(t, 8)
 	startServer(t, "weed", fmt.Sprintf(`server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=100 -volume.minFreeSpace=0
 		-s3 -s3.port.iceberg=0 -s3.port=%d -s3.port.grpc=%d -master.port=%d -master.port.grpc=%d -volume.port=%d -volume.port.grpc=%d -filer.port=%d -filer.port.grpc=%d`, ports...))
 	host := fmt.Sprint("127.0.0.1:", ports[0])
-	client := Must(minio.New(host, &minio.Options{Creds: credentials.NewStaticV4(key, secret, ""), MaxRetries: 1, Region: "us-east-1"}))
+	client := Must(minio.New(host, &minio.Options{Creds: credentials.NewStaticV4(key, secret, ""), MaxRetries: 1, Region: "us-east-1"}))(t)
 	Eventually(t, "SeaweedFS", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"testing/iotest"
 )
 
 // Transport is a function as an http.RoundTripper.
@@ -12,13 +13,19 @@ type Transport func(*http.Request) (*http.Response, error)
 
 func (f Transport) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// RequestBody returns a request's body and leaves it readable.
+// RequestBody returns a request's body and leaves it readable. If the body
+// cannot be read to its end, the next reader meets the same error.
 func RequestBody(request *http.Request) string {
 	if request.Body == nil {
 		return ""
 	}
-	body := Must(io.ReadAll(request.Body))
-	request.Body = io.NopCloser(bytes.NewReader(body))
+
+	body, err := io.ReadAll(request.Body)
+	var again io.Reader = bytes.NewReader(body)
+	if err != nil {
+		again = io.MultiReader(again, iotest.ErrReader(err))
+	}
+	request.Body = io.NopCloser(again)
 	return string(body)
 }
 

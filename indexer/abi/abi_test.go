@@ -14,23 +14,23 @@ import (
 
 func TestRealFilesGiveTheSignaturesThatGethDoes(t *testing.T) {
 	for _, file := range Corpus(t, "abis/*/*.json") {
-		ours := Must(abi.Parse(ReadFile(file)))
-		theirs := Must(gethabi.JSON(strings.NewReader(string(ours.JSON))))
+		ours := Must(abi.Parse(ReadFile(t, file)))(t)
+		theirs := Must(gethabi.JSON(strings.NewReader(string(ours.JSON))))(t)
 		if len(ours.Events) != len(theirs.Events) || len(ours.Functions) != len(theirs.Methods) || len(ours.Events)+len(ours.Functions) == 0 {
 			t.Errorf("%s: %d events and %d functions, but go-ethereum finds %d and %d", file, len(ours.Events), len(ours.Functions), len(theirs.Events), len(theirs.Methods))
 		}
 		for _, e := range ours.Events {
-			Must(theirs.EventByID(e.ID))
+			Must(theirs.EventByID(e.ID))(t)
 		}
 		for _, f := range ours.Functions {
-			Must(theirs.MethodById(f.ID[:4]))
+			Must(theirs.MethodById(f.ID[:4]))(t)
 		}
 	}
 }
 
 func TestContainers(t *testing.T) {
 	const array = `[{"type":"event","name":"Ping","inputs":[{"name":"n","type":"uint"}]}]`
-	quoted := string(Must(json.Marshal(array)))
+	quoted := string(Must(json.Marshal(array))(t))
 	for name, file := range map[string]string{
 		"truffle":          `{"contractName":"A","abi":` + array + `,"metadata":"{}"}`,
 		"etherscan getabi": `{"status":"1","message":"OK","result":` + quoted + `}`,
@@ -63,7 +63,7 @@ func TestBrokenFilesNameTheCause(t *testing.T) {
 }
 
 func TestSignaturesAsPeopleWriteThem(t *testing.T) {
-	e := Must(abi.ParseSignature("function swap((uint a, bool b)[] steps, address to)"))
+	e := Must(abi.ParseSignature("function swap((uint a, bool b)[] steps, address to)"))(t)
 	if e.Signature != "swap((uint256,bool)[],address)" {
 		t.Error(e.Signature)
 	}

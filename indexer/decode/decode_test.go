@@ -22,7 +22,7 @@ import (
 )
 
 // values decodes parameters into what their columns would hold, JSON parsed.
-func values(e *abi.Entry, topics []evm.Hash, data []byte) (out []any, flaws decode.Flaws, err error) {
+func values(t Failer, e *abi.Entry, topics []evm.Hash, data []byte) (out []any, flaws decode.Flaws, err error) {
 	params := decode.Compile(e)
 	table := rows.NewTable(rows.NewSchema("", params.Fields()))
 	if flaws, err = params.Decode(topics, data, table.Columns); err != nil {
@@ -32,7 +32,7 @@ func values(e *abi.Entry, topics []evm.Hash, data []byte) (out []any, flaws deco
 	for i, f := range table.Fields {
 		var value any = table.Columns[i].Format(f.Type, 0)
 		if f.Type == rows.JSON || f.Type == rows.Bool {
-			Check(json.Unmarshal([]byte(value.(string)), &value))
+			Check(t, json.Unmarshal([]byte(value.(string)), &value))
 		}
 		out = append(out, value)
 	}
@@ -73,9 +73,9 @@ func TestEventVectors(t *testing.T) {
 		Hashed           []bool
 		NormalizedValues []any
 	}
-	vectors := ReadJSON[[]vector](Corpus(t, "abi-vectors/contract-events.json.gz")[0])
+	vectors := ReadJSON[[]vector](t, Corpus(t, "abi-vectors/contract-events.json.gz")[0])
 	for _, v := range vectors {
-		events := Must(abi.Parse([]byte(v.Interface))).Events
+		events := Must(abi.Parse([]byte(v.Interface)))(t).Events
 		event := events[slices.IndexFunc(events, func(e *abi.Entry) bool { return e.Name == "testEvent" })]
 		if !event.Anonymous && event.ID != v.Topics[0] {
 			t.Errorf("%s: wrong topic for %s", v.Name, event.Signature)
@@ -86,7 +86,7 @@ func TestEventVectors(t *testing.T) {
 				want[i] = expected(p.Type, want[i])
 			}
 		}
-		got, _, err := values(event, v.Topics, v.Data)
+		got, _, err := values(t, event, v.Topics, v.Data)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v %s", v.Name, err, diff)
 		}
@@ -100,9 +100,9 @@ func TestValueVectors(t *testing.T) {
 		Value      any
 		Encoded    hexutil.Bytes
 	}
-	for _, v := range ReadJSON[[]vector](Corpus(t, "abi-vectors/abi-v6.json.gz")[0]) {
-		function := Must(abi.ParseSignature("f(" + v.Type + ")"))
-		got, _, err := values(function, nil, v.Encoded)
+	for _, v := range ReadJSON[[]vector](t, Corpus(t, "abi-vectors/abi-v6.json.gz")[0]) {
+		function := Must(abi.ParseSignature("f(" + v.Type + ")"))(t)
+		got, _, err := values(t, function, nil, v.Encoded)
 		if diff := cmp.Diff([]any{expected(function.Inputs[0].Type, v.Value)}, got); err != nil || diff != "" {
 			t.Errorf("%s: %v %s", v.Name, err, diff)
 		}
@@ -145,7 +145,7 @@ func TestIrregularData(t *testing.T) {
 		{"uint8[][][][][]", "20 40" + strings.Repeat(" 0", 200), "[[["},
 		{"bytes[]", "20 100" + strings.Repeat(" 2000", 256) + " 4000" + strings.Repeat(" 1", 512), "expands beyond the limit"},
 	} {
-		decoded, flaws, err := values(Must(abi.ParseSignature("f("+c.types+")")), nil, words(c.data))
+		decoded, flaws, err := values(t, Must(abi.ParseSignature("f("+c.types+")"))(t), nil, words(c.data))
 		got := fmt.Sprint(decoded, flaws)
 		if err != nil {
 			got = err.Error()
@@ -175,15 +175,15 @@ func TestCalldataVectors(t *testing.T) {
 		Result                                hexutil.Bytes
 	}
 	for _, file := range Corpus(t, "abi-vectors/contract-interface*") {
-		for _, v := range ReadJSON[[]vector](file) {
+		for _, v := range ReadJSON[[]vector](t, file) {
 			var types []string
 			var listed []any
-			Check(errors.Join(json.Unmarshal([]byte(v.Types), &types), json.Unmarshal([]byte(stdcmp.Or(v.NormalizedValues, v.Values)), &listed)))
-			function, want := Must(abi.ParseSignature("f("+strings.Join(types, ",")+")")), []any{}
+			Check(t, errors.Join(json.Unmarshal([]byte(v.Types), &types), json.Unmarshal([]byte(stdcmp.Or(v.NormalizedValues, v.Values)), &listed)))
+			function, want := Must(abi.ParseSignature("f("+strings.Join(types, ",")+")"))(t), []any{}
 			for i, p := range function.Inputs {
 				want = append(want, expected(p.Type, plain(listed[i])))
 			}
-			got, _, err := values(function, nil, v.Result)
+			got, _, err := values(t, function, nil, v.Result)
 			if diff := cmp.Diff(want, got); err != nil || diff != "" {
 				t.Errorf("%s: %v %s", v.Name, err, diff)
 			}

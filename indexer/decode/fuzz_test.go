@@ -67,7 +67,7 @@ func FuzzABIData(f *testing.F) {
 			inputs = append(inputs, fmt.Sprintf(`{"name":"p%d","type":%q,"components":[{"name":"a","type":"uint8"},{"name":"b","type":"string"}]}`, n, kind))
 		}
 		bundles = append(bundles, eventNest(strings.Join(inputs, ","), ""))
-		events = append(events, Must(nest.Load(bundles[i])).Sources[0].Events[0])
+		events = append(events, Must(nest.Load(bundles[i]))(f).Sources[0].Events[0])
 		f.Add(uint8(i), words(c[1]))
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
@@ -94,7 +94,7 @@ name = "documents"
 on = "c__e"
 cid_column = "name"
 rows = { table = "typed", max_rows = 9, columns = [{name = "s", type = "string"}, {name = "b", type = "bool"}, {name = "a", type = "address"}, {name = "n", type = "number"}, {name = "u", type = "u64"}, {name = "i", type = "i64"}] }`)
-	n := Must(nest.Load(files))
+	n := Must(nest.Load(files))(f)
 	d, source := n.Derived[0].Document, oneLog{topic: n.Sources[0].Events[0].ID, data: append(words(fmt.Sprintf("20 %x", len(cid))), cid...)}
 	f.Add(`[{"s":"x\n\u00e9","b":true,"a":"0x` + strings.Repeat("aB", 20) + `","n":1.50e3,"u":"7","i":-1e2,"z":[{}]}, {"s":"x","b":null,"n":"0.1","u":12.0}]`)
 	f.Add(`{"u":0e99999,"i":-1200e-2}`)

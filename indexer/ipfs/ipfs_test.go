@@ -47,8 +47,8 @@ func TestWhatKuboAddsIsProvenAndNothingElse(t *testing.T) {
 	honest, dir := Gateway{url, http.DefaultTransport, env.NoJournal{}}, t.TempDir()
 	for _, size := range []int{300, 1_200_000} {
 		content := make([]byte, size)
-		Must(rand.NewChaCha8([32]byte{}).Read(content))
-		Check(os.WriteFile(dir+"/a b.json", content, 0o644))
+		Must(rand.NewChaCha8([32]byte{}).Read(content))(t)
+		Check(t, os.WriteFile(dir+"/a b.json", content, 0o644))
 		for _, flags := range []string{"", "--cid-version=1", "--raw-leaves", "--chunker=size-1000", "--trickle --chunker=size-9000", "--hash=blake2b-256", "-w", "-w --cid-version=1"} {
 			root := ipfs(append(strings.Fields("add -Q "+flags), dir+"/a b.json")...)
 			name := named(root + map[bool]string{true: "/a b.json"}[strings.HasPrefix(flags, "-w")])
@@ -108,8 +108,8 @@ func (g getter) GetMany(ctx context.Context, cids []cid.Cid) <-chan *format.Node
 func TestEveryWholeFileInRealCARsIsProven(t *testing.T) {
 	whole, broken := 0, 0
 	for _, file := range Corpus(t, "ipfs-car/*.car") {
-		data := ReadFile(file)
-		set, reader := readCAR(data), Must(car.NewBlockReader(bytes.NewReader(data)))
+		data := ReadFile(t, file)
+		set, reader := readCAR(data), Must(car.NewBlockReader(bytes.NewReader(data)))(t)
 		for block, err := reader.Next(); err == nil; block, err = reader.Next() {
 			name := named(block.Cid().String())
 			want, readErr := wholeFile(set, block.Cid())
@@ -125,7 +125,7 @@ func TestEveryWholeFileInRealCARsIsProven(t *testing.T) {
 		}
 		if strings.Contains(file, "hamt") {
 			root := reader.Roots[0].String()
-			if d := Must(set.prove(t.Context(), named(root+"/685.txt"), 1<<20)); d.Status != Stored || Must(set.prove(t.Context(), named(root+"/none"), 1<<20)).Status != Malformed {
+			if d := Must(set.prove(t.Context(), named(root+"/685.txt"), 1<<20))(t); d.Status != Stored || Must(set.prove(t.Context(), named(root+"/none"), 1<<20))(t).Status != Malformed {
 				t.Errorf("a sharded directory gave %s", d.Status)
 			}
 		}
@@ -141,7 +141,8 @@ func TestRedirectsStayWithTheGateway(t *testing.T) {
 	for target, want := range map[string]Status{"/moved": Stored, elsewhere.URL: ""} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/moved" {
-				Must(io.WriteString(w, "hello world\n"))
+				_, err := io.WriteString(w, "hello world\n")
+				Report(t, err)
 			} else {
 				http.Redirect(w, r, target, http.StatusMovedPermanently)
 			}

@@ -52,7 +52,7 @@ func columns(n *nest.Nest) map[string]string {
 func TestPublishedNestsLoad(t *testing.T) {
 	var tables []string
 	for _, dir := range Corpus(t, "nests/*") {
-		for _, table := range Must(nest.Load(nest.Dir(dir))).Tables {
+		for _, table := range Must(nest.Load(nest.Dir(dir)))(t).Tables {
 			if tables = append(tables, table.Name); table.Name != "blocks" && table.Index("block_timestamp") >= 0 {
 				t.Errorf("%s has block_timestamp, which its nest switches off", table.Name)
 			}
@@ -71,10 +71,10 @@ func TestTablesAndColumnsAreNamedByTheRules(t *testing.T) {
 		"c__made_4a10": "address:address child:address salt:hex",
 		"logs_raw":     "address:address topics:json data:hex reason:string",
 	}
-	if diff := cmp.Diff(want, columns(Must(load(base)))); diff != "" {
+	if diff := cmp.Diff(want, columns(Must(load(base))(t))); diff != "" {
 		t.Error(diff)
 	}
-	if got := columns(Must(load(base + `events = ["Made(address)"]`))); len(got) != 2 || got["c__made_a8d8"] == "" {
+	if got := columns(Must(load(base + `events = ["Made(address)"]`))(t)); len(got) != 2 || got["c__made_a8d8"] == "" {
 		t.Errorf("a signature should select one overload: %v", got)
 	}
 }
@@ -109,7 +109,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 }
 
 func TestIdentityFollowsOnlyWhatDecidesRows(t *testing.T) {
-	identity := Must(load(base)).Identity()
+	identity := Must(load(base))(t).Identity()
 	for config, same := range map[string]bool{
 		strings.Replace(base, "chain_id = 1", "chain_id = 1\nrpc_urls = [\"http://a\"]\nfinality = 3\nseal_span = 100_000", 1): true,
 		strings.Replace(base, "a87084f8b", "A87084F8B", 1):                                                                     true,
@@ -120,23 +120,23 @@ func TestIdentityFollowsOnlyWhatDecidesRows(t *testing.T) {
 		strings.Replace(base, "a87084", "a87085", 1):                                                                           false,
 		strings.Replace(base, "chain_id = 1", "chain_id = 1\nseal_rows = 9", 1):                                                false,
 	} {
-		if got := Must(load(config)).Identity() == identity; got != same {
+		if got := Must(load(config))(t).Identity() == identity; got != same {
 			t.Errorf("same identity: %t, for\n%s", got, config)
 		}
 	}
 }
 
 func TestFilesAsWindowsSavesThem(t *testing.T) {
-	want := Must(load(base)).Identity()
+	want := Must(load(base))(t).Identity()
 	for _, encode := range []func(string) (string, error){
 		unicode.UTF8BOM.NewEncoder().String, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String,
 	} {
 		dir := t.TempDir()
-		Check(os.Mkdir(filepath.Join(dir, "abis"), 0o755))
+		Check(t, os.Mkdir(filepath.Join(dir, "abis"), 0o755))
 		for name, text := range map[string]string{"nest.toml": strings.Replace(base, `"a.json"`, `'abis\a.json'`, 1), "abis/a.json": testABI} {
-			Check(os.WriteFile(filepath.Join(dir, name), []byte(Must(encode(strings.ReplaceAll(text, "\n", "\r\n")))), 0o644))
+			Check(t, os.WriteFile(filepath.Join(dir, name), []byte(Must(encode(strings.ReplaceAll(text, "\n", "\r\n")))(t)), 0o644))
 		}
-		if Must(nest.Load(nest.Dir(dir))).Identity() != want {
+		if Must(nest.Load(nest.Dir(dir)))(t).Identity() != want {
 			t.Error("the nest reads differently")
 		}
 	}
@@ -145,9 +145,9 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 func TestABundleIsTheSameNestWithoutItsEndpoints(t *testing.T) {
 	n := Must(load(strings.Replace(base, "chain_id = 1", "chain_id = 1\nfinality = 0\nrpc_urls = [\"https://a/SECRET\"]\n# https://b/SECRET", 1) +
 		"[extract]\ntop_level_calls = true\n[[webhooks]]\nurl = \"https://c/SECRET\"\n" +
-		"[[ipfs]]\nname = \"d\"\non = \"c__call_post\"\ncid_column = \"payload\"\n[ipfs.rows]\ntable = \"r\"\nmax_rows = 5\nkeep_content = false\ncolumns = [{name = \"x\", type = \"u64\"}]"))
-	bundle := Must(n.Bundle())
-	if again := Must(nest.Load(bundle)); again.Identity() != n.Identity() || again.Finality == nil || strings.Contains(bundle["nest.toml"], "SECRET") {
+		"[[ipfs]]\nname = \"d\"\non = \"c__call_post\"\ncid_column = \"payload\"\n[ipfs.rows]\ntable = \"r\"\nmax_rows = 5\nkeep_content = false\ncolumns = [{name = \"x\", type = \"u64\"}]"))(t)
+	bundle := Must(n.Bundle())(t)
+	if again := Must(nest.Load(bundle))(t); again.Identity() != n.Identity() || again.Finality == nil || strings.Contains(bundle["nest.toml"], "SECRET") {
 		t.Error(bundle["nest.toml"])
 	}
 }

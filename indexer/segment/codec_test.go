@@ -19,8 +19,8 @@ func TestLiteralFramesAreReadByTheReferenceZstd(t *testing.T) {
 			for i := range page {
 				page[i] = byte(random.IntN(alphabet))
 			}
-			frame := Must(randomCodec.Encode(nil, page))
-			if !bytes.Equal(Must(randomCodec.Decode(nil, frame)), page) || alphabet == 16 && size > 1024 && len(frame) > size*51/100 {
+			frame := Must(randomCodec.Encode(nil, page))(t)
+			if !bytes.Equal(Must(randomCodec.Decode(nil, frame))(t), page) || alphabet == 16 && size > 1024 && len(frame) > size*51/100 {
 				t.Errorf("%d bytes of %d values gave %d, or came back changed", size, alphabet, len(frame))
 			}
 			frames, want = append(frames, frame...), append(want, page...)
@@ -28,7 +28,7 @@ func TestLiteralFramesAreReadByTheReferenceZstd(t *testing.T) {
 	}
 	cmd := exec.CommandContext(t.Context(), zstd, "-dc")
 	cmd.Stdin = bytes.NewReader(frames)
-	if !bytes.Equal(Must(cmd.Output()), want) {
+	if !bytes.Equal(Must(cmd.Output())(t), want) {
 		t.Error("zstd reads other bytes")
 	}
 }

@@ -14,31 +14,31 @@ import (
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-func provenTape(blocks int) string {
-	return made(fmt.Sprint("proven", blocks, ".tape"), fmt.Sprintf("sim tape %% --prove --blocks %d --events %d", blocks, 100*blocks))
+func provenTape(t Failer, blocks int) string {
+	return made(t, fmt.Sprint("proven", blocks, ".tape"), fmt.Sprintf("sim tape %% --prove --blocks %d --events %d", blocks, 100*blocks))
 }
 
 // gethSeconds is how long go-ethereum takes, on one core, to parse a tape's full blocks and receipts from memory and derive their roots.
 func gethSeconds(b *testing.B, path string) (seconds float64, last string) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	tape, roots := Must(tapes.Open(path)), map[string]int{}
+	tape, roots := Must(tapes.Open(path))(b), map[string]int{}
 	defer tape.Close()
 	for e, err := range tape.Entries() {
-		if Check(err); e.Exchange == nil {
+		if Check(b, err); e.Exchange == nil {
 			continue
 		}
-		body, started := Must(tape.Body(e)), time.Now()
+		body, started := Must(tape.Body(e))(b), time.Now()
 		for i, call := range e.Calls() {
 			switch answer := e.Exchange.Answers[i]; {
 			case answer.Kind == tapes.Receipts:
 				var receipts types.Receipts
-				Check(json.Unmarshal(body[answer.Start:answer.End], &receipts))
+				Check(b, json.Unmarshal(body[answer.Start:answer.End], &receipts))
 				roots[types.DeriveSha(receipts, trie.NewStackTrie(nil)).Hex()]--
 			case answer.Kind == tapes.Block && string(call.Params[len(call.Params)-5:]) == "true]":
 				var header types.Header
 				var block struct{ Transactions types.Transactions }
-				Check(json.Unmarshal(body[answer.Start:answer.End], &header))
-				Check(json.Unmarshal(body[answer.Start:answer.End], &block))
+				Check(b, json.Unmarshal(body[answer.Start:answer.End], &header))
+				Check(b, json.Unmarshal(body[answer.Start:answer.End], &block))
 				if roots[header.ReceiptHash.Hex()]++; types.DeriveSha(block.Transactions, trie.NewStackTrie(nil)) != header.TxHash {
 					b.Fatal("wrong root")
 				} else if hash := header.Hash(); header.Number.Uint64() == tape.Range().To {
@@ -58,7 +58,7 @@ func gethSeconds(b *testing.B, path string) (seconds float64, last string) {
 
 // BenchmarkAudit audits 500 blocks of 100 transactions, and ten times as many.
 func BenchmarkAudit(b *testing.B) {
-	usual, tenfold := provenTape(500), provenTape(5000)
+	usual, tenfold := provenTape(b, 500), provenTape(b, 5000)
 	_, tenfoldLast := gethSeconds(b, tenfold)
 	large := run(b, "audit", tenfold, "--trust", tenfoldLast)
 	rounds(b, func(f figures) {
@@ -74,7 +74,7 @@ func BenchmarkAudit(b *testing.B) {
 
 // BenchmarkProofCost compares a recording with and without evidence, where every block has a match.
 func BenchmarkProofCost(b *testing.B) {
-	plain, proven := Must(Must(tapes.Open(made("unproven500.tape", "sim tape % --blocks 500 --events 50_000"))).Info()), Must(Must(tapes.Open(provenTape(500))).Info())
+	plain, proven := Must(Must(tapes.Open(made(b, "unproven500.tape", "sim tape % --blocks 500 --events 50_000")))(b).Info())(b), Must(Must(tapes.Open(provenTape(b, 500)))(b).Info())(b)
 	rounds(b, func(f figures) {
 		for name, info := range map[string]tapes.Info{"plain": plain, "proven": proven} {
 			f.add(name+"-requests", float64(info.Exchanges))

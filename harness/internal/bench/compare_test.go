@@ -38,12 +38,12 @@ func TestVerdictsOnKnownRatios(t *testing.T) {
 func TestOtherRowsAreAFailureNotATiming(t *testing.T) {
 	fake := func(digest string) Job {
 		path := filepath.Join(t.TempDir(), "mynah")
-		Check(os.WriteFile(path, []byte("#!/bin/sh\necho '{\"digest\":\""+digest+"\"}' >\"$3\"\n"), 0o755))
+		Check(t, os.WriteFile(path, []byte("#!/bin/sh\necho '{\"digest\":\""+digest+"\"}' >\"$3\"\n"), 0o755))
 		return Job{Binary: path, Args: []string{"sql"}, Scratch: t.TempDir()}
 	}
 	compared, series := reports.New(""), reports.New("")
-	Check(Comparison{Base: fake("aa"), Candidate: fake("bb"), CPU: 0.05, Wall: 0.25, Budget: time.Minute}.Run(t.Context(), compared))
-	Must(Series{Job: fake("aa"), Runs: 2, Digest: "bb"}.Run(t.Context(), series))
+	Check(t, Comparison{Base: fake("aa"), Candidate: fake("bb"), CPU: 0.05, Wall: 0.25, Budget: time.Minute}.Run(t.Context(), compared))
+	Must(Series{Job: fake("aa"), Runs: 2, Digest: "bb"}.Run(t.Context(), series))(t)
 	for _, r := range []*reports.Report{compared, series} {
 		if r.Status != reports.Fail || len(r.Benchmarks)+len(r.Comparisons) > 0 || !strings.Contains(r.Checks[0].Summary, "bb") {
 			t.Errorf("%+v", r)

@@ -38,39 +38,39 @@ func withEntity(statement string) nest.Bundle {
 // copyOf returns a dataset of its own with the segments of another.
 func copyOf(b *testing.B, data string) string {
 	dir := b.TempDir()
-	Check(os.CopyFS(dir+"/segments", os.DirFS(data+"/segments")))
+	Check(b, os.CopyFS(dir+"/segments", os.DirFS(data+"/segments")))
 	return dir
 }
 
 // querySeconds times statements in a running engine. Each is spelled anew, so that none comes from the cache.
 func querySeconds(b *testing.B, data string, n *nest.Nest) func(statement string) (float64, *query.Result) {
-	engine, asked := Must(query.New(snapshot.New(vfs.Default, data, n), query.DefaultLimits())), 0
-	b.Cleanup(func() { Check(engine.Close()) })
+	engine, asked := Must(query.New(snapshot.New(vfs.Default, data, n), query.DefaultLimits()))(b), 0
+	b.Cleanup(func() { Check(b, engine.Close()) })
 	return func(statement string) (float64, *query.Result) {
 		asked++
 		started := time.Now()
-		result := Must(engine.Query(b.Context(), fmt.Sprint(statement, " -- ", asked)))
+		result := Must(engine.Query(b.Context(), fmt.Sprint(statement, " -- ", asked)))(b)
 		return time.Since(started).Seconds(), result
 	}
 }
 
 // blockApplier keeps a million transfers in a number of groups, and returns how to time one more block: applied, and committed with a sync.
 func blockApplier(b *testing.B, groups int) (apply func() float64, recompute func() float64) {
-	n := Must(nest.Load(withEntity(fmt.Sprintf("SELECT (block_number * 7919 + log_index * 104729) %% %d AS k, count(*) AS n, sum(value_big) AS total FROM token__transfer GROUP BY 1", groups))))
-	data := copyOf(b, transferData(1))
-	snap, store, set := Must(snapshot.New(vfs.Default, data, n).Take(b.Context())), Must(hot.Open(vfs.Default, b.TempDir(), "bench", 10_001)), Must(entity.Compile(b.Context(), n))
-	b.Cleanup(func() { Check(store.Close()) })
-	Check(errors.Join(set.Attach(store, snap.From, snap.Next), set.CatchUp(b.Context(), snap)))
-	if held := Must(store.Entities())["kept"].Rows; held < uint64(groups)*9/10 {
+	n := Must(nest.Load(withEntity(fmt.Sprintf("SELECT (block_number * 7919 + log_index * 104729) %% %d AS k, count(*) AS n, sum(value_big) AS total FROM token__transfer GROUP BY 1", groups))))(b)
+	data := copyOf(b, transferData(b, 1))
+	snap, store, set := Must(snapshot.New(vfs.Default, data, n).Take(b.Context()))(b), Must(hot.Open(vfs.Default, b.TempDir(), "bench", 10_001))(b), Must(entity.Compile(b.Context(), n))(b)
+	b.Cleanup(func() { Check(b, store.Close()) })
+	Check(b, errors.Join(set.Attach(store, snap.From, snap.Next), set.CatchUp(b.Context(), snap)))
+	if held := Must(store.Entities())(b)["kept"].Rows; held < uint64(groups)*9/10 {
 		b.Fatalf("%d groups", held)
 	}
 	var blocks *rows.Batch
-	Check(snap.Read(1, 2000, snapshot.AllTables, func(batch *rows.Batch) error { blocks = batch; return nil }))
+	Check(b, snap.Read(1, 2000, snapshot.AllTables, func(batch *rows.Batch) error { blocks = batch; return nil }))
 	block, ask := blocks.From, querySeconds(b, data, n)
 	return func() float64 {
 			block++
 			started := time.Now()
-			Check(errors.Join(set.Apply(blocks, block, block, 1), set.Commit(snap.Next+block)))
+			Check(b, errors.Join(set.Apply(blocks, block, block, 1), set.Commit(snap.Next+block)))
 			return time.Since(started).Seconds()
 		}, func() float64 {
 			seconds, _ := ask("SELECT count(*), sum(total) FROM fresh")
@@ -97,21 +97,21 @@ func BenchmarkEntityBlock(b *testing.B) {
 
 // BenchmarkEntityRead reads 100 rows that sum up 5M transfers.
 func BenchmarkEntityRead(b *testing.B) {
-	n, data := Must(nest.Load(withEntity("SELECT block_number % 100 AS k, count(*) AS n, sum(value_big) AS total FROM token__transfer GROUP BY 1"))), copyOf(b, transferData(10))
-	d := Must(ingest.Open(b.Context(), vfs.Default, data, segment.Spec{Nest: n}))
-	Check(errors.Join(d.Rewind(b.Context(), 50_000), d.BuildEntities(b.Context(), slog.New(slog.DiscardHandler))))
+	n, data := Must(nest.Load(withEntity("SELECT block_number % 100 AS k, count(*) AS n, sum(value_big) AS total FROM token__transfer GROUP BY 1")))(b), copyOf(b, transferData(b, 10))
+	d := Must(ingest.Open(b.Context(), vfs.Default, data, segment.Spec{Nest: n}))(b)
+	Check(b, errors.Join(d.Rewind(b.Context(), 50_000), d.BuildEntities(b.Context(), slog.New(slog.DiscardHandler))))
 	defer d.Close()
-	engine, asked := Must(query.New(d.Source, query.DefaultLimits())), 0
+	engine, asked := Must(query.New(d.Source, query.DefaultLimits()))(b), 0
 	defer engine.Close()
 	ask := func(name string) (float64, string) {
 		asked++ // so that none comes from the cache
 		started := time.Now()
-		result := Must(engine.Query(b.Context(), fmt.Sprint("FROM ", name, " ORDER BY k -- ", asked)))
+		result := Must(engine.Query(b.Context(), fmt.Sprint("FROM ", name, " ORDER BY k -- ", asked)))(b)
 		return time.Since(started).Seconds(), fmt.Sprint(len(result.Rows), result.Rows)
 	}
 	ask("kept")
 	ask("fresh")
-	server := Must(api.New(d.Source, api.Options{SlotWait: time.Second, Monitor: api.NewMonitor()}))
+	server := Must(api.New(d.Source, api.Options{SlotWait: time.Second, Monitor: api.NewMonitor()}))(b)
 	rounds(b, func(f figures) {
 		view, want := ask("fresh")
 		kept, got := ask("kept")
@@ -127,8 +127,8 @@ func BenchmarkEntityRead(b *testing.B) {
 }
 
 func BenchmarkBalances(b *testing.B) {
-	tape, dir := transfers(1), b.TempDir()
-	Check(withEntity(`SELECT holder AS k, sum(change) AS balance FROM (SELECT "to" AS holder, value_big AS change FROM token__transfer UNION ALL SELECT "from", -value_big FROM token__transfer) GROUP BY 1`).WriteTo(dir))
+	tape, dir := transfers(b, 1), b.TempDir()
+	Check(b, withEntity(`SELECT holder AS k, sum(change) AS balance FROM (SELECT "to" AS holder, value_big AS change FROM token__transfer UNION ALL SELECT "from", -value_big FROM token__transfer) GROUP BY 1`).WriteTo(dir))
 	rounds(b, func(f figures) {
 		without, with := replayed(b, tape), replayed(b, tape, "--dir", dir)
 		f.add("x-without", with.EventsPerSecond()/without.EventsPerSecond())

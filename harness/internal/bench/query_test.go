@@ -17,20 +17,20 @@ import (
 
 // duckSeconds is how long a DuckDB that is already open takes over a statement.
 func duckSeconds(b *testing.B, statement string) float64 {
-	db := Must(sql.Open("duckdb", ""))
+	db := Must(sql.Open("duckdb", ""))(b)
 	defer db.Close()
-	Check(db.PingContext(b.Context()))
+	Check(b, db.PingContext(b.Context()))
 	started := time.Now()
-	Must(db.ExecContext(b.Context(), statement))
+	Must(db.ExecContext(b.Context(), statement))(b)
 	return time.Since(started).Seconds()
 }
 
-func transferData(millions int) string {
-	return made(fmt.Sprint(millions, "m.data"), "backfill --data % --replay "+transfers(millions))
+func transferData(t Failer, millions int) string {
+	return made(t, fmt.Sprint(millions, "m.data"), "backfill --data % --replay "+transfers(t, millions))
 }
 
 func BenchmarkAggregate(b *testing.B) {
-	data := transferData(10)
+	data := transferData(b, 10)
 	const statement = `SELECT "to", count(*), sum(%s) AS total FROM %s GROUP BY 1 ORDER BY total DESC, 1 LIMIT 10`
 	ours := []string{"sql", "--data", data, fmt.Sprintf(statement, "value_big", "token__transfer")}
 	run(b, ours...) // the first statement hashes the files
@@ -44,19 +44,19 @@ func BenchmarkAggregate(b *testing.B) {
 // parityRun returns the time of a parity run and the peak memory of its two processes, added up.
 func parityRun(b *testing.B, millions int) (seconds, peakMB float64) {
 	const columns = `SELECT block_number, log_index, tx_hash, "from", "to", value FROM `
-	data := transferData(millions)
+	data := transferData(b, millions)
 	reference := data + ".parquet"
 	if _, err := os.Stat(reference); err != nil {
 		duckSeconds(b, fmt.Sprintf("COPY (%s '%s/segments/token__transfer/*.parquet' ORDER BY tx_hash) TO '%s'", columns, data, reference))
 	}
-	cmd := exec.CommandContext(b.Context(), binary(), "parity", "--data", data, "--query", columns+"token__transfer", "--against", reference, "--key", "block_number,log_index")
+	cmd := exec.CommandContext(b.Context(), binary(b), "parity", "--data", data, "--query", columns+"token__transfer", "--against", reference, "--key", "block_number,log_index")
 	started, done := time.Now(), make(chan error)
-	Check(cmd.Start())
+	Check(b, cmd.Start())
 	go func() { done <- cmd.Wait() }()
 	for {
 		select {
 		case err := <-done:
-			Check(err)
+			Check(b, err)
 			return time.Since(started).Seconds(), peakMB
 		case <-time.After(50 * time.Millisecond):
 		}
@@ -77,18 +77,18 @@ func BenchmarkParity(b *testing.B) {
 
 const qosNest = "../../../examples/qos"
 
-func qosTape(days int) string {
-	return made(fmt.Sprint("qos", days, ".tape"), fmt.Sprintf("sim tape %% --workload qos --dir %s --blocks %d", qosNest, days*17280+400))
+func qosTape(t Failer, days int) string {
+	return made(t, fmt.Sprint("qos", days, ".tape"), fmt.Sprintf("sim tape %% --workload qos --dir %s --blocks %d", qosNest, days*17280+400))
 }
 
 // BenchmarkQoSDay replays a day of the feed with proofs, beside DuckDB turning the same documents into Parquet.
 func BenchmarkQoSDay(b *testing.B) {
-	path, dir, documents := qosTape(1), b.TempDir(), 0
-	tape := Must(tapes.Open(path))
+	path, dir, documents := qosTape(b, 1), b.TempDir(), 0
+	tape := Must(tapes.Open(path))(b)
 	for e, err := range tape.Entries() {
-		if Check(err); e.Exchange != nil && e.Exchange.Path != "" && e.Exchange.Error == "" {
-			if body := string(Must(tape.Body(e))); strings.HasSuffix(strings.TrimSpace(body), "]") {
-				Check(os.WriteFile(fmt.Sprintf("%s/%t-%d.json", dir, strings.Contains(body[:1000], "indexer_wallet"), e.Number), []byte(body), 0o644))
+		if Check(b, err); e.Exchange != nil && e.Exchange.Path != "" && e.Exchange.Error == "" {
+			if body := string(Must(tape.Body(e))(b)); strings.HasSuffix(strings.TrimSpace(body), "]") {
+				Check(b, os.WriteFile(fmt.Sprintf("%s/%t-%d.json", dir, strings.Contains(body[:1000], "indexer_wallet"), e.Number), []byte(body), 0o644))
 				documents++
 			}
 		}
@@ -105,7 +105,7 @@ func BenchmarkQoSDay(b *testing.B) {
 
 func BenchmarkQoSQuery(b *testing.B) {
 	ask := func(days int, filter string, flags ...string) bench.Sample {
-		data := made(fmt.Sprint("qos", days, ".data"), fmt.Sprintf("backfill --dir %s --data %% --replay %s", qosNest, qosTape(days)))
+		data := made(b, fmt.Sprint("qos", days, ".data"), fmt.Sprintf("backfill --dir %s --data %% --replay %s", qosNest, qosTape(b, days)))
 		return run(b, append([]string{"sql", "--dir", qosNest, "--data", data, "FROM indexer_days" + filter}, flags...)...)
 	}
 	const oneDay = " WHERE day = '2026-01-01'"

@@ -29,34 +29,41 @@ import (
 )
 
 // work is where tapes and datasets are kept between benchmarks, since they take minutes to make.
-var work = Must(filepath.Abs("../../../bin/bench"))
+var work, errWork = filepath.Abs("../../../bin/bench")
 
-// binary is the shipped program, since only a fresh process has a true peak RSS.
-var binary = sync.OnceValue(func() string {
-	Check(os.MkdirAll(work, 0o755))
-	Must(exec.Command("go", "build", "-o", work+"/mynah", "../../cmd/mynah").Output())
-	return work + "/mynah"
+var build = sync.OnceValue(func() error {
+	if errWork != nil {
+		return errWork
+	}
+	return exec.Command("go", "build", "-o", work+"/mynah", "../../cmd/mynah").Run()
 })
 
+// binary is the shipped program, since only a fresh process has a true peak RSS.
+func binary(t Failer) string {
+	t.Helper()
+	Check(t, build())
+	return work + "/mynah"
+}
+
 // made returns a path in work, after running mynah to make it if it is not there. % stands for the path.
-func made(name, command string) string {
+func made(t Failer, name, command string) string {
 	path := filepath.Join(work, name)
 	if _, err := os.Stat(path); err != nil {
-		Check(os.RemoveAll(path + ".part"))
-		if out, err := exec.Command(binary(), strings.Fields(strings.ReplaceAll(command, "%", path+".part"))...).CombinedOutput(); err != nil {
+		Check(t, os.RemoveAll(path+".part"))
+		if out, err := exec.Command(binary(t), strings.Fields(strings.ReplaceAll(command, "%", path+".part"))...).CombinedOutput(); err != nil {
 			panic(string(out))
 		}
-		Check(os.Rename(path+".part", path))
+		Check(t, os.Rename(path+".part", path))
 	}
 	return path
 }
 
-func transfers(millions int) string {
-	return made(fmt.Sprint(millions, "m.tape"), fmt.Sprintf("sim tape %% --blocks %d0_000 --events %[1]d_000_000", millions))
+func transfers(t Failer, millions int) string {
+	return made(t, fmt.Sprint(millions, "m.tape"), fmt.Sprintf("sim tape %% --blocks %d0_000 --events %[1]d_000_000", millions))
 }
 
 func run(b *testing.B, args ...string) bench.Sample {
-	return Must(bench.Job{Binary: binary(), Args: args, Scratch: work}.Once(b.Context()))
+	return Must(bench.Job{Binary: binary(b), Args: args, Scratch: work}.Once(b.Context()))(b)
 }
 
 func replayed(b *testing.B, tape string, flags ...string) bench.Sample {
@@ -90,28 +97,28 @@ func megabytes(s bench.Sample) float64 { return float64(s.PeakRSS) / 1e6 }
 
 // stockRate is the logs a second that encoding/json and go-ethereum's abi package
 // parse and decode on one core, from answers that are already in memory.
-func stockRate(path string, logs int) float64 {
+func stockRate(t Failer, path string, logs int) float64 {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	tape := Must(tapes.Open(path))
+	tape := Must(tapes.Open(path))(t)
 	defer tape.Close()
-	contract := Must(abi.JSON(strings.NewReader(Must(tape.Latest().Files())["abis/token.json"])))
+	contract := Must(abi.JSON(strings.NewReader(Must(tape.Latest().Files())(t)["abis/token.json"])))(t)
 	var took time.Duration
 	done := 0
 	for e, err := range tape.Entries() {
-		if Check(err); done >= logs {
+		if Check(t, err); done >= logs {
 			break
 		}
 		if e.Exchange == nil || len(e.Exchange.Answers) < 2 || e.Exchange.Answers[1].Kind != tapes.Logs {
 			continue
 		}
-		result := Must(tape.Body(e))[e.Exchange.Answers[1].Start:e.Exchange.Answers[1].End]
+		result := Must(tape.Body(e))(t)[e.Exchange.Answers[1].Start:e.Exchange.Answers[1].End]
 		started := time.Now()
 		var parsed []types.Log
-		Check(json.Unmarshal(result, &parsed))
+		Check(t, json.Unmarshal(result, &parsed))
 		for _, log := range parsed {
 			values := map[string]any{}
-			Check(contract.UnpackIntoMap(values, "Transfer", log.Data))
-			Check(abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
+			Check(t, contract.UnpackIntoMap(values, "Transfer", log.Data))
+			Check(t, abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
 		}
 		done, took = done+len(parsed), took+time.Since(started)
 	}
@@ -121,9 +128,9 @@ func stockRate(path string, logs int) float64 {
 
 // BenchmarkTransfers replays a million Transfer logs, in turn with the stock baseline so that both meet the same machine.
 func BenchmarkTransfers(b *testing.B) {
-	tape := transfers(1)
+	tape := transfers(b, 1)
 	rounds(b, func(f figures) {
-		stock, s := stockRate(tape, 100_000), replayed(b, tape)
+		stock, s := stockRate(b, tape, 100_000), replayed(b, tape)
 		f.add("events/s", s.EventsPerSecond())
 		f.add("stock-events/s", stock)
 		f.add("x-stock", s.EventsPerSecond()/stock)
@@ -133,7 +140,7 @@ func BenchmarkTransfers(b *testing.B) {
 }
 
 func BenchmarkHotPath(b *testing.B) {
-	tape := transfers(1)
+	tape := transfers(b, 1)
 	rounds(b, func(f figures) {
 		direct, hot := replayed(b, tape, "--path=direct"), replayed(b, tape, "--path=hot")
 		f.add("x-direct", hot.EventsPerSecond()/direct.EventsPerSecond())
@@ -142,7 +149,7 @@ func BenchmarkHotPath(b *testing.B) {
 }
 
 func BenchmarkFactory(b *testing.B) {
-	plain, factory := transfers(1), made("factory.tape", "sim tape % --workload uniswap --pairs 10_000 --events 490_000")
+	plain, factory := transfers(b, 1), made(b, "factory.tape", "sim tape % --workload uniswap --pairs 10_000 --events 490_000")
 	rounds(b, func(f figures) {
 		s := replayed(b, factory)
 		f.add("x-transfers", s.EventsPerSecond()/replayed(b, plain).EventsPerSecond())
@@ -151,7 +158,7 @@ func BenchmarkFactory(b *testing.B) {
 }
 
 func BenchmarkTenfold(b *testing.B) {
-	one, ten := transfers(1), transfers(10)
+	one, ten := transfers(b, 1), transfers(b, 10)
 	rounds(b, func(f figures) {
 		before, large, after := replayed(b, one), replayed(b, ten), replayed(b, one)
 		f.add("x-time", 2*large.Wall.Seconds()/(before.Wall+after.Wall).Seconds())
@@ -162,14 +169,14 @@ func BenchmarkTenfold(b *testing.B) {
 // BenchmarkRecording backfills from a loopback node, with and without a tape.
 func BenchmarkRecording(b *testing.B) {
 	// Generating logs is slower than indexing them, so the node serves them from a tape.
-	source := transfers(1)
-	server := httptest.NewServer(tapes.Handler(Must(tapes.Open(source)).Replayer()))
+	source := transfers(b, 1)
+	server := httptest.NewServer(tapes.Handler(Must(tapes.Open(source))(b).Replayer()))
 	defer server.Close()
 	live := []string{"backfill", "--nest-from", source, "--rpc", server.URL}
 	rounds(b, func(f figures) {
 		path := filepath.Join(b.TempDir(), "live.tape")
 		without, with := run(b, live...), run(b, append(live, "--record", path)...)
-		info := Must(Must(tapes.Open(path)).Info())
+		info := Must(Must(tapes.Open(path))(b).Info())(b)
 		f.add("x-unrecorded", with.EventsPerSecond()/without.EventsPerSecond())
 		f.add("wire/tape", float64(info.WireBytes)/float64(info.Bytes))
 		f.add("peak-MB", megabytes(with))
@@ -178,11 +185,11 @@ func BenchmarkRecording(b *testing.B) {
 
 // BenchmarkCalls makes 15,000 per-row calls, each request taking 200 ms.
 func BenchmarkCalls(b *testing.B) {
-	tape := made("calls.tape", "sim tape % --dir ../../../examples/calls --blocks 300 --events 15_000")
+	tape := made(b, "calls.tape", "sim tape % --dir ../../../examples/calls --blocks 300 --events 15_000")
 	dir := b.TempDir()
-	Check(os.CopyFS(dir, os.DirFS("../../../examples/calls")))
-	config := strings.Replace(string(ReadFile(dir+"/nest.toml")), "top_level_calls = true", "", 1) // its receipts are not what is measured
-	Check(os.WriteFile(dir+"/nest.toml", []byte(config), 0o644))
+	Check(b, os.CopyFS(dir, os.DirFS("../../../examples/calls")))
+	config := strings.Replace(string(ReadFile(b, dir+"/nest.toml")), "top_level_calls = true", "", 1) // its receipts are not what is measured
+	Check(b, os.WriteFile(dir+"/nest.toml", []byte(config), 0o644))
 	rounds(b, func(f figures) {
 		s := replayed(b, tape, "--dir", dir, "--latency=200ms")
 		f.add("round-trips", s.Wall.Seconds()/0.2)
@@ -193,21 +200,21 @@ func BenchmarkCalls(b *testing.B) {
 // BenchmarkFloor times, alone on one core, the three things that no replay can
 // skip: decompressing the tape, scanning its JSON and encoding Parquet.
 func BenchmarkFloor(b *testing.B) {
-	path := transfers(1)
-	tape, dataset := Must(tapes.Open(path)), Must(segment.Open(vfs.Default, transferData(1)))
+	path := transfers(b, 1)
+	tape, dataset := Must(tapes.Open(path))(b), Must(segment.Open(vfs.Default, transferData(b, 1)))(b)
 	rounds(b, func(f figures) {
 		s := replayed(b, path)
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 		var floor time.Duration
 		for e, err := range tape.Entries() {
 			started := time.Now()
-			jx.Valid(Must(tape.Body(Must(e, err))))
+			jx.Valid(Must(tape.Body(Must(e, err)(b)))(b))
 			floor += time.Since(started)
 		}
 		for _, cut := range dataset.Cuts {
-			tables := Must(dataset.ReadCut(cut)).Tables
+			tables := Must(dataset.ReadCut(cut))(b).Tables
 			started := time.Now()
-			Check(segment.Encode(io.Discard, tables[len(tables)-1]))
+			Check(b, segment.Encode(io.Discard, tables[len(tables)-1]))
 			floor += time.Since(started)
 		}
 		f.add("floor-cpu-s", floor.Seconds())

@@ -65,8 +65,8 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 		"Results go to stdout, progress and logs to stderr. A number may be written `19_000_000` or in hex, and a size `256MB` or `2GiB`.\n\n" +
 		"| shared flag | |\n|---|---|\n" + strings.Join(slices.Compact(shared), "") + sections.String()
 	if *update {
-		Check(os.WriteFile("../../../docs/commands.md", []byte(page), 0o644))
-	} else if string(ReadFile("../../../docs/commands.md")) != page {
+		Check(t, os.WriteFile("../../../docs/commands.md", []byte(page), 0o644))
+	} else if string(ReadFile(t, "../../../docs/commands.md")) != page {
 		t.Error("docs/commands.md is out of date; run `go test ./harness/internal/cli -update`")
 	}
 }

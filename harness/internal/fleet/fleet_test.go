@@ -34,7 +34,7 @@ func (c cluster) nest(chain *sim.Chain, settings string) string {
 	dir, files := c.TempDir(), chain.Nest(settings)
 	files[nest.EntitiesFile] = `entities = [{name = "sent", sql = "sent.sql", key = ["k"], max_rows = 100_000}]`
 	files["sent.sql"] = `SELECT "from" AS k, sum(value_big) AS total FROM token__transfer GROUP BY 1`
-	Check(files.WriteTo(dir))
+	Check(c, files.WriteTo(dir))
 	return dir
 }
 
@@ -46,9 +46,9 @@ func TestFleet(t *testing.T) {
 		},
 		"QoSThroughTrouble": func(c cluster) {
 			dir := c.TempDir()
-			Check(os.CopyFS(dir, os.DirFS("../../../examples/qos")))
-			config := regexp.MustCompile(`(?m)^seal_span.*$`).ReplaceAllString(string(ReadFile(dir+"/nest.toml")), "")
-			Check(os.WriteFile(dir+"/nest.toml", []byte(strings.Replace(config, "[nest]", "[nest]\nseal_span = 150", 1)), 0o644))
+			Check(t, os.CopyFS(dir, os.DirFS("../../../examples/qos")))
+			config := regexp.MustCompile(`(?m)^seal_span.*$`).ReplaceAllString(string(ReadFile(t, dir+"/nest.toml")), "")
+			Check(t, os.WriteFile(dir+"/nest.toml", []byte(strings.Replace(config, "[nest]", "[nest]\nseal_span = 150", 1)), 0o644))
 			throughTrouble(c, "qos", sim.New(sim.Config{Seed: 1, Workload: sim.QoS, Blocks: 1500, Scale: 0.02}), dir)
 		},
 		"OnlyWhatIsMissingIsBuilt": onlyWhatIsMissing, "Copies": copies, "ReplayAndAudit": replayAndAudit, "LateDocuments": lateDocuments, "Workers": workers, "Docs": docs,
@@ -78,10 +78,10 @@ func throughTrouble(c cluster, prefix string, chain *sim.Chain, dir string) {
 	c.down.Store(true)
 	_, first := c.worker("--rpc", honest, "--ipfs", honest)
 	c.worker("--rpc", honest, "--ipfs", honest)
-	Check(victim.Process.Kill())
-	Check(submitter.Process.Kill())
+	Check(c, victim.Process.Kill())
+	Check(c, submitter.Process.Kill())
 	close(release)
-	Eventually(c, "a worker to miss the store", func() bool { return !strings.Contains(fetch(first+"/metrics"), "mynah_worker_failures_total 0") })
+	Eventually(c, "a worker to miss the store", func() bool { return !strings.Contains(fetch(c, first+"/metrics"), "mynah_worker_failures_total 0") })
 	c.down.Store(false)
 
 	data, tape := c.TempDir(), c.TempDir()+"/joined.tape"
@@ -89,7 +89,7 @@ func throughTrouble(c cluster, prefix string, chain *sim.Chain, dir string) {
 		c.Errorf("it did not attach to the first run: %+v", result.Work)
 	}
 	c.same(want, c.stored(prefix))
-	c.same(want, onDisk(data))
+	c.same(want, onDisk(c, data))
 	c.says("PASS    trusted hash", 0, "audit", tape, "--trust", last, "--data", data)
 	c.says("PASS    built-in parity", 0, c.pool("audit", at(prefix), "--store", at(prefix+"-audit"), "--trust", last, "--data", data)...)
 	c.says("PASS    files", 0, "verify", "dataset", "--store", at(prefix))
@@ -114,7 +114,7 @@ func onlyWhatIsMissing(c cluster) {
 	const stages = 3 // two rounds of the search, as factories are nested, and the rows
 	builds(3*stages, "--to", "120")
 	c.same(local("120"), c.stored(prefix))
-	firstRows := Must(segment.Open(vfs.Default, data)).Rows
+	firstRows := Must(segment.Open(vfs.Default, data))(c).Rows
 	requests.Store(0)
 	if builds(0, "--to", "120"); requests.Load() > 3 {
 		c.Error(requests.Load())
@@ -124,7 +124,7 @@ func onlyWhatIsMissing(c cluster) {
 		c.Errorf("it fetched more than was missing: %+v", added)
 	}
 	want := local("230")
-	c.same(want, onDisk(data))
+	c.same(want, onDisk(c, data))
 
 	c.remove(c.keys(prefix + "/segments/token__transfer/0000000050")[0])
 	c.spoil(c.keys(prefix + "/segments/pair__swap/0000000150")[0])
@@ -133,17 +133,17 @@ func onlyWhatIsMissing(c cluster) {
 	builds(3, "--to", "100")
 
 	gc := func(flags ...string) (g store.Garbage) {
-		Check(json.Unmarshal([]byte(c.mynah(0, append(append([]string{"store", "gc", "--store", at(prefix)}, flags...), "--json")...)), &g))
+		Check(c, json.Unmarshal([]byte(c.mynah(0, append(append([]string{"store", "gc", "--store", at(prefix)}, flags...), "--json")...)), &g))
 		return g
 	}
 	c.put(prefix+"/segments/notes.txt", []byte("not ours"))
-	before, s := len(c.keys(prefix+"/")), Must(store.Open(at(prefix)))
+	before, s := len(c.keys(prefix+"/")), Must(store.Open(at(prefix)))(c)
 	young, planned := gc(), gc("--grace", "0s", "--dry-run")
 	const job = "00000000-0000-0000-0000-000000000000"
-	Check(s.Lease(c.Context(), job))
+	Check(c, s.Lease(c.Context(), job))
 	busy := gc("--grace", "0s", "--dry-run")
 	c.says("a job worked on it", 2, "rewind", "--store", at(prefix), "--to", "77")
-	Check(s.EndLease(c.Context(), job))
+	Check(c, s.EndLease(c.Context(), job))
 	if len(young.Objects) > 0 || young.Young != len(planned.Objects) || len(c.keys(prefix+"/")) != before || !busy.Busy || len(busy.Objects) > 0 {
 		c.Fatal(young, planned, busy)
 	}
@@ -162,13 +162,13 @@ func onlyWhatIsMissing(c cluster) {
 
 	c.says("equal DuckDB's recomputation", 0, "verify", "entities", "--dir", dir, "--data", data)
 	run, stdout := c.start("run", "--dir", dir, "--data", data, "--rpc", node, "--listen", "127.0.0.1:0", "--poll", "20ms")
-	base := strings.Fields(Must(stdout.ReadString('\n')))[2]
+	base := strings.Fields(Must(stdout.ReadString('\n'))(c))[2]
 	Eventually(c, "the head", func() bool {
-		return strings.Contains(fetch(base+"/tables"), `"final_through":300,"sealed_through":299`)
+		return strings.Contains(fetch(c, base+"/tables"), `"final_through":300,"sealed_through":299`)
 	})
-	Check(run.Process.Signal(syscall.SIGTERM))
-	Check(run.Wait())
-	c.same(local("299"), onDisk(data))
+	Check(c, run.Process.Signal(syscall.SIGTERM))
+	Check(c, run.Wait())
+	c.same(local("299"), onDisk(c, data))
 
 	c.says("starts at block 1, not 60", 2, c.pool("backfill", "--dir", dir, "--store", at(prefix), "--from", "60")...)
 	c.says("another nest", 2, c.pool("backfill", "--dir", c.nest(mixed, ""), "--store", at(prefix))...)
@@ -188,7 +188,7 @@ func onlyWhatIsMissing(c cluster) {
 
 func copies(c cluster) {
 	node, dir := c.node(sim.Node{Chain: mixed}), c.TempDir()
-	Check(mixed.Nest("seal_span = 100").WriteTo(dir))
+	Check(c, mixed.Nest("seal_span = 100").WriteTo(dir))
 	c.worker("--rpc", node)
 	c.backfill("first", "--dir", dir, "--from", "130", "--prove", "--data", dir+"/data")
 	c.same(c.local("--dir", dir, "--rpc", node, "--from", "130"), c.stored("first"))
@@ -214,8 +214,8 @@ func copies(c cluster) {
 	c.says("no good copy of the manifest", 3, "sql", "--store", gone, statement)
 	c.says("no dataset", 2, "sql", "--store", at("third"), statement)
 	_, stdout := c.start("serve", "--store", at("second"), "--listen", "127.0.0.1:0")
-	base := strings.Fields(Must(stdout.ReadString('\n')))[2]
-	if held, lost := fetch(base+"/tables/token__transfer/150"), fetch(base+"/tables/token__transfer/250"); !strings.HasPrefix(held, "200") || !regexp.MustCompile(`^502 .*no_copy.*blocks 200 to 299`).MatchString(lost) {
+	base := strings.Fields(Must(stdout.ReadString('\n'))(c))[2]
+	if held, lost := fetch(c, base+"/tables/token__transfer/150"), fetch(c, base+"/tables/token__transfer/250"); !strings.HasPrefix(held, "200") || !regexp.MustCompile(`^502 .*no_copy.*blocks 200 to 299`).MatchString(lost) {
 		c.Error(held, lost)
 	}
 }
@@ -228,10 +228,10 @@ func replayAndAudit(c cluster) {
 	c.worker()
 	c.backfill("replayed", "--replay", tape)
 	c.same(want, c.stored("replayed"))
-	whole := Must(Must(store.Open(at("replayed"))).Dataset(c.Context()))
+	whole := Must(Must(store.Open(at("replayed")))(c).Dataset(c.Context()))(c)
 	var middle fleet.Result
-	Check(json.Unmarshal([]byte(c.mynah(0, "backfill", "--dir", c.TempDir(), "--replay", tape, "--to", "133", "--json")), &middle))
-	if digest := Must(whole.DigestOf(c.Context(), 1, 133)); digest != middle.Digest {
+	Check(c, json.Unmarshal([]byte(c.mynah(0, "backfill", "--dir", c.TempDir(), "--replay", tape, "--to", "133", "--json")), &middle))
+	if digest := Must(whole.DigestOf(c.Context(), 1, 133))(c); digest != middle.Digest {
 		c.Error(digest, middle.Digest)
 	}
 	c.says("has blocks 1 to 300", 3, c.pool("backfill", "--store", at("replayed"), "--replay", tape, "--to", "301")...)
@@ -243,20 +243,20 @@ func replayAndAudit(c cluster) {
 	c.says("FAIL    trusted hash", 1, audit(tape, "--trust", mixed.Hash(299).Hex())...)
 	c.says("The tape says "+last, 3, audit(tape)...)
 
-	forged := Must(tapes.Append(dir + "/forged.tape"))
-	changed := Must(forge.Tape(c.Context(), Must(tapes.Open(tape)), forged, forge.Objects(func(o forge.Object) []forge.Object {
+	forged := Must(tapes.Append(dir + "/forged.tape"))(c)
+	changed := Must(forge.Tape(c.Context(), Must(tapes.Open(tape))(c), forged, forge.Objects(func(o forge.Object) []forge.Object {
 		if o["blockNumber"] == "0xc8" && o["logIndex"] != nil {
 			return nil
 		}
 		return []forge.Object{o}
-	})))
-	if Check(forged.Close()); !changed {
+	})))(c)
+	if Check(c, forged.Close()); !changed {
 		c.Fatal("block 200 has no log")
 	}
 	c.says("block 200", 1, audit(dir+"/forged.tape", "--trust", last)...)
 
 	cid := strings.Fields(c.mynah(0, "tape", "publish", tape, at("public")))[1]
-	if c.mynah(0, "tape", "fetch", at("public/ipfs/"+cid), dir+"/fetched.tape"); string(ReadFile(dir+"/fetched.tape")) != string(ReadFile(tape)) {
+	if c.mynah(0, "tape", "fetch", at("public/ipfs/"+cid), dir+"/fetched.tape"); string(ReadFile(c, dir+"/fetched.tape")) != string(ReadFile(c, tape)) {
 		c.Error("the published tape differs")
 	}
 }
@@ -282,7 +282,7 @@ func lateDocuments(c cluster) {
 		c.Errorf("%+v", result.Work)
 	}
 	want := c.local("--dir", dir, "--rpc", honest, "--ipfs", honest)
-	c.same(want, onDisk(data))
+	c.same(want, onDisk(c, data))
 	c.backfill("again", "--replay", at("late"))
 	c.same(want, c.stored("again"))
 }
@@ -318,30 +318,30 @@ func workers(c cluster) {
 	}
 	hold.Lock()
 	refusing.Store(false)
-	Eventually(c, "a span", func() bool { return strings.Contains(fetch(status+"/status"), `"work":"blocks 1 to 300"`) })
-	if ready, metrics := fetch(status+"/ready"), fetch(status+"/metrics"); !strings.Contains(ready, `503 {"ready":false,"reason":"full"}`) || !strings.Contains(metrics, "\nmynah_worker_jobs 1\n") {
+	Eventually(c, "a span", func() bool { return strings.Contains(fetch(c, status+"/status"), `"work":"blocks 1 to 300"`) })
+	if ready, metrics := fetch(c, status+"/ready"), fetch(c, status+"/metrics"); !strings.Contains(ready, `503 {"ready":false,"reason":"full"}`) || !strings.Contains(metrics, "\nmynah_worker_jobs 1\n") {
 		c.Error(ready, metrics)
 	}
-	Check(worker.Process.Signal(syscall.SIGTERM))
-	Eventually(c, "draining", func() bool { return strings.Contains(fetch(status+"/ready"), "draining") })
+	Check(c, worker.Process.Signal(syscall.SIGTERM))
+	Eventually(c, "draining", func() bool { return strings.Contains(fetch(c, status+"/ready"), "draining") })
 	hold.Unlock()
-	if Check(worker.Wait()); len(c.keys("pool/mixed/spans/")) != 1 {
+	if Check(c, worker.Wait()); len(c.keys("pool/mixed/spans/")) != 1 {
 		c.Error("the span under way was not finished")
 	}
 	_, status = c.worker("--rpc", node)
-	Check(submitter.Wait())
-	Eventually(c, "an idle worker to be ready", func() bool { return strings.HasPrefix(fetch(status+"/ready"), "200") })
+	Check(c, submitter.Wait())
+	Eventually(c, "an idle worker to be ready", func() bool { return strings.HasPrefix(fetch(c, status+"/ready"), "200") })
 }
 
 // histories returns all that Temporal has of this test's workflows, with the payloads decoded.
 func (c cluster) histories() (text string) {
 	temporal := func(args ...string) []byte {
-		return Must(exec.CommandContext(c.Context(), "temporal", append(args, "--address", c.temporal, "--output", "json")...).Output())
+		return Must(exec.CommandContext(c.Context(), "temporal", append(args, "--address", c.temporal, "--output", "json")...).Output())(c)
 	}
 	var all []struct {
 		Execution struct{ WorkflowID, RunID string }
 	}
-	Check(json.Unmarshal(temporal("workflow", "list", "--query", fmt.Sprintf("TaskQueue = %q", c.Name())), &all))
+	Check(c, json.Unmarshal(temporal("workflow", "list", "--query", fmt.Sprintf("TaskQueue = %q", c.Name())), &all))
 	for _, w := range all {
 		for _, command := range []string{"show", "describe"} {
 			text += string(temporal("workflow", command, "--workflow-id", w.Execution.WorkflowID, "--run-id", w.Execution.RunID))
@@ -349,15 +349,15 @@ func (c cluster) histories() (text string) {
 	}
 	time.Sleep(200 * time.Millisecond) // each look starts many processes
 	return regexp.MustCompile(`"data": ?"[\w+/=]+"`).ReplaceAllStringFunc(text, func(field string) string {
-		return string(Must(base64.StdEncoding.DecodeString(strings.Split(field, `"`)[3])))
+		return string(Must(base64.StdEncoding.DecodeString(strings.Split(field, `"`)[3]))(c))
 	})
 }
 
 func docs(c cluster) {
 	dir := c.TempDir()
-	Check(mixed.Nest("seal_span = 100").WriteTo(dir))
+	Check(c, mixed.Nest("seal_span = 100").WriteTo(dir))
 	env := []string{"TEMPORAL=" + c.temporal, "RPC_URL=" + c.node(sim.Node{Chain: mixed}), "TRUSTED=" + mixed.Hash(mixed.Blocks).Hex()}
-	if out := RunScript(c, dir, env, ShellBlocks("../../../docs/scaling.md")); !strings.Contains(out, "would remove") {
+	if out := RunScript(c, dir, env, ShellBlocks(c, "../../../docs/scaling.md")); !strings.Contains(out, "would remove") {
 		c.Error(out)
 	}
 }

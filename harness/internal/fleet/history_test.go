@@ -19,7 +19,7 @@ import (
 func TestHistoryStaysBoundedAtAHundredThousandSpans(t *testing.T) {
 	const spans = 100_000
 	pool := &Pool{Address: testkit.StartTemporal(t), Queue: "history", Patience: time.Minute}
-	testkit.Check(pool.Dial(t.Context(), slog.Default()))
+	testkit.Check(t, pool.Dial(t.Context(), slog.Default()))
 	defer pool.Close()
 	var next atomic.Int64
 	w := worker.New(pool.client, pool.Queue, worker.Options{})
@@ -43,14 +43,14 @@ func TestHistoryStaysBoundedAtAHundredThousandSpans(t *testing.T) {
 	} {
 		w.RegisterActivityWithOptions(run, activity.RegisterOptions{Name: name})
 	}
-	testkit.Check(w.Start())
+	testkit.Check(t, w.Start())
 	defer w.Stop()
-	if result := testkit.Must(pool.run(t.Context(), Job{Kind: Live})); result.Work != (Work{Built: groupSpans, Reused: spans - groupSpans}) || next.Load() != groupSpans*(groupSpans-1)/2 {
+	if result := testkit.Must(pool.run(t.Context(), Job{Kind: Live}))(t); result.Work != (Work{Built: groupSpans, Reused: spans - groupSpans}) || next.Load() != groupSpans*(groupSpans-1)/2 {
 		t.Fatal(result.Work, next.Load())
 	}
 	var events, bytes int64
 	testkit.Eventually(t, "the list of workflows", func() bool {
-		all := testkit.Must(pool.client.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'Running'", PageSize: 1000})).GetExecutions()
+		all := testkit.Must(pool.client.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'Running'", PageSize: 1000}))(t).GetExecutions()
 		for _, e := range all {
 			events, bytes = max(events, e.GetHistoryLength()), max(bytes, e.GetHistorySizeBytes())
 		}

@@ -43,7 +43,7 @@ type cluster struct {
 func startCluster(t testing.TB) cluster {
 	c := cluster{TB: t, temporal: StartTemporal(t), down: new(atomic.Bool)}
 	c.direct, c.s3 = StartS3(t)
-	proxy := httputil.NewSingleHostReverseProxy(Must(url.Parse(c.direct)))
+	proxy := httputil.NewSingleHostReverseProxy(Must(url.Parse(c.direct))(t))
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	t.Setenv("AWS_ENDPOINT_URL", c.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if c.down.Load() {
@@ -73,8 +73,8 @@ func (c cluster) start(args ...string) (*exec.Cmd, *bufio.Reader) {
 	var log strings.Builder
 	cmd := exec.CommandContext(c.Context(), "mynah", args...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "TMPDIR="+c.TempDir()), &log
-	stdout := Must(cmd.StdoutPipe())
-	Check(cmd.Start())
+	stdout := Must(cmd.StdoutPipe())(c)
+	Check(c, cmd.Start())
 	c.Cleanup(func() {
 		if _ = cmd.Wait(); c.Failed() {
 			c.Logf("mynah %s: %s", args[0], log.String()[max(0, log.Len()-1500):])
@@ -86,7 +86,7 @@ func (c cluster) start(args ...string) (*exec.Cmd, *bufio.Reader) {
 // worker returns the process and the URL of its status.
 func (c cluster) worker(flags ...string) (*exec.Cmd, string) {
 	cmd, stdout := c.start(c.pool(append([]string{"worker"}, flags...)...)...)
-	line := Must(stdout.ReadString('\n'))
+	line := Must(stdout.ReadString('\n'))(c)
 	return cmd, line[strings.Index(line, "http") : len(line)-1]
 }
 
@@ -112,27 +112,27 @@ func at(prefix string) string { return "s3://" + Bucket + "/" + prefix }
 
 func (c cluster) backfill(prefix string, flags ...string) (result fleet.Result) {
 	c.Helper()
-	Check(json.Unmarshal([]byte(c.mynah(0, append(c.pool(append([]string{"backfill", "--store", at(prefix)}, flags...)...), "--json")...)), &result))
+	Check(c, json.Unmarshal([]byte(c.mynah(0, append(c.pool(append([]string{"backfill", "--store", at(prefix)}, flags...)...), "--json")...)), &result))
 	return result
 }
 
 func (c cluster) keys(prefix string) (keys []string) {
 	for object := range c.s3.ListObjectsIter(c.Context(), Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		keys = append(keys, Must(object.Key, object.Err))
+		keys = append(keys, Must(object.Key, object.Err)(c))
 	}
 	return keys
 }
 
 func (c cluster) get(key string) []byte {
-	return Must(io.ReadAll(Must(c.s3.GetObject(c.Context(), Bucket, key, minio.GetObjectOptions{}))))
+	return Must(io.ReadAll(Must(c.s3.GetObject(c.Context(), Bucket, key, minio.GetObjectOptions{}))(c)))(c)
 }
 
 func (c cluster) put(key string, data []byte) {
-	Must(c.s3.PutObject(c.Context(), Bucket, key, strings.NewReader(string(data)), int64(len(data)), minio.PutObjectOptions{}))
+	Must(c.s3.PutObject(c.Context(), Bucket, key, strings.NewReader(string(data)), int64(len(data)), minio.PutObjectOptions{}))(c)
 }
 
 func (c cluster) remove(key string) {
-	Check(c.s3.RemoveObject(c.Context(), Bucket, key, minio.RemoveObjectOptions{}))
+	Check(c, c.s3.RemoveObject(c.Context(), Bucket, key, minio.RemoveObjectOptions{}))
 }
 
 func (c cluster) spoil(key string) {
@@ -149,11 +149,11 @@ func (c cluster) stored(prefix string) map[string]string {
 	return all
 }
 
-func onDisk(data string) map[string]string {
+func onDisk(t Failer, data string) map[string]string {
 	all := map[string]string{}
-	Check(fs.WalkDir(os.DirFS(data), "segments", func(name string, entry fs.DirEntry, err error) error {
+	Check(t, fs.WalkDir(os.DirFS(data), "segments", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			all[name] = fmt.Sprintf("%x", sha256.Sum256(ReadFile(data+"/"+name)))
+			all[name] = fmt.Sprintf("%x", sha256.Sum256(ReadFile(t, data+"/"+name)))
 		}
 		return err
 	}))
@@ -164,7 +164,7 @@ func onDisk(data string) map[string]string {
 func (c cluster) local(flags ...string) map[string]string {
 	data := c.TempDir()
 	c.mynah(0, append([]string{"backfill", "--data", data}, flags...)...)
-	return onDisk(data)
+	return onDisk(c, data)
 }
 
 func (c cluster) same(want, got map[string]string) {
@@ -174,8 +174,8 @@ func (c cluster) same(want, got map[string]string) {
 	}
 }
 
-func fetch(url string) string {
-	response := Must(http.Get(url))
+func fetch(t Failer, url string) string {
+	response := Must(http.Get(url))(t)
 	defer response.Body.Close()
-	return fmt.Sprint(response.StatusCode, " ", string(Must(io.ReadAll(response.Body))))
+	return fmt.Sprint(response.StatusCode, " ", string(Must(io.ReadAll(response.Body))(t)))
 }

@@ -15,9 +15,9 @@ import (
 func campaign(t *testing.T, o soak.Options) (fired map[string]int) {
 	t.Helper()
 	o.Command = "mynah soak"
-	r := Must(soak.Campaign(t.Context(), o))
+	r := Must(soak.Campaign(t.Context(), o))(t)
 	if r.Status != reports.Pass {
-		Check(r.WriteText(os.Stdout))
+		Check(t, r.WriteText(os.Stdout))
 		t.FailNow()
 	}
 	return r.Checks[0].Data.(map[string]int)
