@@ -80,7 +80,7 @@ func (j *judge) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.Tape.Close()
-	if r.Nest, err = nest.Load(nest.Dir(j.Dir)); errors.Is(err, nest.ErrNotFound) {
+	if r.Nest, err = nest.LoadFor(nest.Dir(j.Dir), replay.Stamp(r.Tape)); errors.Is(err, nest.ErrNotFound) {
 		j.report.Note("nest", "the tape's own, as %s has none", j.Dir)
 		r.Nest, err = replay.Nest(r.Tape)
 	}

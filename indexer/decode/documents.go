@@ -19,15 +19,27 @@ type Mention struct {
 }
 
 // Mentions returns the documents that a source's rows name.
-func Mentions(d *nest.Document, source *rows.Table) (mentions []Mention) {
-	for row := range source.Len() {
-		if text, ok := reference(d, source, row); ok {
-			if name, ok := ipfs.ParseName(text); ok {
-				mentions = append(mentions, Mention{row, name})
-			}
-		}
-	}
+func Mentions(d *nest.Document, source *rows.Table) []Mention {
+	mentions, _ := CountMentions(d, source)
 	return mentions
+}
+
+// CountMentions is Mentions, and also counts the values that should name a CID but do not.
+func CountMentions(d *nest.Document, source *rows.Table) (mentions []Mention, withoutCID int) {
+	for row := range source.Len() {
+		text, counts := reference(d, source, row)
+		if !counts {
+			continue
+		}
+
+		name, ok := ipfs.ParseName(text)
+		if !ok {
+			withoutCID++
+			continue
+		}
+		mentions = append(mentions, Mention{Row: row, Name: name})
+	}
+	return mentions, withoutCID
 }
 
 func reference(d *nest.Document, source *rows.Table, row int) (text string, ok bool) {

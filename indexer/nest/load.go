@@ -85,7 +85,7 @@ func (b *builder) header() {
 	}
 	for i, section := range []any{b.config.Flags, b.config.Alerts, b.config.Webhooks} {
 		if section != nil {
-			b.Ignored = append(b.Ignored, []string{"[flags]", "[[alerts]]", "[[webhooks]]"}[i])
+			b.Notes = append(b.Notes, []string{"[flags]", "[[alerts]]", "[[webhooks]]"}[i]+" in the nest change no row, and are ignored")
 		}
 	}
 }

@@ -11,10 +11,6 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// DecodingVersion numbers the rules that turn chain data into rows. Tapes and
-// datasets keep it, so that a later fix does not look like a forgery.
-const DecodingVersion = 1
-
 // Nest is a checked nest.
 type Nest struct {
 	Name, Chain string
@@ -37,8 +33,8 @@ type Nest struct {
 	Tables                                  []*rows.Schema
 	LogsRaw, CallsRaw, Blocks, Transactions *rows.Schema
 
-	// Ignored names the sections that change no row.
-	Ignored []string
+	// Notes is what the user should hear when the nest is loaded, a sentence each.
+	Notes []string
 
 	files  Files
 	config *config

@@ -84,7 +84,7 @@ type Segment struct {
 // NewManifest returns that of a dataset with no cuts yet.
 func NewManifest(n *nest.Nest, from uint64) *Manifest {
 	m := &Manifest{
-		Format: Format, Decoding: nest.DecodingVersion, Nest: n.Identity(), ChainID: n.ChainID,
+		Format: Format, Decoding: n.Decoding(), Nest: n.Identity(), ChainID: n.ChainID,
 		FromBlock: from, Columns: map[string][]rows.Field{}, Tables: map[string][]Segment{},
 	}
 	for _, t := range n.Tables {

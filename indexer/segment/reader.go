@@ -104,8 +104,8 @@ func (d *Dataset) ReadCut(cut Cut) (*rows.Batch, error) {
 // CheckNest refuses a nest other than the one that the dataset was built from.
 func (d *Dataset) CheckNest(n *nest.Nest) error {
 	switch {
-	case d.Decoding != nest.DecodingVersion:
-		return fmt.Errorf("%w: %s was decoded by version %d of the rules and this mynah has version %d; backfill into a new --data folder",
+	case d.Decoding > nest.DecodingVersion:
+		return fmt.Errorf("%w: %s was decoded by version %d of the rules and this mynah has version %d; upgrade mynah",
 			ErrMismatch, d.dir, d.Decoding, nest.DecodingVersion)
 	case d.Nest != n.Identity():
 		return fmt.Errorf("%w: %s was built from a nest with other contracts, events or seal settings; restore the nest, or backfill into a new --data folder",

@@ -42,6 +42,8 @@ type state struct {
 	// Nest and FromBlock stand for the manifest's until there is one.
 	Nest      string `json:"nest"`
 	FromBlock uint64 `json:"from_block"`
+	// Decoding does so too. Where it is missing, it is 1.
+	Decoding int `json:"decoding"`
 }
 
 // Store is a dataset opened by its one writer.
@@ -102,6 +104,11 @@ func (s *Store) load(spec Spec) (err error) {
 	} else if err := s.CheckNest(n); err != nil {
 		return err
 	}
+	// Rows can be read whatever rules made them, but one dataset never mixes rules.
+	if s.Decoding != n.Decoding() {
+		return fmt.Errorf("%w: %s was decoded by version %d of the rules, and the nest was loaded for version %d; backfill into a new folder",
+			ErrMismatch, s.dir, s.Decoding, n.Decoding())
+	}
 	s.Origin = cmp.Or(stored.Origin, spec.Origin)
 	switch problems := s.CheckRanges(); {
 	case spec.Origin != "" && s.Origin != spec.Origin:
@@ -121,7 +128,7 @@ func (s *Store) Claim() error {
 	if s.claimed {
 		return nil
 	}
-	err := disk.Replace(s.files, s.files.PathJoin(s.dir, stateName), encodeJSON(state{Format, s.Origin, s.Nest, s.FromBlock}))
+	err := disk.Replace(s.files, s.files.PathJoin(s.dir, stateName), encodeJSON(state{Format, s.Origin, s.Nest, s.FromBlock, s.Decoding}))
 	s.claimed = err == nil
 	return err
 }

@@ -61,8 +61,8 @@ func (a *auditor) checkDigests(d *ingest.Dataset, claims []*tapes.Session, sameN
 		check.Status, check.Summary = reports.Fail, "the nest that the tape carries is not the one that it says it ran"
 	case len(claims) == 0:
 		check.Summary = "the tape has none: its recording did not finish, or waited for documents"
-	case slices.ContainsFunc(claims, func(s *tapes.Session) bool { return s.Decoding != nest.DecodingVersion }):
-		check.Summary = fmt.Sprintf("the tape's is by other decoding rules than this mynah's, version %d", nest.DecodingVersion)
+	case slices.ContainsFunc(claims, func(s *tapes.Session) bool { return s.Decoding != a.nest.Decoding() }):
+		check.Summary = fmt.Sprintf("the tape's is by other decoding rules than this mynah's, version %d", a.nest.Decoding())
 	default:
 		check.Status, check.Summary = reports.Pass, "the rows give the digest on the tape"
 		for _, s := range claims {

@@ -69,7 +69,7 @@ func Nest(tape *tapes.Tape) (*nest.Nest, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := nest.Load(nest.Bundle(files))
+	n, err := nest.LoadFor(nest.Bundle(files), Stamp(tape))
 	if covered := tape.Range(); err == nil && covered != nil && covered.From > n.FirstBlock() {
 		n = n.WithoutEntities() // they need the blocks before
 	}

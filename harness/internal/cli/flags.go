@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
@@ -16,6 +17,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -137,12 +139,20 @@ func (a *app) endpoints(flags []string, variable string, fromNest []string) []st
 	return urls
 }
 
-func (o *options) loadNest() (*nest.Nest, error) {
-	n, err := nest.Load(nest.Dir(o.dir))
-	if err == nil && len(n.Ignored) > 0 {
-		fmt.Fprintf(o.console, "note: %s in the nest change no row, and are ignored\n", strings.Join(n.Ignored, ", "))
+// loadNest loads the nest in --dir, by the decoding rules of its dataset or else of the other stamps.
+func (o *options) loadNest(others ...nest.Stamp) (*nest.Nest, error) {
+	stamps := append([]nest.Stamp{segment.ReadStamp(vfs.Default, o.dataDir())}, others...)
+	n, err := nest.LoadFor(nest.Dir(o.dir), stamps...)
+	if err == nil {
+		o.printNotes(n)
 	}
 	return n, err
+}
+
+func (a *app) printNotes(n *nest.Nest) {
+	for _, note := range n.Notes {
+		fmt.Fprintf(a.console, "note: %s\n", note)
+	}
 }
 
 // openReplay opens the tape that --replay or the one argument names, with the
@@ -168,9 +178,14 @@ func (o *options) openReplay(args []string) (r replay.Options, err error) {
 }
 
 func (o *options) nestOrTapes(tape *tapes.Tape) (*nest.Nest, error) {
-	n, err := o.loadNest()
-	if errors.Is(err, nest.ErrNotFound) {
-		return replay.Nest(tape)
+	n, err := o.loadNest(replay.Stamp(tape))
+	if !errors.Is(err, nest.ErrNotFound) {
+		return n, err
+	}
+
+	n, err = replay.Nest(tape)
+	if err == nil {
+		o.printNotes(n)
 	}
 	return n, err
 }

@@ -72,7 +72,7 @@ func storeSource(ctx context.Context, location string) (source *Source, err erro
 	if source.entries, source.Proven, err = index.Tapes(); err != nil {
 		return nil, err
 	}
-	if source.Nest, err = source.store.Nest(ctx, index.Nest); err == nil && d.FromBlock > source.Nest.FirstBlock() {
+	if source.Nest, err = source.store.Nest(ctx, index.Nest, nest.Stamp{Identity: d.Nest, Decoding: d.Decoding}); err == nil && d.FromBlock > source.Nest.FirstBlock() {
 		source.Nest = source.Nest.WithoutEntities() // they need the blocks before
 	}
 	return source, err

@@ -173,7 +173,7 @@ func (o Options) begin(begin tapes.Begin, recorded replay.Recorded) error {
 	if begin.Settings, err = json.Marshal(recorded); err != nil {
 		return err
 	}
-	begin.Build, begin.ChainID, begin.Nest, begin.Decoding = build.Version(), o.Nest.ChainID, o.Nest.Identity(), nest.DecodingVersion
+	begin.Build, begin.ChainID, begin.Nest, begin.Decoding = build.Version(), o.Nest.ChainID, o.Nest.Identity(), o.Nest.Decoding()
 	return o.Recorder.Begin(begin, files)
 }
 

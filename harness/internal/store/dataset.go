@@ -71,13 +71,13 @@ func (d *Dataset) Index(ctx context.Context) (index Index, err error) {
 	return index, err
 }
 
-// Nest loads the nest that an input holds.
-func (s *Store) Nest(ctx context.Context, o Object) (*nest.Nest, error) {
+// Nest loads the nest that an input holds, by the rules of any rows that it has made.
+func (s *Store) Nest(ctx context.Context, o Object, stamps ...nest.Stamp) (*nest.Nest, error) {
 	var files nest.Bundle
 	if err := s.Input(ctx, o, &files); err != nil {
 		return nil, err
 	}
-	return nest.Load(files)
+	return nest.LoadFor(files, stamps...)
 }
 
 // Existing returns the dataset that a job would add to, or nil if there is none, and refuses one of another kind.
@@ -91,7 +91,7 @@ func (s *Store) Existing(ctx context.Context, n *nest.Nest, origin string, from 
 	switch index, err := d.Index(ctx); {
 	case err != nil && !IsLost(err):
 		return nil, err
-	case d.Nest != n.Identity() || d.Decoding != nest.DecodingVersion:
+	case d.Nest != n.Identity() || d.Decoding != n.Decoding():
 		return nil, fmt.Errorf("%w: %s was built from another nest, or by other decoding rules; use another --store", segment.ErrMismatch, s)
 	case err == nil && index.Origin != origin:
 		return nil, fmt.Errorf("%w: %s holds rows from a %s run and this is a %s run; use another --store", segment.ErrMismatch, s, index.Origin, origin)

@@ -56,7 +56,7 @@ type Span struct {
 
 // Key is the same for spans that can stand in for each other.
 func Key(n *nest.Nest, origin string) string {
-	return fmt.Sprintf("%s-format%d-decoding%d-chain%d-%.32s", origin, segment.Format, nest.DecodingVersion, n.ChainID, n.Identity())
+	return fmt.Sprintf("%s-format%d-decoding%d-chain%d-%.32s", origin, segment.Format, n.Decoding(), n.ChainID, n.Identity())
 }
 
 // RecordName is where the record of some blocks is. The stage is "rows", or a round of the search.
