@@ -23,17 +23,23 @@ type Entity struct {
 }
 
 // Entities returns the nest's entities, in its order. One may be behind the snapshot's last block.
-func (s *Snapshot) Entities() (all []Entity, err error) {
-	if s.source.Nest == nil || len(s.source.Nest.Entities) == 0 {
+func (s *Snapshot) Entities() ([]Entity, error) {
+	n := s.source.Nest
+	if n == nil || len(n.Entities) == 0 {
 		return nil, nil
 	}
+
 	var stored map[string]hot.Entity
 	if s.Hot != nil {
-		if stored, err = s.Hot.Entities(); err != nil {
+		var err error
+		stored, err = s.Hot.Entities()
+		if err != nil {
 			return nil, err
 		}
 	}
-	for _, declared := range s.source.Nest.Entities {
+
+	var all []Entity
+	for _, declared := range n.Entities {
 		all = append(all, s.entity(declared, stored[declared.Name]))
 	}
 	return all, nil
@@ -41,13 +47,17 @@ func (s *Snapshot) Entities() (all []Entity, err error) {
 
 func (s *Snapshot) entity(declared nest.Entity, stored hot.Entity) Entity {
 	const remedy = "`mynah backfill` and `mynah run` build it from the dataset's own rows"
+
+	e := Entity{Entity: stored}
 	switch {
 	case stored.Definition != declared.Definition():
-		return Entity{hot.Entity{Name: declared.Name}, fmt.Errorf("entity %s %w: it is new or changed; %s", declared.Name, ErrUnavailable, remedy)}
+		e.Entity = hot.Entity{Name: declared.Name}
+		e.Err = fmt.Errorf("entity %s %w: it is new or changed; %s", e.Name, ErrUnavailable, remedy)
 	case stored.Fault != "":
-		return Entity{stored, fmt.Errorf("entity %s %w since block %d: %s; change it in %s to have it built again", stored.Name, ErrFaulted, stored.FaultBlock, stored.Fault, nest.EntitiesFile)}
+		e.Err = fmt.Errorf("entity %s %w since block %d: %s; change it in %s to have it built again",
+			e.Name, ErrFaulted, e.FaultBlock, e.Fault, nest.EntitiesFile)
 	case stored.Next <= s.From || stored.Next > s.Next:
-		return Entity{stored, fmt.Errorf("entity %s %w: it is still being built; %s", stored.Name, ErrUnavailable, remedy)}
+		e.Err = fmt.Errorf("entity %s %w: it is still being built; %s", e.Name, ErrUnavailable, remedy)
 	}
-	return Entity{Entity: stored}
+	return e
 }

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/mynah-indexer/mynah/indexer/disk"
@@ -10,34 +11,48 @@ import (
 
 const revisionsName = "revisions.json"
 
-// Revisions lists, for each time that final rows were changed by a rewind or a late document, the first block affected.
-func (s *Source) Revisions() (blocks []uint64, err error) {
-	data, err := disk.ReadFile(s.files, s.files.PathJoin(s.dir, revisionsName))
+// Revisions lists the changes to final rows, oldest first, each by the first
+// block that it affected. A rewind and a late document are such changes.
+func (s *Source) Revisions() ([]uint64, error) {
+	data, err := disk.ReadFile(s.files, s.revisionsPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	err = json.Unmarshal(data, &blocks)
-	return blocks, err
+
+	var blocks []uint64
+	if err := json.Unmarshal(data, &blocks); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.revisionsPath(), err)
+	}
+	return blocks, nil
 }
 
-// Revise runs a change to final rows. It is noted beforehand, so that no crash hides
-// it, and afterwards, for those who read the old rows again in between.
+// Revise runs a change to the final rows from a block on. The revision is noted
+// twice: beforehand, so that no crash hides it, and afterwards, for readers that
+// saw the first note but read the old rows again before they changed.
 func (s *Source) Revise(from uint64, change func() error) error {
-	note := func() error {
-		blocks, err := s.Revisions()
-		if err != nil {
-			return err
-		}
-		data, _ := json.Marshal(append(blocks, from))
-		return disk.Replace(s.files, s.files.PathJoin(s.dir, revisionsName), data)
-	}
-	if err := note(); err != nil {
+	if err := s.noteRevision(from); err != nil {
 		return err
 	}
 	if err := change(); err != nil {
 		return err
 	}
-	return note()
+	return s.noteRevision(from)
 }
+
+func (s *Source) noteRevision(from uint64) error {
+	blocks, err := s.Revisions()
+	if err != nil {
+		return err
+	}
+
+	data, err := json.Marshal(append(blocks, from))
+	if err != nil {
+		return err
+	}
+	return disk.Replace(s.files, s.revisionsPath(), data)
+}
+
+func (s *Source) revisionsPath() string { return s.files.PathJoin(s.dir, revisionsName) }

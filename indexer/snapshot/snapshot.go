@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/hot"
@@ -23,34 +23,49 @@ type Snapshot struct {
 	From, Unsealed, Unfinal, Next uint64
 
 	source *Source
-	// ctx is that of whoever took it, and bounds the fetching of its files.
+	// ctx is that of whoever took the snapshot, and bounds the fetching of its files.
 	ctx context.Context
 }
 
-var errOvertaken = errors.New("the hot store is out of step with the segments; run `mynah backfill` or `mynah run` to settle it")
+var errOutOfStep = errors.New("the hot store is out of step with the segments; run `mynah backfill` or `mynah run` to settle it")
 
-// join fits the hot rows to the sealed ones. noManifest is the error if there are none of the latter.
+// join fits the hot rows to the sealed ones. It returns noManifest if there are neither.
 func (s *Snapshot) join(noManifest error) error {
-	n, identity := s.source.Nest, s.source.identity
+	identity := s.source.identity
 	if s.Sealed != nil {
-		identity, s.From, s.Unsealed = s.Sealed.Nest, s.Sealed.FromBlock, s.Sealed.SealedThrough+1
+		identity = s.Sealed.Nest
 	}
+
+	// A hot store may be left over from an abandoned dataset.
 	if s.Hot != nil && !s.Hot.BelongsTo(identity) {
 		s.Release()
 		s.Hot = nil
 	}
+
 	switch {
-	case s.Sealed == nil && (s.Hot == nil || s.Hot.From == s.Hot.Next):
+	case s.Sealed != nil:
+		s.From = s.Sealed.FromBlock
+		s.Unsealed = s.Sealed.SealedThrough + 1
+	case s.Hot != nil && s.Hot.From < s.Hot.Next:
+		s.From = s.Hot.From
+		s.Unsealed = s.Hot.From
+	default:
 		return noManifest
-	case s.Sealed == nil:
-		s.From, s.Unsealed = s.Hot.From, s.Hot.From
-	case s.Hot != nil && s.Hot.Unfinal < min(s.Hot.Next, s.Unsealed):
-		return errOvertaken // what it holds may be of a fork that lost
 	}
-	if s.Unfinal, s.Next = s.Unsealed, s.Unsealed; s.Hot != nil && s.Hot.From <= s.Unsealed && s.Unsealed < s.Hot.Next {
-		s.Unfinal, s.Next = s.Hot.Unfinal, s.Hot.Next
+
+	// If blocks were sealed that the hot view has as unfinal, the view may be of a fork that lost.
+	if s.Sealed != nil && s.Hot != nil && s.Hot.Unfinal < min(s.Hot.Next, s.Unsealed) {
+		return errOutOfStep
 	}
-	if n != nil {
+
+	s.Unfinal = s.Unsealed
+	s.Next = s.Unsealed
+	if s.Hot != nil && s.Hot.From <= s.Unsealed && s.Unsealed < s.Hot.Next {
+		s.Unfinal = s.Hot.Unfinal
+		s.Next = s.Hot.Next
+	}
+
+	if n := s.source.Nest; n != nil {
 		s.Schemas = n.Tables
 	} else {
 		s.Schemas = s.Sealed.Schemas()
@@ -61,8 +76,13 @@ func (s *Snapshot) join(noManifest error) error {
 // Release ends the snapshot.
 func (s *Snapshot) Release() {
 	if s.Hot != nil {
-		_ = s.Hot.Release() // it was only read
+		_ = s.Hot.Release() // It was only read.
 	}
+}
+
+// TableIndex returns the position of the named table in Schemas, and so in a batch, or -1.
+func (s *Snapshot) TableIndex(name string) int {
+	return slices.IndexFunc(s.Schemas, func(table *rows.Schema) bool { return table.Name == name })
 }
 
 // Provenance says which rows an answer was made from.
@@ -81,13 +101,20 @@ type Provenance struct {
 
 // Provenance describes the snapshot.
 func (s *Snapshot) Provenance() Provenance {
-	p := Provenance{AsOf: s.Next - 1, FromBlock: s.From, FinalThrough: max(min(s.Unfinal, s.Next), 1) - 1}
+	p := Provenance{
+		AsOf:         s.Next - 1,
+		FromBlock:    s.From,
+		FinalThrough: max(min(s.Unfinal, s.Next), 1) - 1,
+	}
 	if n := s.source.Nest; n != nil {
 		p.Synthetic = n.ChainID == nest.SyntheticChainID
 	}
-	if d := s.Sealed; d != nil {
-		p.SealedThrough, p.Digest, p.Synthetic = d.SealedThrough, d.Digest, d.ChainID == nest.SyntheticChainID
-		p.Incomplete = slices.ContainsFunc(d.Cuts, func(c segment.Cut) bool { return c.Incomplete })
+
+	if s.Sealed != nil {
+		p.SealedThrough = s.Sealed.SealedThrough
+		p.Digest = s.Sealed.Digest
+		p.Synthetic = s.Sealed.ChainID == nest.SyntheticChainID
+		p.Incomplete = slices.ContainsFunc(s.Sealed.Cuts, func(c segment.Cut) bool { return c.Incomplete })
 	}
 	return p
 }
@@ -104,59 +131,21 @@ func (s *Snapshot) Key() string {
 	return key
 }
 
-// Segments returns the files of a table that can hold rows of the blocks from to to.
-func (s *Snapshot) Segments(table string, from, to uint64) []segment.Segment {
-	if s.Sealed == nil || from > to {
-		return nil
-	}
-	files := s.Sealed.Tables[table]
-	below := func(block uint64, edge func(segment.Segment) uint64) int {
-		i, _ := slices.BinarySearchFunc(files, block, func(file segment.Segment, block uint64) int { return int(int64(edge(file) - block)) })
-		return i
-	}
-	return files[below(from, func(file segment.Segment) uint64 { return file.To }):below(to+1, func(file segment.Segment) uint64 { return file.From })]
-}
-
-// Read passes on the rows of the blocks from to to, in order and a cut at a time at
-// most, of the wanted tables at least. The batch is valid only meanwhile.
-func (s *Snapshot) Read(from, to uint64, wanted func(*rows.Schema) bool, take func(*rows.Batch) error) error {
-	for from <= to && from < s.Unsealed {
-		i, _ := slices.BinarySearchFunc(s.Sealed.Cuts, from, func(c segment.Cut, block uint64) int { return int(int64(c.To - block)) })
-		batch := rows.NewBatch(s.Schemas)
-		batch.From, batch.To = from, min(to, s.Sealed.Cuts[i].To)
-		for _, table := range batch.Tables {
-			if file, ok := s.Sealed.Segment(table.Name, s.Sealed.Cuts[i]); ok && wanted(table.Schema) {
-				if err := s.Check(file); err != nil {
-					return err
-				} else if err := s.Sealed.ReadBlocks(file, table, batch.From, batch.To); err != nil {
-					return err
-				}
-			}
-		}
-		if err := take(batch); err != nil {
-			return err
-		}
-		from = batch.To + 1
-	}
-	if from > to {
-		return nil
-	}
-	return s.Hot.Read(s.Schemas, from, to, take)
-}
-
-// AllTables is the wish for every table.
-func AllTables(*rows.Schema) bool { return true }
-
-// Overtaken reports whether a later commit has replaced some of the snapshot's files,
-// so that a read which failed may succeed on a new one.
+// Overtaken reports whether a later commit has replaced some of the snapshot's
+// files, so that a read which failed may succeed on a new snapshot.
 func (s *Snapshot) Overtaken() bool {
-	now, err := s.source.sealed()
-	if err != nil || s.Sealed == nil || now.Digest == s.Sealed.Digest {
+	if s.Sealed == nil {
 		return false
 	}
+	now, err := s.source.sealed()
+	if err != nil || now.Digest == s.Sealed.Digest {
+		return false
+	}
+
 	for _, files := range s.Sealed.Tables {
 		for _, file := range files {
-			if _, err := s.source.files.Stat(s.Sealed.Path(file)); errors.Is(err, os.ErrNotExist) {
+			_, err := s.source.files.Stat(s.Sealed.Path(file))
+			if errors.Is(err, fs.ErrNotExist) {
 				return true
 			}
 		}

@@ -1,5 +1,16 @@
 // Package snapshot reads a dataset while it changes: its sealed rows, its hot
 // rows and its entities, all as of one block, and each row exactly once.
+//
+// A reader takes no lock, and may be another process than the writer. That works
+// because of the order in which the writer moves rows. It first adds them to the
+// hot store, later seals them into segments and replaces the manifest, and only
+// then drops them from the hot store. A snapshot looks at the hot store first
+// and at the manifest second, so a row can appear in both but never in neither.
+// Where they overlap, the sealed rows count.
+//
+// Segments never change, but a commit can delete those that it replaces. A read
+// that misses a file for this reason was overtaken, and succeeds on a new
+// snapshot. Source.With tries again in that case.
 package snapshot
 
 import (
@@ -15,13 +26,17 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
+// maxTakes bounds how often Take starts again because the writer moved on between its two looks.
+const maxTakes = 11
+
 // ErrNoCopy means that a mirror could get something from none of its copies.
 var ErrNoCopy = errors.New("there is no good copy")
 
 // Mirror fills a local folder from copies of a dataset that are elsewhere.
 type Mirror interface {
-	// Refresh brings the manifest up to date, and Fetch brings a file that matches its hash.
+	// Refresh brings the manifest up to date.
 	Refresh(context.Context) error
+	// Fetch brings a segment's file, and makes sure that it matches its hash.
 	Fetch(context.Context, segment.Segment) error
 }
 
@@ -30,24 +45,26 @@ type Source struct {
 	// Nest is optional. Without it the manifest gives the tables, and there are no entities.
 	Nest *nest.Nest
 	// Live is the hot store, if this process is the one that writes it.
-	Live   *hot.Store
+	Live *hot.Store
+	// Mirror is set if the dataset's files are fetched on demand.
 	Mirror Mirror
 
 	files    vfs.FS
 	dir      string
 	identity string
+	checked  checkedFiles
 
+	// mu guards the manifest that was read last, and the stamp that its file had.
 	mu            sync.Mutex
 	manifest      *segment.Dataset
 	manifestStamp string
-
-	checking sync.Mutex
-	stamps   map[string]string // by hash
 }
 
 // New returns the source of the dataset in dir.
 func New(files vfs.FS, dir string, n *nest.Nest) *Source {
 	s := &Source{Nest: n, files: files, dir: dir}
+	s.checked.files = files
+	s.checked.path = files.PathJoin(dir, checkedName)
 	if n != nil {
 		s.identity = n.Identity()
 	}
@@ -58,56 +75,92 @@ func New(files vfs.FS, dir string, n *nest.Nest) *Source {
 func (s *Source) Dir() string { return s.dir }
 
 // Take returns the dataset as it is now. The caller releases it.
-func (s *Source) Take(ctx context.Context) (snap *Snapshot, err error) {
+func (s *Source) Take(ctx context.Context) (*Snapshot, error) {
 	if s.Mirror != nil {
 		if err := s.Mirror.Refresh(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for tries := 0; ; tries++ {
-		// Rows leave the hot store only after they are sealed, so in this order none can be missed.
-		if snap = (&Snapshot{source: s, ctx: ctx}); s.Live != nil {
-			snap.Hot, err = s.Live.Snapshot()
-		} else {
-			snap.Hot, err = hot.Peek(ctx, s.files, s.dir)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if snap.Sealed, err = s.sealed(); err == nil || errors.Is(err, segment.ErrNoDataset) {
-			err = snap.join(err)
-		}
-		if err == nil {
-			return snap, nil
-		}
-		if snap.Release(); !errors.Is(err, errOvertaken) || tries == 10 {
-			return nil, err
+
+	for range maxTakes {
+		snap, err := s.takeOnce(ctx)
+		if !errors.Is(err, errOutOfStep) {
+			return snap, err
 		}
 	}
+	return nil, errOutOfStep
+}
+
+// With gives work a snapshot. If a commit takes files from under it, work runs again on a new one.
+func (s *Source) With(ctx context.Context, work func(*Snapshot) error) error {
+	for {
+		snap, err := s.Take(ctx)
+		if err != nil {
+			return err
+		}
+		err = work(snap)
+		snap.Release()
+
+		missesFile := errors.Is(err, segment.ErrDamaged) || errors.Is(err, ErrNoCopy)
+		if !missesFile || !snap.Overtaken() {
+			return err
+		}
+	}
+}
+
+func (s *Source) takeOnce(ctx context.Context) (*Snapshot, error) {
+	// The hot store comes first; the package comment says why.
+	view, err := s.hotView(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snap := &Snapshot{Hot: view, source: s, ctx: ctx}
+
+	snap.Sealed, err = s.sealed()
+	if err == nil || errors.Is(err, segment.ErrNoDataset) {
+		err = snap.join(err)
+	}
+	if err != nil {
+		snap.Release()
+		return nil, err
+	}
+	return snap, nil
+}
+
+// hotView returns the hot store as it is now, or nil if there is none.
+func (s *Source) hotView(ctx context.Context) (*hot.View, error) {
+	if s.Live != nil {
+		return s.Live.Snapshot()
+	}
+	return hot.Peek(ctx, s.files, s.dir)
 }
 
 // sealed reads the manifest, unless it is the one that was read last.
 func (s *Source) sealed() (*segment.Dataset, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, settled := stamp(s.files.Stat(s.files.PathJoin(s.dir, segment.Folder, segment.ManifestName)))
-	if now != "" && now == s.manifestStamp {
+
+	now := stampOf(s.files, s.files.PathJoin(s.dir, segment.Folder, segment.ManifestName))
+	if now.matches(s.manifestStamp) {
 		return s.manifest, nil
 	}
-	d, err := segment.Open(s.files, s.dir)
+
+	dataset, err := segment.Open(s.files, s.dir)
 	if err != nil {
 		return nil, err
 	}
-	if problems := d.CheckRanges(); len(problems) > 0 {
+	if problems := dataset.CheckRanges(); len(problems) > 0 {
 		return nil, fmt.Errorf("%w: %s: %s", segment.ErrDamaged, s.dir, problems[0])
 	}
 	if s.Nest != nil {
-		if err := d.CheckNest(s.Nest); err != nil {
+		if err := dataset.CheckNest(s.Nest); err != nil {
 			return nil, err
 		}
 	}
-	if settled {
-		s.manifest, s.manifestStamp = d, now
+
+	if now.settled {
+		s.manifest = dataset
+		s.manifestStamp = now.text
 	}
-	return d, nil
+	return dataset, nil
 }

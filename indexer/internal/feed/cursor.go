@@ -1,0 +1,113 @@
+package feed
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
+)
+
+// maxUnfinal bounds how many blocks a cursor can make a feed read again.
+const maxUnfinal = 1_000_000
+
+// position is what a cursor says: the consumer has the rows of the blocks first to next-1.
+type position struct {
+	first, next uint64
+	// The blocks from unfinal on could still change when they were sent, and sum is the sum of their marks.
+	unfinal, sum uint64
+	// revisions counts the dataset's revisions that the consumer has been told of.
+	revisions uint64
+	// witness is the last final block with rows that was sent. It tells a
+	// dataset from one that was built again from another chain.
+	witness witness
+}
+
+// witness is a block and the start of its hash. A hash of zero means that there is none.
+type witness struct{ block, hash uint64 }
+
+// field is one number of a cursor's text.
+type field struct {
+	value *uint64
+	base  int
+}
+
+// requiredFields is the length of a cursor that has no witness.
+const requiredFields = 5
+
+func (p *position) fields() [7]field {
+	return [...]field{
+		{value: &p.first, base: 10},
+		{value: &p.next, base: 10},
+		{value: &p.unfinal, base: 10},
+		{value: &p.sum, base: 16},
+		{value: &p.revisions, base: 10},
+		{value: &p.witness.block, base: 10},
+		{value: &p.witness.hash, base: 16},
+	}
+}
+
+// appendText writes the cursor, which needs no escaping in a URL or in JSON.
+func (p *position) appendText(dst []byte) []byte {
+	for i, f := range p.fields() {
+		if i > 0 {
+			dst = append(dst, '-')
+		}
+		dst = strconv.AppendUint(dst, *f.value, f.base)
+	}
+	return dst
+}
+
+func parsePosition(text string) (position, error) {
+	var p position
+	fields := p.fields()
+	parts := strings.Split(text, "-")
+	if len(parts) != requiredFields && len(parts) != len(fields) {
+		return p, ErrCursor
+	}
+
+	for i, part := range parts {
+		value, err := strconv.ParseUint(part, fields[i].base, 64)
+		if err != nil {
+			return p, ErrCursor
+		}
+		*fields[i].value = value
+	}
+
+	if p.next < p.unfinal || p.next-p.unfinal > maxUnfinal || p.witness.block > p.unfinal {
+		return p, ErrCursor
+	}
+	return p, nil
+}
+
+// At returns the cursor of a consumer that wants the rows from a block on.
+func At(block uint64) string { return strconv.FormatUint(block, 10) }
+
+// resolve returns the position that a cursor stands for in a dataset.
+func resolve(cursor string, snap *snapshot.Snapshot, revisions int) (position, error) {
+	if cursor == "" {
+		cursor = At(snap.From)
+	}
+
+	if block, err := strconv.ParseUint(cursor, 10, 64); err == nil {
+		if block < snap.From || block > snap.Next {
+			return position{}, notHeld(block, snap)
+		}
+		return position{first: block, next: block, unfinal: block, revisions: uint64(revisions)}, nil
+	}
+
+	p, err := parsePosition(cursor)
+	switch {
+	case err != nil:
+		return p, err
+	case p.revisions > uint64(revisions):
+		return p, ErrCursor
+	case p.unfinal < snap.From:
+		return p, notHeld(p.unfinal, snap)
+	}
+	return p, nil
+}
+
+func notHeld(block uint64, snap *snapshot.Snapshot) error {
+	return fmt.Errorf("block %d %w: the dataset has blocks %d to %d", block, ErrNotHeld, snap.From, snap.Next-1)
+}
