@@ -203,7 +203,7 @@ func (e *Engine) explain(err error) error {
 	switch text := string(message); {
 	case errors.Is(err, duck.ErrTooLarge):
 		return fmt.Errorf("%w: its result has over %d rows or %s; add a LIMIT, or raise --max-rows and --max-memory", ErrLimit, e.limits.Rows, humanize.IBytes(e.limits.Memory/2))
-	case errors.Is(err, duck.ErrDied) || strings.Contains(text, "Out of Memory") || strings.Contains(text, "bad_alloc"):
+	case errors.Is(err, duck.ErrOutOfMemory):
 		first, _, _ := strings.Cut(err.Error(), "\n")
 		return fmt.Errorf("%w: it may use %s of memory; narrow it, or raise --max-memory (%s)", ErrLimit, humanize.IBytes(e.limits.Memory), first)
 	case fromDuck && overflowMessage.MatchString(text):

@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/hot"
@@ -69,7 +68,7 @@ type Bound struct {
 // Bind has DuckDB parse a statement and work out its types, over tables in which the columns beside a wide integer are plain ones.
 func Bind(ctx context.Context, schemas []*rows.Schema, statement string) (b Bound, err error) {
 	limits := DefaultLimits()
-	process, err := duck.Start(os.TempDir(), limits.Memory)
+	process, err := duck.Start(limits.Memory)
 	if err != nil {
 		return b, err
 	}

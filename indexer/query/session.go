@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ const (
 
 // session is a DuckDB process that knows the dataset's tables and views.
 type session struct {
-	process *duck.Process
+	process duck.Instance
 	scratch string
 	// broken says why each view that could not be made was not, by lower-case name.
 	broken         map[string]error
@@ -40,7 +41,9 @@ func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entit
 	if err != nil {
 		return nil, err
 	}
-	process, err := duck.Start(dir, e.limits.Memory)
+	// DuckDB would take some characters in the dataset's path for wildcards, so it reads through a link.
+	_ = os.Symlink(filepath.Join(dir, segment.Folder), filepath.Join(e.scratch, segment.Folder)) // an earlier session may have made it
+	process, err := duck.Start(e.limits.Memory)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +100,7 @@ func (s *session) attach(ctx context.Context, snap *snapshot.Snapshot, p *plan) 
 		}
 		var files []string
 		for _, file := range needed(snap, table.Name, scans) {
-			files = append(files, filepath.Join(segment.Folder, file.File)) // relative, as DuckDB would glob the rest
+			files = append(files, filepath.Join(s.scratch, segment.Folder, file.File))
 		}
 		unsealed, err := s.copyOf(table.Name).ofRows(snap, i)
 		if err != nil {

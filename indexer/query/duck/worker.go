@@ -3,28 +3,34 @@ package duck
 import (
 	"bufio"
 	"context"
-	"database/sql"
 	"encoding/gob"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
-
-	_ "github.com/duckdb/duckdb-go/v2" // the driver
 )
 
+// workerVariable marks a process as a child, and holds its memory limit in bytes.
 const workerVariable = "MYNAH_SQL_WORKER"
 
-// init turns the process into a worker if Start made it. Doing it here lets any
-// binary that links this package, a test too, serve as its own child.
-func init() {
+var useChildren atomic.Bool
+
+// UseChildProcesses makes every later Start run DuckDB in a child process with a
+// hard memory limit. Call it first in main or TestMain: the child is the same
+// binary, and there this call serves the parent's requests and never returns.
+func UseChildProcesses() {
 	memory, err := strconv.ParseUint(os.Getenv(workerVariable), 10, 64)
 	if err != nil {
+		useChildren.Store(true)
 		return
 	}
-	signal.Ignore(os.Interrupt) // the parent decides what Ctrl-C means
+
+	// The parent decides what Ctrl-C means.
+	signal.Ignore(os.Interrupt)
+
 	if err := limitMemory(memory); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -36,77 +42,51 @@ func init() {
 // limitMemory bounds the address space that can be written to. That counts
 // thread stacks and reserves that are never touched, hence the allowance.
 func limitMemory(bytes uint64) error {
-	limit := bytes + bytes/4 + (384+32*uint64(runtime.NumCPU()))<<20
 	var current syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_DATA, &current); err != nil {
 		return err
 	}
-	limit = min(limit, current.Max)
+
+	allowance := bytes/4 + (384+32*uint64(runtime.NumCPU()))<<20
+	limit := min(bytes+allowance, current.Max)
 	return syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: limit, Max: limit})
 }
 
+// response is a child's answer to one Request.
+type response struct {
+	Rows     [][]Value
+	Err      string
+	TooLarge bool
+}
+
+// serve answers the requests on stdin, one after another.
 func serve() {
 	requests := make(chan Request)
-	go func() {
-		for in := gob.NewDecoder(bufio.NewReader(os.Stdin)); ; {
-			var request Request
-			if in.Decode(&request) != nil {
-				os.Exit(0) // the parent has gone, even if a statement is still running
-			}
-			requests <- request
-		}
-	}()
-	out, databases := gob.NewEncoder(os.Stdout), map[string]*sql.Conn{}
+	go readRequests(requests)
+
+	databases := newLocal()
+	out := gob.NewEncoder(os.Stdout)
 	for request := range requests {
-		r, err := run(databases, request)
+		rows, tooLarge, err := databases.run(context.Background(), request)
+		answer := response{Rows: rows, TooLarge: tooLarge}
 		if err != nil {
-			r = response{Err: err.Error()}
+			answer = response{Err: err.Error()}
 		}
-		if out.Encode(r) != nil {
+
+		if err := out.Encode(answer); err != nil {
 			return
 		}
 	}
 }
 
-func run(databases map[string]*sql.Conn, request Request) (r response, err error) {
-	ctx := context.Background()
-	if databases[request.Database] == nil {
-		db, err := sql.Open("duckdb", "?autoload_known_extensions=false&autoinstall_known_extensions=false")
-		if err != nil {
-			return r, err
+// readRequests runs beside the statements, so that the child ends with its parent even in the middle of one.
+func readRequests(requests chan<- Request) {
+	in := gob.NewDecoder(bufio.NewReader(os.Stdin))
+	for {
+		var request Request
+		if err := in.Decode(&request); err != nil {
+			os.Exit(0)
 		}
-		if databases[request.Database], err = db.Conn(ctx); err != nil {
-			return r, err
-		}
+		requests <- request
 	}
-	args := make([]any, len(request.Args))
-	for i, arg := range request.Args {
-		args[i] = arg
-	}
-	rows, err := databases[request.Database].QueryContext(ctx, request.SQL, args...)
-	if err != nil {
-		return r, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return r, err
-	}
-	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-	for i := range values {
-		targets[i] = &values[i]
-	}
-	for size := 0; rows.Next(); {
-		if err := rows.Scan(targets...); err != nil {
-			return r, err
-		}
-		row := make([]Value, len(values))
-		for i, v := range values {
-			row[i], size = Value{v.String, !v.Valid}, size+len(v.String)+24
-		}
-		if r.Rows = append(r.Rows, row); request.MaxRows > 0 && len(r.Rows) > request.MaxRows || request.MaxBytes > 0 && size > request.MaxBytes {
-			return response{TooLarge: true}, nil
-		}
-	}
-	return r, rows.Err()
 }
