@@ -23,11 +23,13 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
 // TestMain puts this test binary on the PATH as mynah.
 func TestMain(m *testing.M) {
+	duck.UseChildProcesses()
 	testscript.Main(m, map[string]func(){"mynah": func() { os.Exit(cli.Main()) }})
 }
 

@@ -11,9 +11,14 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	_ "github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/tapes"
 )
+
+func TestMain(m *testing.M) {
+	duck.UseChildProcesses()
+	os.Exit(m.Run())
+}
 
 // duckSeconds is how long a DuckDB that is already open takes over a statement.
 func duckSeconds(b *testing.B, statement string) float64 {

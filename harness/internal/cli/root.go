@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -44,6 +45,8 @@ type app struct {
 
 // Main runs the process's command line and returns its exit code.
 func Main() int {
+	duck.UseChildProcesses()
+
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

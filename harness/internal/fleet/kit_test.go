@@ -24,11 +24,13 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/cli"
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
 // TestMain puts this test binary on the PATH as mynah.
 func TestMain(m *testing.M) {
+	duck.UseChildProcesses()
 	testscript.Main(m, map[string]func(){"mynah": func() { os.Exit(cli.Main()) }})
 }
 
