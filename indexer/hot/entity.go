@@ -26,6 +26,8 @@ type Entity struct {
 	Next uint64    `json:"next"`
 	At   time.Time `json:"at"`
 	Rows uint64    `json:"rows"`
+	// Version changes whenever the rows do; see journal.go. SetEntity fills it in.
+	Version uint64 `json:"version,omitempty"`
 	// Fault says why it stopped, while applying the blocks up to FaultBlock.
 	Fault      string `json:"fault,omitempty"`
 	FaultBlock uint64 `json:"fault_block,omitempty"`
@@ -138,6 +140,7 @@ func (w Writes) Value(key []byte) ([]byte, error) { return get(w.Reader, key) }
 
 // SetEntity stores an entity with its writes, if any, which it takes over.
 func (c *Change) SetEntity(e Entity, writes Writes) {
+	e.Version = c.journal(e.Name, writes.Batch)
 	if other := writes.Batch; other != nil {
 		if other.Len() > c.batch.Len() { // the smaller is copied; no key is in both
 			c.batch, other = other, c.batch
@@ -150,7 +153,7 @@ func (c *Change) SetEntity(e Entity, writes Writes) {
 
 // DropEntity removes all that is stored of an entity.
 func (c *Change) DropEntity(name string) {
-	for _, prefix := range [][]byte{OutputPrefix(name), WorkingPrefix(name)} {
+	for _, prefix := range [][]byte{OutputPrefix(name), WorkingPrefix(name), journalPrefixOf(name)} {
 		c.note(c.batch.DeleteRange(prefix, PrefixEnd(prefix), nil))
 	}
 	c.note(c.batch.Delete(fmt.Appendf(nil, "%c%s", entityPrefix, name), nil))
