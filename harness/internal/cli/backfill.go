@@ -14,14 +14,30 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-func (a *app) backfillCommand() *cobra.Command {
-	o := a.options()
-	var exact bool
-	var profiles string
+type backfillCommand struct {
+	app       *app
+	nest      nestFlags
+	index     indexFlags
+	endpoints endpointFlags
+	tape      tapeFlags
+	pool      poolFlags
+	stores    storeFlag
+	stats     statsFlag
+
+	record   string
+	exact    bool
+	profiles string
+	// nestFrom is a tape whose nest a benchmark wants indexed from an endpoint.
+	nestFrom string
+}
+
+func newBackfillCommand(a *app) *cobra.Command {
+	c := &backfillCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:   "backfill",
 		Short: "Index a range of final blocks into Parquet",
@@ -31,113 +47,150 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
   mynah backfill --replay run.tape --data replayed
   mynah backfill --temporal 127.0.0.1:7233 --store s3://bucket/usdc --data data`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkReplayFlags(cmd, o.replay != "", exact); err != nil {
-				return err
-			}
-			if o.pool.Address != "" || len(o.stores) > 0 {
-				return o.backfillOnPool(cmd)
-			}
-			stopProfiles := func() error { return nil }
-			if profiles != "" {
-				var err error
-				if stopProfiles, err = bench.StartProfiles(profiles); err != nil {
-					return err
-				}
-			}
-			update, stop := a.console.progress()
-			result, err := o.backfill(cmd.Context(), exact, update)
-			stop()
-			if err = errors.Join(err, stopProfiles()); err == nil && o.stats != "" {
-				err = bench.Stats{Result: result}.Save(o.stats)
-			}
-			if err != nil {
-				return err
-			}
-			return a.print(result, "%s", describeBackfill(result))
-		},
+		RunE: c.run,
 	}
-	o.dataFlags(cmd)
-	o.rangeFlags(cmd)
-	o.pathFlag(cmd)
-	o.fetchFlags(cmd)
-	o.rpcFlags(cmd)
-	o.replayFlag(cmd)
-	o.proveFlag(cmd)
-	o.submitFlags(cmd)
-	cmd.Flags().StringVar(&o.record, "record", "", "append every exchange to this `tape`")
-	cmd.Flags().BoolVar(&exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
-	cmd.Flags().StringVar(&profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
-	latencyFlag(cmd, &o.latency)
-	hiddenFlag(cmd, &o.stats, "stats")
-	hiddenFlag(cmd, &o.nestFrom, "nest-from")
+
+	c.nest.add(cmd)
+	c.nest.addData(cmd)
+	c.index.addRange(cmd)
+	c.index.addPath(cmd)
+	c.index.addFetch(cmd)
+	c.index.addProve(cmd)
+	c.endpoints.add(cmd)
+	c.tape.add(cmd)
+	c.tape.latency.add(cmd)
+	c.pool.add(cmd)
+	c.stores.add(cmd)
+	c.stats.add(cmd)
+
+	flags := cmd.Flags()
+	flags.StringVar(&c.record, "record", "", "append every exchange to this `tape`")
+	flags.BoolVar(&c.exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
+	flags.StringVar(&c.profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
+	hiddenFlag(cmd, &c.nestFrom, "nest-from")
 	return cmd
 }
 
-func firstGiven(cmd *cobra.Command, names ...string) string {
-	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
-		return names[i]
+func (c *backfillCommand) run(cmd *cobra.Command, _ []string) error {
+	replaying := c.tape.path != ""
+	if err := checkReplayFlags(cmd, replaying, c.exact); err != nil {
+		return err
 	}
-	return ""
+	if c.pool.given() || c.stores.given() {
+		return c.runOnPool(cmd)
+	}
+
+	stopProfiles := func() error { return nil }
+	if c.profiles != "" {
+		var err error
+		stopProfiles, err = bench.StartProfiles(c.profiles)
+		if err != nil {
+			return err
+		}
+	}
+
+	backfill := c.fromEndpoints
+	if replaying {
+		backfill = c.fromTape
+	}
+	update, stop := c.app.console.progress()
+	result, err := backfill(cmd.Context(), update)
+	stop()
+	if err := errors.Join(err, stopProfiles()); err != nil {
+		return err
+	}
+
+	if err := c.stats.save(bench.Stats{Result: result}); err != nil {
+		return err
+	}
+	return c.app.print(result, "%s", describeBackfill(result))
 }
 
+// checkReplayFlags refuses flags that would have no effect with, or without, a replay.
 func checkReplayFlags(cmd *cobra.Command, replaying, exact bool) error {
-	switch {
-	case replaying && firstGiven(cmd, "record") != "":
+	if replaying && cmd.Flags().Changed("record") {
 		return usagef("--replay cannot go with --record; to add to a tape, use `mynah tape extend`")
-	case !replaying && firstGiven(cmd, "exact", "latency") != "":
-		return usagef("--%s needs --replay TAPE", firstGiven(cmd, "exact", "latency"))
 	}
-	if name := firstGiven(cmd, "from", "to", "path", "window", "concurrency", "timeout", "latency", "prove", "poll"); exact && name != "" {
-		return usagef("--exact repeats the recorded settings, so it cannot go with --%s", name)
+
+	needsTape := firstGiven(cmd, "exact", "latency")
+	if !replaying && needsTape != "" {
+		return usagef("--%s needs --replay TAPE", needsTape)
+	}
+
+	setting := firstGiven(cmd, "from", "to", "path", "window", "concurrency", "timeout", "latency", "prove", "poll")
+	if exact && setting != "" {
+		return usagef("--exact repeats the recorded settings, so it cannot go with --%s", setting)
 	}
 	return nil
 }
 
-func (o *options) backfill(ctx context.Context, exact bool, progress func(ingest.Progress)) (result ingest.Result, err error) {
-	if o.replay != "" {
-		r, err := o.openReplay(nil)
-		if err != nil {
-			return result, err
-		}
-		defer r.Tape.Close()
-		if r.Progress = progress; exact {
-			return replay.Exact(ctx, r)
-		}
-		return replay.Backfill(ctx, r)
-	}
-	run := live.Options{Data: o.dataDir(), From: o.from, Log: o.log, Progress: progress}
-	if o.nestFrom == "" {
-		run.Nest, err = o.loadNest()
-	} else if r, openErr := o.openReplay([]string{o.nestFrom}); openErr == nil {
-		run.Nest, err = r.Nest, r.Tape.Close()
-	} else {
-		err = openErr
-	}
+func (c *backfillCommand) fromTape(ctx context.Context, progress func(ingest.Progress)) (ingest.Result, error) {
+	run, err := c.tape.open(c.app, c.nest, c.index)
 	if err != nil {
-		return result, err
+		return ingest.Result{}, err
 	}
-	run.Settings = o.liveSettings(run.Nest)
+	defer run.Tape.Close()
+
+	run.Progress = progress
+	run.Settings.IPFSDeadline = c.endpoints.ipfsDeadline
+	run.Settings.Timeout = c.endpoints.timeout
+	if c.exact {
+		return replay.Exact(ctx, run)
+	}
+	return replay.Backfill(ctx, run)
+}
+
+func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(ingest.Progress)) (ingest.Result, error) {
+	n, err := c.loadNest()
+	if err != nil {
+		return ingest.Result{}, err
+	}
+
+	run := live.Options{
+		Nest:     n,
+		Data:     c.nest.dataDir(),
+		From:     c.index.from,
+		Settings: c.endpoints.apply(c.app, c.index.settings, n),
+		Log:      c.app.log,
+		Progress: progress,
+	}
 	if err := run.Settings.Check(); err != nil {
-		return result, err
+		return ingest.Result{}, err
 	}
-	if o.record != "" {
-		if run.Recorder, err = tapes.Append(o.record); err != nil {
-			return result, err
-		}
-		defer func() { err = errors.Join(err, run.Recorder.Close()) }()
+	if c.record == "" {
+		return live.Backfill(ctx, run)
 	}
-	return live.Backfill(ctx, run)
+
+	run.Recorder, err = tapes.Append(c.record)
+	if err != nil {
+		return ingest.Result{}, err
+	}
+	result, err := live.Backfill(ctx, run)
+	return result, errors.Join(err, run.Recorder.Close())
+}
+
+func (c *backfillCommand) loadNest() (*nest.Nest, error) {
+	if c.nestFrom == "" {
+		return c.nest.load(c.app)
+	}
+
+	opened, err := tapeFlags{path: c.nestFrom}.open(c.app, c.nest, c.index)
+	if err != nil {
+		return nil, err
+	}
+	return opened.Nest, opened.Tape.Close()
 }
 
 func describeBackfill(r ingest.Result) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "sealed blocks %d to %d%s: %d rows, %d of them new\n", r.FromBlock, r.SealedThrough, syntheticLabel(r.Synthetic), r.Rows, r.NewRows)
+
 	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, table := range slices.Sorted(maps.Keys(r.Tables)) {
 		fmt.Fprintf(out, "  %s\t%d\n", table, r.Tables[table])
 	}
-	_ = out.Flush() // a strings.Builder cannot fail
+	_ = out.Flush() // A strings.Builder cannot fail.
+
 	if r.Oddities != (ingest.Oddities{}) {
 		fmt.Fprintf(&text, "%d kept raw, %d with dirty addresses masked, %d duplicate logs dropped\n", r.Raw, r.DirtyAddresses, r.Duplicates)
 	}
@@ -145,11 +198,4 @@ func describeBackfill(r ingest.Result) string {
 		fmt.Fprintf(&text, "proven up to block %d, %s; %d answers of logs were overruled\n", p.Last.Number, p.Last.Hash, p.Overruled)
 	}
 	return text.String() + "digest " + r.Digest + "\n"
-}
-
-func syntheticLabel(synthetic bool) string {
-	if synthetic {
-		return " of the synthetic chain"
-	}
-	return ""
 }

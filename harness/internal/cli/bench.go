@@ -3,142 +3,168 @@ package cli
 import (
 	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
-	"github.com/mynah-indexer/mynah/harness/internal/build"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
+	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// measured starts a report that says what was measured, and on what.
-func measured(title string, tape *tapes.Tape) *reports.Report {
-	r := reports.New(title)
-	if tape != nil {
-		r.Note("tape", "%s (%s)", tape.Name(), tape.Hash())
+// timedReplayFlags describe a replay that is to be timed in processes of its own.
+type timedReplayFlags struct {
+	nest  nestFlags
+	index indexFlags
+	tape  tapeFlags
+}
+
+func (f *timedReplayFlags) add(cmd *cobra.Command) {
+	f.index = defaultIndexFlags()
+
+	f.nest.add(cmd)
+	f.index.addRange(cmd)
+	f.index.addPath(cmd)
+	f.index.addFetch(cmd)
+	f.tape.add(cmd)
+	f.tape.latency.add(cmd)
+}
+
+// open opens the tape that --replay or the argument names. The caller closes it.
+func (f *timedReplayFlags) open(a *app, args []string) (replay.Options, error) {
+	if err := f.tape.takeArgument(args); err != nil {
+		return replay.Options{}, err
 	}
-	r.Note("build", "%s", build.Version())
-	r.Note("machine", "%s", bench.Machine())
-	return r
+	return f.tape.open(a, f.nest, f.index)
 }
 
-// passOn spells out those of the named flags that were given, for another process.
-func passOn(cmd *cobra.Command, names ...string) (args []string) {
-	cmd.Flags().Visit(func(f *pflag.Flag) {
-		if slices.Contains(names, f.Name) {
-			args = append(args, "--"+f.Name+"="+f.Value.String())
-		}
-	})
-	return args
+// commandLine returns the arguments of one such process.
+func (f *timedReplayFlags) commandLine(cmd *cobra.Command) []string {
+	given := passOn(cmd, "dir", "from", "to", "path", "window", "concurrency", "latency")
+	return append([]string{"backfill", "--replay=" + f.tape.path}, given...)
 }
 
-// replayFlags adds the flags that describe a replay to be measured.
-func (o *options) replayFlags(cmd *cobra.Command) {
-	o.dirFlag(cmd)
-	o.rangeFlags(cmd)
-	o.pathFlag(cmd)
-	o.fetchFlags(cmd)
-	o.replayFlag(cmd)
-	latencyFlag(cmd, &o.latency)
-	o.outFlag(cmd)
+// seriesFlags say how often to run a benchmark, and what each run must keep to.
+type seriesFlags struct {
+	series bench.Series
 }
 
-func (o *options) replayArgs(cmd *cobra.Command) []string {
-	return append([]string{"backfill", "--replay=" + o.replay}, passOn(cmd, "dir", "from", "to", "path", "window", "concurrency", "latency")...)
+func (f *seriesFlags) add(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&f.series.Runs, "runs", 7, "how many runs to measure, after one to warm up")
+	cmd.Flags().Var((*size)(&f.series.MaxRSS), "max-rss", "fail if a run's peak memory is above this, such as 256MB")
 }
 
-func seriesFlags(cmd *cobra.Command, b *bench.Series) {
-	cmd.Flags().IntVar(&b.Runs, "runs", 7, "how many runs to measure, after one to warm up")
-	cmd.Flags().Var((*size)(&b.MaxRSS), "max-rss", "fail if a run's peak memory is above this, such as 256MB")
-}
-
-func runSeries(ctx context.Context, b bench.Series, r *reports.Report) (samples []bench.Sample, err error) {
-	if b.Runs < 1 {
-		return nil, usagef("--runs must be at least 1")
+// measure runs mynah with the arguments, and adds the benchmark to the report.
+func (f seriesFlags) measure(ctx context.Context, r *reports.Report, name string, args []string) error {
+	if f.series.Runs < 1 {
+		return usagef("--runs must be at least 1")
 	}
-	if b.Binary, err = os.Executable(); err != nil {
-		return nil, err
-	}
-	err = withScratch(func(dir string) (err error) {
-		b.Scratch = dir
-		samples, err = b.Run(ctx, r)
-		return err
-	})
-	return samples, err
+
+	f.series.Name = name
+	f.series.Args = args
+	_, err := f.series.RunSelf(ctx, r)
+	return err
 }
 
-func (a *app) benchBackfillCommand() *cobra.Command {
-	o := a.options()
-	var b bench.Series
+type benchBackfillCommand struct {
+	app    *app
+	replay timedReplayFlags
+	runs   seriesFlags
+	out    reportFlag
+	digest string
+}
+
+func newBenchBackfillCommand(a *app) *cobra.Command {
+	c := &benchBackfillCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "backfill [--replay] TAPE",
 		Short:   "Time the replay of a tape, each run in a fresh process",
 		Example: "  mynah bench backfill --replay run.tape --max-rss 256MB --out reports",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			opened, err := o.openReplay(args)
-			if err != nil {
-				return err
-			}
-			defer opened.Tape.Close()
-			r := measured("bench backfill", opened.Tape)
-			b.Name, b.Args, b.Digest = "backfill/"+string(o.settings.Path), o.replayArgs(cmd), strings.TrimPrefix(strings.ToLower(b.Digest), "0x")
-			_, err = runSeries(cmd.Context(), b, r)
-			return a.report(r, err)
-		},
+		RunE:    c.run,
 	}
-	o.replayFlags(cmd)
-	seriesFlags(cmd, &b)
-	cmd.Flags().StringVar(&b.Digest, "digest", "", "the digest that every run must give (default: the tape's, where it applies)")
-	cmd.Flags().StringVar(&b.Profile, "profile", "", "keep the warm-up's CPU, heap and execution profiles in this `folder`")
+
+	c.replay.add(cmd)
+	c.runs.add(cmd)
+	c.out.add(cmd)
+
+	flags := cmd.Flags()
+	flags.StringVar(&c.digest, "digest", "", "the digest that every run must give (default: the tape's, where it applies)")
+	flags.StringVar(&c.runs.series.Profile, "profile", "", "keep the warm-up's CPU, heap and execution profiles in this `folder`")
 	return cmd
 }
 
-func (a *app) benchQueryCommand() *cobra.Command {
-	o := a.options()
-	b := bench.Series{Name: "query"}
+func (c *benchBackfillCommand) run(cmd *cobra.Command, args []string) error {
+	opened, err := c.replay.open(c.app, args)
+	if err != nil {
+		return err
+	}
+	defer opened.Tape.Close()
+
+	r := bench.NewReport("bench backfill", opened.Tape)
+	name := "backfill/" + string(opened.Settings.Path)
+	c.runs.series.Digest = strings.TrimPrefix(strings.ToLower(c.digest), "0x")
+	if err := c.runs.measure(cmd.Context(), r, name, c.replay.commandLine(cmd)); err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
+}
+
+type benchQueryCommand struct {
+	app     *app
+	subject subjectFlags
+	runs    seriesFlags
+	out     reportFlag
+}
+
+func newBenchQueryCommand(a *app) *cobra.Command {
+	c := &benchQueryCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:     "query QUERY",
 		Short:   "Time a query, each run in a fresh process",
 		Example: "  mynah bench query 'SELECT sum(value_big) FROM token__transfer' --replay run.tape",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
-				d, err := segment.Open(vfs.Default, s.Data)
-				if err != nil {
-					return err
-				}
-				r := measured("bench query", s.Tape)
-				verify.Describe(r, d.Summary())
-				r.Note("query", "%s", args[0])
-				b.Args = append(queryArgs(o.dir, s.Data, o.replay, args[0]), passOn(cmd, "max-time", "max-memory", "max-rows")...)
-				_, err = runSeries(cmd.Context(), b, r)
-				return a.report(r, err)
-			})
-		},
+		RunE:    c.run,
 	}
-	o.dataFlags(cmd)
-	o.replayFlag(cmd)
-	o.limitFlags(cmd)
-	o.outFlag(cmd)
-	seriesFlags(cmd, &b)
+
+	c.subject.add(cmd)
+	c.runs.add(cmd)
+	c.out.add(cmd)
 	return cmd
 }
 
-func queryArgs(dir, data, tape, statement string) []string {
-	return []string{"sql", "--format=csv", "--dir=" + dir, "--data=" + data, "--replay=" + tape, " " + statement} // the space keeps a comment from being a flag
+func (c *benchQueryCommand) run(cmd *cobra.Command, args []string) error {
+	statement := args[0]
+	return c.subject.with(cmd.Context(), c.app, func(subject verify.Subject) error {
+		dataset, err := segment.Open(vfs.Default, subject.Data)
+		if err != nil {
+			return err
+		}
+
+		r := bench.NewReport("bench query", subject.Tape)
+		verify.Describe(r, dataset.Summary())
+		r.Note("query", "%s", statement)
+
+		commandLine := bench.QueryArgs(c.subject.nest.dir, subject.Data, c.subject.tape.path, statement)
+		commandLine = append(commandLine, passOn(cmd, "max-time", "max-memory", "max-rows")...)
+		if err := c.runs.measure(cmd.Context(), r, "query", commandLine); err != nil {
+			return err
+		}
+		return c.app.report(r, c.out)
+	})
 }
 
-func (a *app) benchTipCommand() *cobra.Command {
-	o, tip := a.options(), bench.DefaultTip()
+type benchTipCommand struct {
+	app *app
+	out reportFlag
+	tip bench.Tip
+}
+
+func newBenchTipCommand(a *app) *cobra.Command {
+	c := &benchTipCommand{app: a, tip: bench.DefaultTip()}
 	cmd := &cobra.Command{
 		Use:   "tip",
 		Short: "Time how soon a new block can be queried, and point reads",
@@ -146,21 +172,35 @@ func (a *app) benchTipCommand() *cobra.Command {
 until its rows can be queried, less the node's own time, beside one synced Pebble write of the same rows.`,
 		Example: "  mynah bench tip --max-writes 3",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if tip.Blocks < 10 || tip.Blocks > 100_000 || tip.Events < 1 || tip.Events > 10_000 {
-				return usagef("--blocks must be from 10 to 100,000, and --events from 1 to 10,000")
-			}
-			return withScratch(func(dir string) error {
-				r := measured("bench tip", nil)
-				tip.Scratch = dir
-				return a.report(r, tip.Run(cmd.Context(), r))
-			})
-		},
+		RunE:    c.run,
 	}
-	o.outFlag(cmd)
-	numberFlag(cmd, &tip.Blocks, "timed-blocks", "how many blocks to time, each time")
-	numberFlag(cmd, &tip.Events, "events-per-block", "how many transfers a block holds, on average")
-	numberFlag(cmd, &tip.History, "history", "how many blocks to index in between")
-	cmd.Flags().Float64Var(&tip.MaxWrites, "max-writes", 0, "fail if the median block takes longer than this many synced writes")
+
+	c.out.add(cmd)
+	numberFlag(cmd, &c.tip.Blocks, "timed-blocks", "how many blocks to time, each time")
+	numberFlag(cmd, &c.tip.Events, "events-per-block", "how many transfers a block holds, on average")
+	numberFlag(cmd, &c.tip.History, "history", "how many blocks to index in between")
+	cmd.Flags().Float64Var(&c.tip.MaxWrites, "max-writes", 0, "fail if the median block takes longer than this many synced writes")
 	return cmd
+}
+
+func (c *benchTipCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.tip.Blocks < 10 || c.tip.Blocks > 100_000 {
+		return usagef("--timed-blocks must be from 10 to 100,000")
+	}
+	if c.tip.Events < 1 || c.tip.Events > 10_000 {
+		return usagef("--events-per-block must be from 1 to 10,000")
+	}
+
+	scratch, err := newScratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	c.tip.Scratch = scratch
+
+	r := bench.NewReport("bench tip", nil)
+	if err := c.tip.Run(cmd.Context(), r); err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
 }

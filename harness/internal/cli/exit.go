@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
+	"github.com/mynah-indexer/mynah/harness/internal/demo"
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
+	"github.com/mynah-indexer/mynah/harness/internal/lookup"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
+	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
+	"github.com/mynah-indexer/mynah/harness/internal/simtape"
+	"github.com/mynah-indexer/mynah/harness/internal/splice"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/indexer/hot"
@@ -39,56 +43,88 @@ type verdict reports.Status
 
 func (v verdict) Error() string { return string(v) }
 
-// failedCheck is a check that failed outside any report.
-type failedCheck struct{ error }
-
+// usageError is a mistake on the command line.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-var (
-	failedChecks = []error{verdict(reports.Fail), replay.ErrDigest, proof.ErrWrong, ingest.ErrFinalChanged, publish.ErrMismatch}
-	badInputs    = []error{
-		ingest.ErrSettings, ingest.ErrNotFinal, rpc.ErrEndpoint, rpc.ErrWrongChain,
-		segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked, hot.ErrNewer,
-		tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked, sim.ErrConfig, bench.ErrNoBuild, query.ErrStatement, parity.ErrInput, store.ErrConfig,
-		syscall.ENOTDIR, syscall.EISDIR,
-	}
-)
-
-func exitCode(err error) int {
-	is := func(target error) bool { return errors.Is(err, target) }
-	_, isUsage := errors.AsType[usageError](err)
-	_, inFile := errors.AsType[*userfile.Error](err)
-	_, failed := errors.AsType[failedCheck](err)
-	if run, ok := errors.AsType[*bench.RunError](err); ok && run.ExitCode >= exitFailed && run.ExitCode <= exitUnfinished {
-		return run.ExitCode
-	}
-	if job, ok := errors.AsType[*fleet.Failure](err); ok {
-		return cmp.Or(job.ExitCode, exitUnfinished)
-	}
-	switch {
-	case errors.Is(err, snapshot.ErrNoCopy) && !errors.Is(err, store.ErrConfig) && !errors.Is(err, segment.ErrNoDataset):
-	case failed || slices.ContainsFunc(failedChecks, is):
-		return exitFailed
-	case isUsage || inFile || slices.ContainsFunc(badInputs, is):
-		return exitBadInput
-	}
-	return exitUnfinished
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
 }
 
-// explain adds the remedy for errors that come from the operating system without one.
-func explain(err error) string {
-	var lines []string
-	for line := range strings.Lines(err.Error()) {
-		lines = append(lines, reports.Printable(strings.ReplaceAll(strings.TrimRight(line, "\n"), "\t", "  ")))
+// A matcher reports whether an error is of a certain kind.
+type matcher func(error) bool
+
+// is matches the errors that wrap any of the targets.
+func is(targets ...error) matcher {
+	return func(err error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
-	message := strings.Join(slices.Compact(lines), "\n")
+}
+
+// isType matches the errors that wrap one of type E.
+func isType[E error](err error) bool {
+	_, found := errors.AsType[E](err)
+	return found
+}
+
+func matchesAny(matchers []matcher, err error) bool {
+	return slices.ContainsFunc(matchers, func(matches matcher) bool { return matches(err) })
+}
+
+// failedChecks are the errors that end in exit 1.
+var failedChecks = []matcher{
+	is(verdict(reports.Fail)),
+	is(ingest.ErrFinalChanged),
+	is(proof.ErrWrong),
+	is(publish.ErrMismatch),
+	is(replay.ErrDigest),
+	is(simtape.ErrWrongRows),
+}
+
+// badInputs are the errors that end in exit 2.
+var badInputs = []matcher{
+	isType[usageError],
+	isType[*userfile.Error],
+	is(bench.ErrNoBuild),
+	isType[*demo.OccupiedError],
+	is(hot.ErrNewer),
+	is(ingest.ErrSettings, ingest.ErrNotFinal),
+	is(lookup.ErrNotVerified),
+	is(parity.ErrInput),
+	is(query.ErrStatement),
+	is(rpc.ErrEndpoint, rpc.ErrWrongChain),
+	isType[*scaffold.InputError],
+	is(segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked),
+	is(sim.ErrConfig),
+	isType[*splice.MismatchError],
+	is(store.ErrConfig),
+	is(syscall.ENOTDIR, syscall.EISDIR),
+	is(tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked),
+}
+
+// exitCode classifies an error. One that is in neither list ends in exit 3.
+func exitCode(err error) int {
+	// A failure in another process of ours has been classified there.
+	run, inRun := errors.AsType[*bench.RunError](err)
+	if inRun && run.ExitCode >= exitFailed && run.ExitCode <= exitUnfinished {
+		return run.ExitCode
+	}
+	if job, inJob := errors.AsType[*fleet.Failure](err); inJob {
+		return cmp.Or(job.ExitCode, exitUnfinished)
+	}
+
+	// That no copy of a store could be read is not the user's mistake, even if
+	// a copy is damaged, unless the store was named wrongly.
+	namedWrongly := is(store.ErrConfig, segment.ErrNoDataset)
+	if errors.Is(err, snapshot.ErrNoCopy) && !namedWrongly(err) {
+		return exitUnfinished
+	}
+
 	switch {
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG):
-		return message + "\nThe disk is full, or a size limit is reached. Free some space and run the command again: the dataset is as it was at its last commit."
-	case errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR):
-		return message + "\nCheck the path and its permissions."
+	case matchesAny(failedChecks, err):
+		return exitFailed
+	case matchesAny(badInputs, err):
+		return exitBadInput
+	default:
+		return exitUnfinished
 	}
-	return message
 }

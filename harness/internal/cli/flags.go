@@ -3,16 +3,17 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/mynah-indexer/mynah/harness/internal/fleet"
+	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -22,85 +23,267 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// options holds the flags that mean the same in every command that has them.
-type options struct {
-	*app
-	dir, data      string
-	record, replay string
-	latency        latency
-	// stores are copies of one dataset. Commands that write take one.
-	stores []string
-	pool   fleet.Pool
-	// nestFrom and stats are how a benchmark gives its runs a nest, and hears from them.
-	nestFrom, stats string
-	from            *uint64
-	settings        ingest.Settings
-	limits          query.Limits
+// This file holds the groups of flags that several commands share. A command
+// has a group as a field, and calls its add methods to declare the flags.
+
+// nestFlags name the folders of the nest and of its dataset.
+type nestFlags struct {
+	dir string
+	// data is empty unless --data is given.
+	data string
 }
 
-func (a *app) options() *options {
-	return &options{app: a, settings: ingest.DefaultSettings(), limits: query.DefaultLimits()}
+// add declares --dir.
+func (f *nestFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.dir, "dir", ".", "the nest's `folder`")
 }
 
-func (o *options) dirFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.dir, "dir", ".", "the nest's `folder`")
+func (f *nestFlags) addData(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.data, "data", "", "the dataset's `folder` (default <dir>/data)")
 }
 
-func (o *options) dataFlags(cmd *cobra.Command) {
-	o.dirFlag(cmd)
-	cmd.Flags().StringVar(&o.data, "data", "", "the dataset's `folder` (default <dir>/data)")
+// dataDir returns the dataset's folder, which by default is inside the nest's.
+func (f nestFlags) dataDir() string {
+	return cmp.Or(f.data, filepath.Join(f.dir, "data"))
 }
 
-func (o *options) dataDir() string { return cmp.Or(o.data, filepath.Join(o.dir, "data")) }
+// load reads the nest, by the decoding rules of its dataset or else of the other stamps.
+func (f nestFlags) load(a *app, others ...nest.Stamp) (*nest.Nest, error) {
+	stamps := append([]nest.Stamp{segment.ReadStamp(vfs.Default, f.dataDir())}, others...)
+	n, err := nest.LoadFor(nest.Dir(f.dir), stamps...)
+	if err != nil {
+		return nil, err
+	}
 
-func (o *options) fromFlag(cmd *cobra.Command) {
-	blockFlag(cmd, &o.from, "from", "the first block (default: the nest's first, or the tape's)")
+	a.printNotes(n)
+	return n, nil
 }
 
-func (o *options) proveFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&o.settings.Prove, "prove", false, "also fetch headers and receipts, and check every row against them")
+// loadOrTapes reads the nest, or takes the tape's own if the folder has none.
+func (f nestFlags) loadOrTapes(a *app, tape *tapes.Tape) (*nest.Nest, error) {
+	n, err := f.load(a, replay.Stamp(tape))
+	if !errors.Is(err, nest.ErrNotFound) {
+		return n, err
+	}
+
+	n, err = replay.Nest(tape)
+	if err != nil {
+		return nil, err
+	}
+	a.printNotes(n)
+	return n, nil
 }
 
-func (o *options) rangeFlags(cmd *cobra.Command) {
-	o.fromFlag(cmd)
-	blockFlag(cmd, &o.settings.To, "to", "the last block (default: the finalized one, or the tape's last)")
+func (a *app) printNotes(n *nest.Nest) {
+	for _, note := range n.Notes {
+		a.note("%s", note)
+	}
 }
 
-func (o *options) pathFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar((*string)(&o.settings.Path), "path", string(o.settings.Path), "the schedule: hot, direct or pipelined")
+// reportFlag is --out, a folder in which to save the command's report.
+type reportFlag struct {
+	dir string
 }
 
-func (o *options) fetchFlags(cmd *cobra.Command) {
-	numberFlag(cmd, &o.settings.Window, "window", "the most blocks in one request")
-	cmd.Flags().IntVar(&o.settings.Concurrency, "concurrency", o.settings.Concurrency, "the most requests at once")
+func (f *reportFlag) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.dir, "out", "", "also write the report into this `folder`, as HTML, JSON, Markdown, JUnit and for benchstat")
 }
 
-func (o *options) rpcFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&o.settings.Endpoints, "rpc", nil, "an endpoint's `URL`; repeatable (default: $MYNAH_RPC, else the nest's rpc_urls)")
+// indexFlags say which blocks to index, and how. Make them with defaultIndexFlags.
+type indexFlags struct {
+	from     *uint64
+	settings ingest.Settings
 }
 
-func (o *options) ipfsFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&o.settings.Gateways, "ipfs", nil, "an IPFS gateway's `URL`; repeatable (default: $MYNAH_IPFS)")
+func defaultIndexFlags() indexFlags {
+	return indexFlags{settings: ingest.DefaultSettings()}
 }
 
-func (o *options) rpcFlags(cmd *cobra.Command) {
-	o.rpcFlag(cmd)
-	o.ipfsFlag(cmd)
-	cmd.Flags().StringArrayVar(&o.settings.StateEndpoints, "state-rpc", nil, "an archive endpoint's `URL`, for contract calls; repeatable (default: $MYNAH_STATE_RPC, else as --rpc)")
-	cmd.Flags().DurationVar(&o.settings.IPFSDeadline, "ipfs-deadline", o.settings.IPFSDeadline, "how long to try for one document before going on without it")
-	cmd.Flags().DurationVar(&o.settings.Timeout, "timeout", o.settings.Timeout, "how long one request may take")
+func (f *indexFlags) addFrom(cmd *cobra.Command) {
+	blockFlag(cmd, &f.from, "from", "the first block (default: the nest's first, or the tape's)")
 }
 
-func (o *options) replayFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.replay, "replay", "", "answer from this `tape`, or folder of them, with no network")
+func (f *indexFlags) addRange(cmd *cobra.Command) {
+	f.addFrom(cmd)
+	blockFlag(cmd, &f.settings.To, "to", "the last block (default: the finalized one, or the tape's last)")
 }
 
-func latencyFlag(cmd *cobra.Command, into *latency) {
-	cmd.Flags().Var(into, "latency", "delay each answer by a time such as 50ms or, from a tape, as \"recorded\"")
+func (f *indexFlags) addPath(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&f.settings.Path), "path", string(f.settings.Path), "the schedule: hot, direct or pipelined")
 }
 
-func (o *options) outFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.out, "out", "", "also write the report into this `folder`, as HTML, JSON, Markdown, JUnit and for benchstat")
+func (f *indexFlags) addFetch(cmd *cobra.Command) {
+	numberFlag(cmd, &f.settings.Window, "window", "the most blocks in one request")
+	cmd.Flags().IntVar(&f.settings.Concurrency, "concurrency", f.settings.Concurrency, "the most requests at once")
+}
+
+func (f *indexFlags) addProve(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.settings.Prove, "prove", false, "also fetch headers and receipts, and check every row against them")
+}
+
+// endpointFlags name the RPC endpoints and IPFS gateways, and how long to wait
+// for them. Make them with defaultEndpointFlags.
+type endpointFlags struct {
+	rpc      []string
+	stateRPC []string
+	ipfs     []string
+
+	ipfsDeadline time.Duration
+	timeout      time.Duration
+}
+
+func defaultEndpointFlags() endpointFlags {
+	defaults := ingest.DefaultSettings()
+	return endpointFlags{ipfsDeadline: defaults.IPFSDeadline, timeout: defaults.Timeout}
+}
+
+// add declares all of the group's flags.
+func (f *endpointFlags) add(cmd *cobra.Command) {
+	f.addRPC(cmd)
+	f.addIPFS(cmd)
+
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.stateRPC, "state-rpc", nil, "an archive endpoint's `URL`, for contract calls; repeatable (default: $MYNAH_STATE_RPC, else as --rpc)")
+	flags.DurationVar(&f.ipfsDeadline, "ipfs-deadline", f.ipfsDeadline, "how long to try for one document before going on without it")
+	flags.DurationVar(&f.timeout, "timeout", f.timeout, "how long one request may take")
+}
+
+func (f *endpointFlags) addRPC(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.rpc, "rpc", nil, "an endpoint's `URL`; repeatable (default: $MYNAH_RPC, else the nest's rpc_urls)")
+}
+
+func (f *endpointFlags) addIPFS(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.ipfs, "ipfs", nil, "an IPFS gateway's `URL`; repeatable (default: $MYNAH_IPFS)")
+}
+
+// rpcURLs returns the endpoints from the flag, or else the environment, or else the nest.
+func (f endpointFlags) rpcURLs(a *app, fromNest []string) []string {
+	return a.chooseURLs(f.rpc, "MYNAH_RPC", fromNest)
+}
+
+// gatewayURLs returns the gateways from the flag, or else the environment.
+func (f endpointFlags) gatewayURLs(a *app) []string {
+	return a.chooseURLs(f.ipfs, "MYNAH_IPFS", nil)
+}
+
+// apply returns the settings with the endpoints and their time limits filled in.
+func (f endpointFlags) apply(a *app, settings ingest.Settings, n *nest.Nest) ingest.Settings {
+	settings.Endpoints = f.rpcURLs(a, n.RPCURLs)
+	settings.StateEndpoints = a.chooseURLs(f.stateRPC, "MYNAH_STATE_RPC", nil)
+	settings.Gateways = f.gatewayURLs(a)
+	settings.IPFSDeadline = f.ipfsDeadline
+	settings.Timeout = f.timeout
+	return settings
+}
+
+// chooseURLs returns the first of three lists that is not empty: a flag's, an
+// environment variable's, or the fallback. The keys in it are masked from now on.
+func (a *app) chooseURLs(fromFlag []string, variable string, fallback []string) []string {
+	urls := fromFlag
+	if len(urls) == 0 {
+		urls = strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " "))
+	}
+	if len(urls) == 0 {
+		urls = fallback
+	}
+
+	for _, url := range urls {
+		a.secrets.LearnURL(url)
+	}
+	return urls
+}
+
+// tapeFlags are --replay, the tape to answer from, and --latency.
+type tapeFlags struct {
+	path    string
+	latency latency
+}
+
+// add declares --replay. Commands that can delay the answers also add the latency.
+func (f *tapeFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.path, "replay", "", "answer from this `tape`, or folder of them, with no network")
+}
+
+// takeArgument lets a command's only argument stand for --replay.
+func (f *tapeFlags) takeArgument(args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if f.path != "" {
+		return usagef("name one tape, with --replay")
+	}
+	f.path = args[0]
+	return nil
+}
+
+// open prepares a replay of the tape. It uses the nest in the given folder, or
+// the tape's own if there is none there. The caller closes the tape.
+func (f tapeFlags) open(a *app, folder nestFlags, index indexFlags) (replay.Options, error) {
+	if f.path == "" {
+		return replay.Options{}, usagef("name one tape, with --replay")
+	}
+	if store.IsURL(f.path) {
+		return replay.Options{}, usagef("a store is replayed with --temporal; on one machine, join its tapes first with `mynah tape fetch`")
+	}
+
+	tape, err := tapes.Open(f.path)
+	if err != nil {
+		return replay.Options{}, err
+	}
+
+	n, err := folder.loadOrTapes(a, tape)
+	if err != nil {
+		return replay.Options{}, errors.Join(err, tape.Close())
+	}
+
+	return replay.Options{
+		Tape:            tape,
+		Nest:            n,
+		Data:            folder.dataDir(),
+		From:            index.from,
+		Settings:        index.settings,
+		Log:             a.log,
+		Latency:         f.latency.fixed,
+		RecordedLatency: f.latency.recorded,
+	}, nil
+}
+
+// limitFlags bound what SQL may use. Make them with defaultLimitFlags.
+type limitFlags struct {
+	limits query.Limits
+}
+
+func defaultLimitFlags() limitFlags {
+	return limitFlags{limits: query.DefaultLimits()}
+}
+
+// add declares all of the group's flags.
+func (f *limitFlags) add(cmd *cobra.Command) {
+	cmd.Flags().Var((*size)(&f.limits.Memory), "max-memory", "how much memory the command's SQL may use")
+	f.addPerStatement(cmd)
+}
+
+// addPerStatement leaves out --max-memory, for a command that divides its memory itself.
+func (f *limitFlags) addPerStatement(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.limits.Time, "max-time", f.limits.Time, "how long one statement may run")
+	numberFlag(cmd, &f.limits.Rows, "max-rows", "the most rows in a result; more is an error, never a shorter answer")
+}
+
+// statsFlag is the hidden --stats, the file in which a benchmark hears from a run that it started.
+type statsFlag struct {
+	file string
+}
+
+func (f *statsFlag) add(cmd *cobra.Command) {
+	hiddenFlag(cmd, &f.file, "stats")
+}
+
+// save writes the figures, if a benchmark asked for them.
+func (f statsFlag) save(stats bench.Stats) error {
+	if f.file == "" {
+		return nil
+	}
+	return stats.Save(f.file)
 }
 
 func hiddenFlag(cmd *cobra.Command, into *string, name string) {
@@ -108,94 +291,21 @@ func hiddenFlag(cmd *cobra.Command, into *string, name string) {
 	cmd.Flags().Lookup(name).Hidden = true
 }
 
-var urlPattern = regexp.MustCompile(`\w+://\S+`)
-
-func (a *app) learnURLs(text string) {
-	for _, url := range urlPattern.FindAllString(text, -1) {
-		a.secrets.LearnURL(url)
+// firstGiven returns the first of the named flags that is on the command line, or "".
+func firstGiven(cmd *cobra.Command, names ...string) string {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
+		return names[i]
 	}
+	return ""
 }
 
-// liveSettings returns the settings with every list of URLs settled.
-func (o *options) liveSettings(n *nest.Nest) ingest.Settings {
-	s := o.settings
-	s.Endpoints = o.endpoints(s.Endpoints, "MYNAH_RPC", n.RPCURLs)
-	s.StateEndpoints, s.Gateways = o.endpoints(s.StateEndpoints, "MYNAH_STATE_RPC", nil), o.endpoints(s.Gateways, "MYNAH_IPFS", nil)
-	return s
-}
-
-// endpoints settles a list of URLs: the flags, else the environment, else the nest.
-func (a *app) endpoints(flags []string, variable string, fromNest []string) []string {
-	urls := flags
-	if len(urls) == 0 {
-		urls = strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " "))
-	}
-	if len(urls) == 0 {
-		urls = fromNest
-	}
-	for _, url := range urls {
-		a.secrets.LearnURL(url)
-	}
-	return urls
-}
-
-// loadNest loads the nest in --dir, by the decoding rules of its dataset or else of the other stamps.
-func (o *options) loadNest(others ...nest.Stamp) (*nest.Nest, error) {
-	stamps := append([]nest.Stamp{segment.ReadStamp(vfs.Default, o.dataDir())}, others...)
-	n, err := nest.LoadFor(nest.Dir(o.dir), stamps...)
-	if err == nil {
-		o.printNotes(n)
-	}
-	return n, err
-}
-
-func (a *app) printNotes(n *nest.Nest) {
-	for _, note := range n.Notes {
-		fmt.Fprintf(a.console, "note: %s\n", note)
-	}
-}
-
-// openReplay opens the tape that --replay or the one argument names, with the
-// nest in --dir if there is one and else the tape's. The caller closes the tape.
-func (o *options) openReplay(args []string) (r replay.Options, err error) {
-	if len(args) > 0 && o.replay == "" {
-		o.replay = args[0]
-	} else if len(args) > 0 || o.replay == "" {
-		return r, usagef("name one tape, with --replay")
-	}
-	if store.IsURL(o.replay) {
-		return r, usagef("a store is replayed with --temporal; on one machine, join its tapes first with `mynah tape fetch`")
-	}
-	r = replay.Options{Data: o.dataDir(), From: o.from, Settings: o.settings, Log: o.log}
-	r.Latency, r.RecordedLatency = o.latency.fixed, o.latency.recorded
-	if r.Tape, err = tapes.Open(o.replay); err != nil {
-		return r, err
-	}
-	if r.Nest, err = o.nestOrTapes(r.Tape); err != nil {
-		return r, errors.Join(err, r.Tape.Close())
-	}
-	return r, nil
-}
-
-func (o *options) nestOrTapes(tape *tapes.Tape) (*nest.Nest, error) {
-	n, err := o.loadNest(replay.Stamp(tape))
-	if !errors.Is(err, nest.ErrNotFound) {
-		return n, err
-	}
-
-	n, err = replay.Nest(tape)
-	if err == nil {
-		o.printNotes(n)
-	}
-	return n, err
-}
-
-// withScratch gives work an empty folder and removes it afterwards.
-func withScratch(work func(dir string) error) error {
-	dir, err := os.MkdirTemp("", "mynah-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	return work(dir)
+// passOn spells out those of the named flags that were given, for another process.
+func passOn(cmd *cobra.Command, names ...string) []string {
+	var args []string
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if slices.Contains(names, f.Name) {
+			args = append(args, "--"+f.Name+"="+f.Value.String())
+		}
+	})
+	return args
 }

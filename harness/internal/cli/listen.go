@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -31,38 +30,53 @@ func listenFlag(cmd *cobra.Command, into *string, address string) {
 	cmd.Flags().StringVar(into, "listen", address, "the `address` to serve on")
 }
 
-// access holds the flags that say who may reach a server.
-type access struct{ address, tokenFile string }
-
-func (a *access) add(cmd *cobra.Command, address string) {
-	listenFlag(cmd, &a.address, address)
-	cmd.Flags().StringVar(&a.tokenFile, "token-file", "", "require the bearer token in this `file` (default: $MYNAH_TOKEN); needed on any address but loopback")
+// accessFlags say where a server listens, and who may reach it.
+type accessFlags struct {
+	address   string
+	tokenFile string
 }
 
-func (a *access) token() (string, error) {
-	if _, _, err := net.SplitHostPort(a.address); err != nil {
-		return "", usagef("--listen is a host and a port, such as 127.0.0.1:8288, not %q", a.address)
+func (f *accessFlags) add(cmd *cobra.Command, address string) {
+	listenFlag(cmd, &f.address, address)
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "require the bearer token in this `file` (default: $MYNAH_TOKEN); needed on any address but loopback")
+}
+
+// token returns the bearer token that the server is to require. Only on loopback may there be none.
+func (f accessFlags) token() (string, error) {
+	if _, _, err := net.SplitHostPort(f.address); err != nil {
+		return "", usagef("--listen is a host and a port, such as 127.0.0.1:8288, not %q", f.address)
 	}
+
 	token := os.Getenv("MYNAH_TOKEN")
-	if a.tokenFile != "" {
-		text, err := userfile.Read(a.tokenFile)
-		if token = string(text); err != nil {
+	if f.tokenFile != "" {
+		text, err := userfile.Read(f.tokenFile)
+		if err != nil {
 			return "", usageError{err}
 		}
+		token = string(text)
 	}
-	if token = strings.TrimSpace(token); token == "" && (a.tokenFile != "" || !api.IsLoopback(a.address)) {
-		return "", usagef("serving on %s needs a token; set MYNAH_TOKEN, or name a file that has one with --token-file", a.address)
+	token = strings.TrimSpace(token)
+
+	required := f.tokenFile != "" || !api.IsLoopback(f.address)
+	if required && token == "" {
+		return "", usagef("serving on %s needs a token; set MYNAH_TOKEN, or name a file that has one with --token-file", f.address)
 	}
 	return token, nil
 }
 
-// serveUntilDone serves until ctx ends, which is the normal way to stop. It returns after every request has.
+// serveUntilDone serves until ctx ends, which is the normal way to stop. It
+// returns only when no request is being handled, so that the caller may close
+// what the handler uses.
 func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	const maxConnections = 1024
+
+	// Each request holds this lock for reading.
 	var serving sync.RWMutex
 	ctx, cancel := context.WithCancel(ctx)
 	server := &http.Server{
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if !serving.TryRLock() {
 				panic(http.ErrAbortHandler)
@@ -72,17 +86,15 @@ func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Han
 		}),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
+
 	err := server.Serve(netutil.LimitListener(listener, maxConnections))
 	cancel()
-	if serving.Lock(); errors.Is(err, http.ErrServerClosed) {
+
+	// This waits for the requests that are under way, and turns later ones away for good.
+	serving.Lock()
+
+	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}
 	return err
-}
-
-// logAsService makes --json apply to the log, for a command that has no result to print.
-func (a *app) logAsService() {
-	if a.json {
-		a.log = slog.New(slog.NewJSONHandler(a.console, nil))
-	}
 }

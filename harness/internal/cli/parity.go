@@ -16,9 +16,17 @@ import (
 	"github.com/mynah-indexer/mynah/verify"
 )
 
-func (a *app) parityCommand() *cobra.Command {
-	o := a.options()
-	var one parity.Reference
+type parityCommand struct {
+	app     *app
+	subject subjectFlags
+	out     reportFlag
+	record  string
+	// reference is the one that --query, --against and --key describe.
+	reference parity.Reference
+}
+
+func newParityCommand(a *app) *cobra.Command {
+	c := &parityCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:   "parity",
 		Short: "Compare a dataset with independent references",
@@ -27,76 +35,108 @@ Then compare with each reference in parity.toml. With --query, compare with one 
 		Example: `  mynah parity --replay run.tape
   mynah parity --query 'SELECT tx_hash, log_index, value FROM token__transfer' --against theirs.csv --key tx_hash,log_index`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if given := one.Query != ""; given != (one.File != "") || given != (len(one.Key) > 0) {
-				return usagef("--query, --against and --key go together")
-			}
-			if _, err := os.Stat(o.dataDir()); err == nil {
-				o.data = o.dataDir() // the tape is a reference for it, and does not stand in for it
-			}
-			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
-				if one.Query == "" {
-					return a.report(o.runParity(cmd.Context(), s))
-				}
-				one.Name = one.File
-				return a.report(verify.Against(cmd.Context(), s, parity.Runner{Files: nest.Dir(".")}, []parity.Reference{one}))
-			})
-		},
+		RunE: c.run,
 	}
-	o.dataFlags(cmd)
-	o.replayFlag(cmd)
-	o.limitFlags(cmd)
-	o.outFlag(cmd)
-	cmd.Flags().StringVar(&o.record, "record", "", "ask subgraphs, and append their answers to this `tape`")
-	cmd.Flags().StringVar(&one.Query, "query", "", "the `SELECT` whose rows to compare")
-	cmd.Flags().StringVar(&one.File, "against", "", "the reference: a CSV, JSON, JSON Lines or Parquet `file`")
-	cmd.Flags().StringSliceVar(&one.Key, "key", nil, "the `columns` that identify a row")
+
+	c.subject.add(cmd)
+	c.out.add(cmd)
+
+	flags := cmd.Flags()
+	flags.StringVar(&c.record, "record", "", "ask subgraphs, and append their answers to this `tape`")
+	flags.StringVar(&c.reference.Query, "query", "", "the `SELECT` whose rows to compare")
+	flags.StringVar(&c.reference.File, "against", "", "the reference: a CSV, JSON, JSON Lines or Parquet `file`")
+	flags.StringSliceVar(&c.reference.Key, "key", nil, "the `columns` that identify a row")
 	return cmd
 }
 
-func (o *options) runParity(ctx context.Context, s verify.Subject) (r *reports.Report, err error) {
-	if s.Nest == nil {
-		return nil, usagef("there is nothing to compare with: name a tape with --replay, or a nest that has a parity.toml with --dir")
+func (c *parityCommand) run(cmd *cobra.Command, _ []string) error {
+	hasQuery := c.reference.Query != ""
+	hasFile := c.reference.File != ""
+	hasKey := len(c.reference.Key) > 0
+	if hasQuery != hasFile || hasQuery != hasKey {
+		return usagef("--query, --against and --key go together")
 	}
-	s.Learn = o.secrets.LearnURL
-	if _, onDisk := s.Nest.Files().(nest.Dir); onDisk && (s.Tape == nil || o.record != "") {
-		s.Subgraphs = live.Network()
+
+	// If there is a dataset, the tape is a reference for it and does not stand in for it.
+	data := c.subject.nest.dataDir()
+	if _, err := os.Stat(data); err == nil {
+		c.subject.nest.data = data
 	}
-	if o.record != "" && s.Subgraphs != nil {
-		recorder, err := tapes.Append(o.record)
+
+	compare := c.withAllReferences
+	if hasQuery {
+		compare = c.withOneFile
+	}
+	return c.subject.with(cmd.Context(), c.app, func(subject verify.Subject) error {
+		r, err := compare(cmd.Context(), subject)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		defer recorder.Close()
-		if err := recorder.Begin(tapes.Begin{Command: "parity", Build: build.Version(), ChainID: s.Nest.ChainID}, nil); err != nil {
-			return nil, err
-		}
-		s.Subgraphs = recorder.Transport(s.Subgraphs)
-		r, err = verify.Parity(ctx, s)
-		return r, errors.Join(err, recorder.End(tapes.End{}))
-	}
-	return verify.Parity(ctx, s)
+		return c.app.report(r, c.out)
+	})
 }
 
-func (a *app) checkCommand() *cobra.Command {
-	o := a.options()
-	var update bool
+func (c *parityCommand) withOneFile(ctx context.Context, subject verify.Subject) (*reports.Report, error) {
+	c.reference.Name = c.reference.File
+	return verify.Against(ctx, subject, parity.Runner{Files: nest.Dir(".")}, []parity.Reference{c.reference})
+}
+
+func (c *parityCommand) withAllReferences(ctx context.Context, subject verify.Subject) (*reports.Report, error) {
+	if subject.Nest == nil {
+		return nil, usagef("there is nothing to compare with: name a tape with --replay, or a nest that has a parity.toml with --dir")
+	}
+	subject.Learn = c.app.secrets.LearnURL
+
+	// A nest that came with a tape is someone else's, and may not send us to the network.
+	_, onDisk := subject.Nest.Files().(nest.Dir)
+	if onDisk && (subject.Tape == nil || c.record != "") {
+		subject.Subgraphs = live.Network()
+	}
+	if c.record == "" || subject.Subgraphs == nil {
+		return verify.Parity(ctx, subject)
+	}
+
+	recorder, err := tapes.Append(c.record)
+	if err != nil {
+		return nil, err
+	}
+	defer recorder.Close()
+
+	begin := tapes.Begin{Command: "parity", Build: build.Version(), ChainID: subject.Nest.ChainID}
+	if err := recorder.Begin(begin, nil); err != nil {
+		return nil, err
+	}
+	subject.Subgraphs = recorder.Transport(subject.Subgraphs)
+	r, err := verify.Parity(ctx, subject)
+	return r, errors.Join(err, recorder.End(tapes.End{}))
+}
+
+type checkCommand struct {
+	app     *app
+	subject subjectFlags
+	out     reportFlag
+	update  bool
+}
+
+func newCheckCommand(a *app) *cobra.Command {
+	c := &checkCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:     "check",
 		Short:   "Run the nest's SQL checks",
 		Long:    "Run each checks/NAME.sql. It must give the rows in checks/expected/NAME.json, in any order, or none if there is no such file.",
 		Example: "  mynah check\n  mynah check --update",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.withNest(cmd.Context(), func(s verify.Subject) error {
-				return a.report(verify.Checks(cmd.Context(), s, update))
-			})
-		},
+		RunE:    c.run,
 	}
-	o.dataFlags(cmd)
-	o.replayFlag(cmd)
-	o.limitFlags(cmd)
-	o.outFlag(cmd)
-	cmd.Flags().BoolVar(&update, "update", false, "write what each check gives as what is expected")
+
+	c.subject.add(cmd)
+	c.out.add(cmd)
+	cmd.Flags().BoolVar(&c.update, "update", false, "write what each check gives as what is expected")
 	return cmd
+}
+
+func (c *checkCommand) run(cmd *cobra.Command, _ []string) error {
+	return c.subject.report(cmd.Context(), c.app, c.out, func(ctx context.Context, subject verify.Subject) (*reports.Report, error) {
+		return verify.Checks(ctx, subject, c.update)
+	})
 }

@@ -1,25 +1,36 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
+	"github.com/mynah-indexer/mynah/indexer/api"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-func (a *app) runCommand() *cobra.Command {
-	o := a.options()
-	var s serving
-	folder := live.Folder{MaxBytes: 256 << 20}
-	var stallAfter time.Duration
+type runCommand struct {
+	app       *app
+	nest      nestFlags
+	index     indexFlags
+	endpoints endpointFlags
+	tape      tapeFlags
+	server    serverFlags
+
+	// recording is the folder of tapes. Its Dir is empty without --record.
+	recording  live.Folder
+	stallAfter time.Duration
+}
+
+func newRunCommand(a *app) *cobra.Command {
+	c := &runCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Backfill, follow the head and serve",
@@ -28,96 +39,146 @@ With --replay, repeat a recorded run instead, reorgs and failures included, and 
 		Example: `  mynah run --rpc "$RPC_URL" --record tapes
   mynah run --replay tapes --exact --data replayed`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkReplayFlags(cmd, o.replay != "", o.replay != ""); err != nil {
-				return err
-			} else if o.replay != "" {
-				return o.repeatRun(cmd.Context())
-			} else if folder.MaxAge <= 0 || stallAfter <= 0 || folder.Keep < 0 {
-				return usagef("--rotate-age and --stall-after must be above zero, and --keep not below")
-			}
-			a.logAsService()
-			s.Monitor.StallAfter, s.Monitor.Halts = stallAfter, func(err error) bool { return errors.Is(err, tapes.ErrWrite) }
-			var f live.Follower
-			if folder.Dir = o.record; o.record != "" {
-				f.Tapes = &folder
-				s.Monitor.WatchDisk("tapes", folder.Dir)
-				s.Monitor.Gauge("tape_bytes", "The length of the tape that is being written.", nil, func() float64 { return float64(folder.Size()) })
-				s.Monitor.Gauge("tape_writable", "Whether the tape can be written.", nil, func() float64 {
-					if s.Monitor.Halted() {
-						return 0
-					}
-					return 1
-				})
-			}
-			return o.follow(cmd.Context(), f, &s)
-		},
+		RunE: c.run,
 	}
-	o.settings.IPFSDeadline = 30 * time.Second // the head waits meanwhile, and the search goes on in the background
-	o.dataFlags(cmd)
-	o.fromFlag(cmd)
-	o.fetchFlags(cmd)
-	o.rpcFlags(cmd)
-	o.replayFlag(cmd)
-	o.proveFlag(cmd)
-	s.add(cmd, o)
+
+	// The head waits for a document this long. The search then goes on in the background.
+	c.endpoints.ipfsDeadline = 30 * time.Second
+	c.recording.MaxBytes = 256 << 20
+
+	c.nest.add(cmd)
+	c.nest.addData(cmd)
+	c.index.addFrom(cmd)
+	c.index.addFetch(cmd)
+	c.index.addProve(cmd)
+	c.endpoints.add(cmd)
+	c.tape.add(cmd)
+	c.server.add(cmd)
+
 	flags := cmd.Flags()
 	flags.Bool("exact", false, "implied by --replay")
-	flags.DurationVar(&o.settings.Poll, "poll", o.settings.Poll, "how often to ask for the head")
-	flags.DurationVar(&stallAfter, "stall-after", 2*time.Minute, "how long without a new block before /ready fails")
-	flags.StringVar(&o.record, "record", "", "write every exchange to tapes in this `folder`")
-	flags.Var((*size)(&folder.MaxBytes), "rotate-size", "start a new tape after this much")
-	flags.DurationVar(&folder.MaxAge, "rotate-age", 24*time.Hour, "start a new tape after this long")
-	flags.DurationVar(&folder.Keep, "keep", 0, "remove tapes this long after their end, keeping only what factory discovery needs (default: never)")
+	flags.DurationVar(&c.index.settings.Poll, "poll", c.index.settings.Poll, "how often to ask for the head")
+	flags.DurationVar(&c.stallAfter, "stall-after", 2*time.Minute, "how long without a new block before /ready fails")
+	flags.StringVar(&c.recording.Dir, "record", "", "write every exchange to tapes in this `folder`")
+	flags.Var((*size)(&c.recording.MaxBytes), "rotate-size", "start a new tape after this much")
+	flags.DurationVar(&c.recording.MaxAge, "rotate-age", 24*time.Hour, "start a new tape after this long")
+	flags.DurationVar(&c.recording.Keep, "keep", 0, "remove tapes this long after their end, keeping only what factory discovery needs (default: never)")
 	return cmd
 }
 
-func (o *options) follow(ctx context.Context, f live.Follower, s *serving) (err error) {
-	f.Options = live.Options{Data: o.dataDir(), From: o.from, Log: o.log, Monitor: s.Monitor}
-	if f.Nest, err = o.loadNest(); err != nil {
+func (c *runCommand) run(cmd *cobra.Command, _ []string) error {
+	// A replay of a run is always exact.
+	replaying := c.tape.path != ""
+	if err := checkReplayFlags(cmd, replaying, replaying); err != nil {
 		return err
 	}
-	f.Settings = o.liveSettings(f.Nest)
-	if err := cmp.Or(f.Settings.Check(), s.settle(o, f.Nest, &f.Settings)); err != nil {
-		return err
+	if replaying {
+		return c.repeat(cmd.Context())
 	}
-	serve, closeListener, err := s.start(ctx, o.app)
+
+	if c.recording.MaxAge <= 0 || c.stallAfter <= 0 || c.recording.Keep < 0 {
+		return usagef("--rotate-age and --stall-after must be above zero, and --keep not below")
+	}
+	c.app.logAsService()
+
+	follower, err := c.newFollower()
 	if err != nil {
 		return err
 	}
-	defer closeListener() //nolint:errcheck // serving has closed it, if it began
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var serveErr error
-	f.Serve = func(source *snapshot.Source) func() {
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			serveErr = serve(ctx, source)
-			fail(nil)
-		}()
-		return func() { fail(nil); <-done }
+	if err := c.server.configure(c.app, follower.Nest, &follower.Settings); err != nil {
+		return err
 	}
-	logged := time.Now()
-	f.Status = func(status ingest.Status) {
-		if s.Monitor.Status(status); status.Err == nil && time.Since(logged) > 30*time.Second {
-			logged = time.Now()
-			o.log.Info("indexing", "next_block", status.Next, "unfinal_from", status.Unfinal, "head", status.Head)
+	return c.follow(cmd.Context(), follower)
+}
+
+func (c *runCommand) newFollower() (live.Follower, error) {
+	n, err := c.nest.load(c.app)
+	if err != nil {
+		return live.Follower{}, err
+	}
+
+	monitor := c.server.options.Monitor
+	monitor.StallAfter = c.stallAfter
+	monitor.Halts = is(tapes.ErrWrite)
+
+	follower := live.Follower{Options: live.Options{
+		Nest:     n,
+		Data:     c.nest.dataDir(),
+		From:     c.index.from,
+		Settings: c.endpoints.apply(c.app, c.index.settings, n),
+		Log:      c.app.log,
+		Monitor:  monitor,
+	}}
+
+	lastLogged := time.Now()
+	follower.Status = func(status ingest.Status) {
+		monitor.Status(status)
+		if status.Err == nil && time.Since(lastLogged) > 30*time.Second {
+			lastLogged = time.Now()
+			c.app.log.Info("indexing", "next_block", status.Next, "unfinal_from", status.Unfinal, "head", status.Head)
 		}
 	}
-	err = live.Follow(ctx, f)
+
+	if c.recording.Dir != "" {
+		follower.Tapes = &c.recording
+		watchRecording(monitor, &c.recording)
+	}
+	return follower, follower.Settings.Check()
+}
+
+// watchRecording adds the metrics of a folder of tapes.
+func watchRecording(monitor *api.Monitor, folder *live.Folder) {
+	monitor.WatchDisk("tapes", folder.Dir)
+	monitor.Gauge("tape_bytes", "The length of the tape that is being written.", nil, func() float64 {
+		return float64(folder.Size())
+	})
+	monitor.Gauge("tape_writable", "Whether the tape can be written.", nil, func() float64 {
+		if monitor.Halted() {
+			return 0
+		}
+		return 1
+	})
+}
+
+// follow runs the follower and the server until either stops.
+func (c *runCommand) follow(ctx context.Context, follower live.Follower) error {
+	// Listening first refuses a taken address before anything is indexed.
+	listener, url, err := listen(ctx, c.server.access.address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	var serveErr error
+	follower.Serve = func(source *snapshot.Source) (stopServing func()) {
+		var serving sync.WaitGroup
+		serving.Go(func() {
+			serveErr = c.server.serve(ctx, c.app, listener, url, source)
+			stop()
+		})
+		return func() {
+			stop()
+			serving.Wait()
+		}
+	}
+
+	err = live.Follow(ctx, follower)
 	return errors.Join(err, serveErr)
 }
 
-func (o *options) repeatRun(ctx context.Context) error {
-	r, err := o.openReplay(nil)
+func (c *runCommand) repeat(ctx context.Context) error {
+	run, err := c.tape.open(c.app, c.nest, c.index)
 	if err != nil {
 		return err
 	}
-	defer r.Tape.Close()
-	result, err := replay.Exact(ctx, r)
+	defer run.Tape.Close()
+
+	result, err := replay.Exact(ctx, run)
 	if err != nil {
 		return err
 	}
-	return o.print(result, "repeated the run%s up to block %d, where its recording stops\n", syntheticLabel(result.Synthetic), result.To)
+	return c.app.print(result, "repeated the run%s up to block %d, where its recording stops\n", syntheticLabel(result.Synthetic), result.To)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"net"
 	"runtime/debug"
 	"time"
 
@@ -16,92 +17,115 @@ import (
 	"github.com/mynah-indexer/mynah/verify"
 )
 
-// serving holds the flags of the commands that serve a dataset.
-type serving struct {
-	api.Options
-	access
-	memory uint64
+// serverFlags are the flags of the commands that serve a dataset over HTTP.
+type serverFlags struct {
+	access  accessFlags
+	sql     limitFlags
+	memory  uint64
+	options api.Options
 }
 
-func (s *serving) add(cmd *cobra.Command, o *options) {
-	s.StreamPoll, s.memory, s.Monitor = 100*time.Millisecond, 2<<30, api.NewMonitor()
-	o.limits.Time, o.limits.Rows = 30*time.Second, 100_000
+func (f *serverFlags) add(cmd *cobra.Command) {
+	f.options.StreamPoll = 100 * time.Millisecond
+	f.options.Monitor = api.NewMonitor()
+	f.memory = 2 << 30
+	f.sql = defaultLimitFlags()
+	f.sql.limits.Time = 30 * time.Second
+	f.sql.limits.Rows = 100_000
+
+	f.access.add(cmd, "127.0.0.1:8288")
+	f.sql.addPerStatement(cmd)
+
 	flags := cmd.Flags()
-	s.access.add(cmd, "127.0.0.1:8288")
-	flags.Var((*size)(&s.memory), "max-memory", "how much memory the command may use")
-	flags.IntVar(&s.Slots, "sql-slots", 2, "how many statements run at once")
-	flags.DurationVar(&s.SlotWait, "max-wait", time.Second, "how long a request may wait for its turn before a 503")
-	o.statementFlags(cmd)
+	flags.Var((*size)(&f.memory), "max-memory", "how much memory the command may use")
+	flags.IntVar(&f.options.Slots, "sql-slots", 2, "how many statements run at once")
+	flags.DurationVar(&f.options.SlotWait, "max-wait", time.Second, "how long a request may wait for its turn before a 503")
 }
 
-// settle reads the token and divides the memory. indexing is nil if there is no follower.
-func (s *serving) settle(o *options, n *nest.Nest, indexing *ingest.Settings) error {
-	var err error
-	if s.Token, err = s.token(); err != nil {
+// configure reads the token, and divides the memory between SQL and indexing.
+// The settings for indexing are nil if the command does not index.
+func (f *serverFlags) configure(a *app, n *nest.Nest, indexing *ingest.Settings) error {
+	token, err := f.access.token()
+	if err != nil {
 		return err
-	} else if s.Slots < 1 || s.Slots > 64 {
+	}
+	if f.options.Slots < 1 || f.options.Slots > 64 {
 		return usagef("--sql-slots must be from 1 to 64")
 	}
-	plan, err := live.PlanMemory(s.memory, n, indexing, s.Slots)
+
+	plan, err := live.PlanMemory(f.memory, n, indexing, f.options.Slots)
 	if err != nil {
 		return usageError{err}
 	}
-	s.Limits, s.Monitor.Mask = o.limits, o.secrets.Mask
-	s.Limits.Memory = plan.Statement
-	s.Monitor.Gauge("memory_budget_bytes", "What --max-memory allows.", nil, func() float64 { return float64(s.memory) })
 	debug.SetMemoryLimit(int64(plan.Heap))
+
+	f.options.Token = token
+	f.options.Limits = f.sql.limits
+	f.options.Limits.Memory = plan.Statement
+	f.options.Monitor.Mask = a.secrets.Mask
+	f.options.Monitor.Gauge("memory_budget_bytes", "What --max-memory allows.", nil, func() float64 { return float64(f.memory) })
 	return nil
 }
 
-// start listens at once, so that a taken address is refused before anything else happens.
-func (s *serving) start(ctx context.Context, a *app) (serve func(context.Context, *snapshot.Source) error, closeListener func() error, err error) {
-	listener, url, err := listen(ctx, s.address)
+// serve prints the listener's URL, and serves the dataset there until ctx ends.
+func (f *serverFlags) serve(ctx context.Context, a *app, listener net.Listener, url string, source *snapshot.Source) error {
+	server, err := api.New(source, f.options)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	return func(ctx context.Context, source *snapshot.Source) error {
-		server, err := api.New(source, s.Options)
-		if err != nil {
-			return err
-		}
-		if err = a.print(map[string]string{"url": url}, "serving at %s\n", url); err == nil {
-			err = serveUntilDone(ctx, listener, server)
-		}
-		return errors.Join(err, server.Close())
-	}, listener.Close, nil
+
+	err = a.print(map[string]string{"url": url}, "serving at %s\n", url)
+	if err == nil {
+		err = serveUntilDone(ctx, listener, server)
+	}
+	return errors.Join(err, server.Close())
 }
 
-func (a *app) serveCommand() *cobra.Command {
-	o := a.options()
-	var s serving
+type serveCommand struct {
+	app     *app
+	subject subjectFlags
+	server  serverFlags
+}
+
+func newServeCommand(a *app) *cobra.Command {
+	c := &serveCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Serve a dataset over HTTP, without indexing",
 		Example: "  mynah serve --listen 127.0.0.1:8288\n  curl -G 127.0.0.1:8288/sql --data-urlencode 'q=FROM _dataset'",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.withSubject(cmd.Context(), func(subject verify.Subject) error {
-				if err := s.settle(o, subject.Nest, nil); err != nil {
-					return err
-				}
-				source := subject.Source()
-				snap, err := source.Take(cmd.Context())
-				if err != nil {
-					return err
-				}
-				snap.Release()
-				s.StreamPoll = time.Second // each look opens the hot store anew
-				serve, closeListener, err := s.start(cmd.Context(), a)
-				if err != nil {
-					return err
-				}
-				defer closeListener() //nolint:errcheck // serving has closed it
-				return serve(cmd.Context(), source)
-			})
-		},
+		RunE:    c.run,
 	}
-	o.dataFlags(cmd)
-	o.copiesFlag(cmd)
-	s.add(cmd, o)
+
+	c.subject.nest.add(cmd)
+	c.subject.nest.addData(cmd)
+	c.subject.stores.addInsteadOfData(cmd)
+	c.server.add(cmd)
 	return cmd
+}
+
+func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx := cmd.Context()
+	return c.subject.with(ctx, c.app, func(subject verify.Subject) error {
+		if err := c.server.configure(c.app, subject.Nest, nil); err != nil {
+			return err
+		}
+		// Without a follower in this process, each look for new rows opens the hot store anew.
+		c.server.options.StreamPoll = time.Second
+
+		// A dataset that cannot be read is refused now, and not at the first request.
+		source := subject.Source()
+		snap, err := source.Take(ctx)
+		if err != nil {
+			return err
+		}
+		snap.Release()
+
+		listener, url, err := listen(ctx, c.server.access.address)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		return c.server.serve(ctx, c.app, listener, url, source)
+	})
 }

@@ -10,9 +10,20 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-func (a *app) soakCommand() *cobra.Command {
-	o := a.options()
-	campaign, first, count := soak.Options{Command: "mynah soak"}, uint64(1), uint64(100)
+type soakCommand struct {
+	app   *app
+	nest  nestFlags
+	tape  tapeFlags
+	index indexFlags
+	out   reportFlag
+
+	firstSeed uint64
+	seeds     uint64
+	only      []int
+}
+
+func newSoakCommand(a *app) *cobra.Command {
+	c := &soakCommand{app: a, index: defaultIndexFlags(), firstSeed: 1, seeds: 100}
 	cmd := &cobra.Command{
 		Use:   "soak",
 		Short: "Try to break every promise, with seeded faults",
@@ -20,43 +31,58 @@ func (a *app) soakCommand() *cobra.Command {
 A failure is shrunk, and printed with the command that repeats it.`,
 		Example: "  mynah soak --seeds 500\n  mynah soak --replay run.tape --seeds 20",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("seed") && !cmd.Flags().Changed("seeds") {
-				count, campaign.Log = 1, a.log
-			} else if count < 1 || count > 10_000_000 {
-				return usagef("--seeds must be from 1 to 10,000,000")
-			}
-			debug.SetGCPercent(200) // its heap is small, and all small objects
-			for i := range count {
-				campaign.Seeds = append(campaign.Seeds, first+i)
-			}
-			if o.replay != "" {
-				r, err := o.openReplay(nil)
-				if err != nil {
-					return err
-				}
-				defer r.Tape.Close()
-				from, to := replay.Range(r.Tape, r.Nest, r.From, r.Settings.To)
-				if to == nil {
-					return usagef("%s", r.Tape.Coverage())
-				}
-				campaign.Tape = &soak.Tape{Tape: r.Tape, Nest: r.Nest, From: from, To: *to}
-				campaign.Command += fmt.Sprintf(" --replay %q --dir %q --from %d --to %d", o.replay, o.dir, from, *to)
-			}
-			campaign.Progress = func(done int) {
-				if done%250 == 0 {
-					fmt.Fprintf(a.console, "%d of %d seeds\n", done, count)
-				}
-			}
-			return a.report(soak.Campaign(cmd.Context(), campaign))
-		},
+		RunE:    c.run,
 	}
-	o.dirFlag(cmd)
-	o.replayFlag(cmd)
-	o.rangeFlags(cmd)
-	o.outFlag(cmd)
-	numberFlag(cmd, &count, "seeds", "how many seeds to run")
-	numberFlag(cmd, &first, "seed", "the first seed; alone, it runs that one and shows its log")
-	cmd.Flags().IntSliceVar(&campaign.Only, "only", nil, "keep only these of a seed's troubles")
+
+	c.nest.add(cmd)
+	c.tape.add(cmd)
+	c.index.addRange(cmd)
+	c.out.add(cmd)
+	numberFlag(cmd, &c.seeds, "seeds", "how many seeds to run")
+	numberFlag(cmd, &c.firstSeed, "seed", "the first seed; alone, it runs that one and shows its log")
+	cmd.Flags().IntSliceVar(&c.only, "only", nil, "keep only these of a seed's troubles")
 	return cmd
+}
+
+func (c *soakCommand) run(cmd *cobra.Command, _ []string) error {
+	campaign := soak.Options{Command: "mynah soak", Only: c.only}
+	if cmd.Flags().Changed("seed") && !cmd.Flags().Changed("seeds") {
+		c.seeds = 1
+		campaign.Log = c.app.log
+	}
+	if c.seeds < 1 || c.seeds > 10_000_000 {
+		return usagef("--seeds must be from 1 to 10,000,000")
+	}
+	for i := range c.seeds {
+		campaign.Seeds = append(campaign.Seeds, c.firstSeed+i)
+	}
+
+	// A campaign's heap is small and all small objects, so collecting often would only cost time.
+	debug.SetGCPercent(200)
+
+	if c.tape.path != "" {
+		opened, err := c.tape.open(c.app, c.nest, c.index)
+		if err != nil {
+			return err
+		}
+		defer opened.Tape.Close()
+
+		from, to := replay.Range(opened.Tape, opened.Nest, opened.From, opened.Settings.To)
+		if to == nil {
+			return usagef("%s", opened.Tape.Coverage())
+		}
+		campaign.Tape = &soak.Tape{Tape: opened.Tape, Nest: opened.Nest, From: from, To: *to}
+		campaign.Command += fmt.Sprintf(" --replay %q --dir %q --from %d --to %d", c.tape.path, c.nest.dir, from, *to)
+	}
+
+	campaign.Progress = func(done int) {
+		if done%250 == 0 {
+			fmt.Fprintf(c.app.console, "%d of %d seeds\n", done, c.seeds)
+		}
+	}
+	r, err := soak.Campaign(cmd.Context(), campaign)
+	if err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
 }

@@ -19,19 +19,18 @@ import (
 	"github.com/mynah-indexer/mynah/verify"
 )
 
-func (o *options) limitFlags(cmd *cobra.Command) {
-	cmd.Flags().Var((*size)(&o.limits.Memory), "max-memory", "how much memory the command's SQL may use")
-	o.statementFlags(cmd)
+type sqlCommand struct {
+	app     *app
+	subject subjectFlags
+	stats   statsFlag
+
+	chartDir string
+	format   string
+	file     string
 }
 
-func (o *options) statementFlags(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&o.limits.Time, "max-time", o.limits.Time, "how long one statement may run")
-	numberFlag(cmd, &o.limits.Rows, "max-rows", "the most rows in a result; more is an error, never a shorter answer")
-}
-
-func (a *app) sqlCommand() *cobra.Command {
-	o := a.options()
-	var format, file string
+func newSQLCommand(a *app) *cobra.Command {
+	c := &sqlCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:   "sql [QUERY]",
 		Short: "Query a dataset and the nest's views",
@@ -39,30 +38,38 @@ func (a *app) sqlCommand() *cobra.Command {
 		Example: `  mynah sql 'SELECT "to", sum(value_big) AS received FROM token__transfer GROUP BY 1 ORDER BY 2 DESC LIMIT 5'
   mynah sql --file report.sql --format csv`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if !slices.Contains([]string{"table", "csv", "json"}, format) {
-				return usagef("--format is table, csv or json, not %q", format)
-			}
-			statement, err := readStatement(args, file, cmd.InOrStdin())
-			if err != nil {
-				return err
-			}
-			return o.withSubject(cmd.Context(), func(s verify.Subject) error {
-				return s.WithEngine(func(engine *query.Engine) error { return o.printQuery(cmd.Context(), engine, statement, format) })
-			})
-		},
+		RunE: c.run,
 	}
-	o.dataFlags(cmd)
-	o.copiesFlag(cmd)
-	o.limitFlags(cmd)
-	o.replayFlag(cmd)
-	hiddenFlag(cmd, &o.stats, "stats")
-	cmd.Flags().StringVar(&o.out, "out", "", "also draw the result as a time series, in a report in this `folder`")
-	cmd.Flags().StringVar(&format, "format", "table", "table, csv or json")
-	cmd.Flags().StringVarP(&file, "file", "f", "", "read the query from this `file`")
+
+	c.subject.add(cmd)
+	c.subject.stores.addInsteadOfData(cmd)
+	c.stats.add(cmd)
+
+	flags := cmd.Flags()
+	flags.StringVar(&c.chartDir, "out", "", "also draw the result as a time series, in a report in this `folder`")
+	flags.StringVar(&c.format, "format", "table", "table, csv or json")
+	flags.StringVarP(&c.file, "file", "f", "", "read the query from this `file`")
 	return cmd
 }
 
+func (c *sqlCommand) run(cmd *cobra.Command, args []string) error {
+	if !slices.Contains([]string{"table", "csv", "json"}, c.format) {
+		return usagef("--format is table, csv or json, not %q", c.format)
+	}
+
+	statement, err := readStatement(args, c.file, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+
+	return c.subject.with(cmd.Context(), c.app, func(subject verify.Subject) error {
+		return subject.WithEngine(func(engine *query.Engine) error {
+			return c.query(cmd.Context(), engine, statement)
+		})
+	})
+}
+
+// readStatement returns the statement from the argument, the file or stdin.
 func readStatement(args []string, file string, stdin io.Reader) (string, error) {
 	var text []byte
 	var err error
@@ -82,36 +89,58 @@ func readStatement(args []string, file string, stdin io.Reader) (string, error) 
 	return string(text), nil
 }
 
-func (o *options) printQuery(ctx context.Context, engine *query.Engine, statement, format string) error {
+func (c *sqlCommand) query(ctx context.Context, engine *query.Engine, statement string) error {
 	result, err := engine.Query(ctx, statement)
-	if err == nil && o.out != "" {
-		var r *reports.Report
-		if r, err = chartReport(statement, result); err == nil {
-			err = o.save(r)
+	if err != nil {
+		return err
+	}
+
+	if c.chartDir != "" {
+		r, err := chartReport(statement, result)
+		if err != nil {
+			return err
+		}
+		if err := c.app.saveReport(r, c.chartDir); err != nil {
+			return err
 		}
 	}
-	if err == nil && o.stats != "" {
-		var stats bench.Stats
-		stats.Rows, stats.Digest = uint64(len(result.Rows)), result.Fingerprint()
-		if stats.PeakRSS, err = bench.PeakRSS(engine.Pid()); err == nil {
-			err = stats.Save(o.stats)
+
+	if c.stats.file != "" {
+		if err := c.saveStats(engine, result); err != nil {
+			return err
 		}
 	}
+	return c.print(result)
+}
+
+// saveStats tells a benchmark what the query gave, and how much memory DuckDB's process took.
+func (c *sqlCommand) saveStats(engine *query.Engine, result *query.Result) error {
+	peak, err := bench.PeakRSS(engine.Pid())
+	if err != nil {
+		return err
+	}
+
+	stats := bench.Stats{PeakRSS: peak}
+	stats.Rows = uint64(len(result.Rows))
+	stats.Digest = result.Fingerprint()
+	return c.stats.save(stats)
+}
+
+func (c *sqlCommand) print(result *query.Result) error {
 	switch {
-	case err != nil:
+	case c.app.json:
+		return c.app.printJSON(result)
+	case c.format == "json":
+		_, err := c.app.stdout.Write(append(result.AppendJSON(nil), '\n'))
 		return err
-	case o.json:
-		return o.printJSON(result)
-	case format == "json":
-		_, err = o.stdout.Write(append(result.AppendJSON(nil), '\n'))
-		return err
-	case format == "csv":
-		return result.WriteCSV(o.stdout)
+	case c.format == "csv":
+		return result.WriteCSV(c.app.stdout)
 	}
-	if err := writeTable(o.stdout, result); err != nil {
+
+	if err := writeTable(c.app.stdout, result); err != nil {
 		return err
 	}
-	fmt.Fprintf(o.console, "%d rows, as of block %d%s\n", len(result.Rows), result.Provenance.AsOf, syntheticLabel(result.Provenance.Synthetic))
+	fmt.Fprintf(c.app.console, "%d rows, as of block %d%s\n", len(result.Rows), result.Provenance.AsOf, syntheticLabel(result.Provenance.Synthetic))
 	return nil
 }
 
@@ -122,24 +151,32 @@ func cellText(v duck.Value) string {
 	return reports.Printable(v.Text)
 }
 
-// writeTable aligns numbers to the right. Nothing is cut off, but one long value does not widen its column for all.
+// writeTable prints a result in columns, with numbers aligned to the right.
+// Nothing is cut off, but one long value does not widen its column for all rows.
 func writeTable(w io.Writer, result *query.Result) error {
 	const widest = 80
-	rows, widths, right := append([][]duck.Value{result.Header()}, result.Rows...), make([]int, len(result.Columns)), make([]bool, len(result.Columns))
-	for _, row := range rows {
-		for i, v := range row {
-			widths[i] = max(widths[i], min(widest, utf8.RuneCountInString(cellText(v))))
+
+	lines := append([][]duck.Value{result.Header()}, result.Rows...)
+	widths := make([]int, len(result.Columns))
+	for _, line := range lines {
+		for i, value := range line {
+			width := utf8.RuneCountInString(cellText(value))
+			widths[i] = max(widths[i], min(width, widest))
 		}
 	}
-	for i, c := range result.Columns {
-		right[i] = c.IsNumber()
+
+	// A negative width makes fmt align to the left.
+	for i, column := range result.Columns {
+		if !column.IsNumber() {
+			widths[i] = -widths[i]
+		}
 	}
-	out, cells := bufio.NewWriter(w), make([]string, len(widths))
-	for _, row := range rows {
-		for i, v := range row {
-			if cells[i] = fmt.Sprintf("%-*s", widths[i], cellText(v)); right[i] {
-				cells[i] = fmt.Sprintf("%*s", widths[i], cellText(v))
-			}
+
+	out := bufio.NewWriter(w)
+	cells := make([]string, len(widths))
+	for _, line := range lines {
+		for i, value := range line {
+			cells[i] = fmt.Sprintf("%*s", widths[i], cellText(value))
 		}
 		fmt.Fprintln(out, strings.TrimRight(strings.Join(cells, "  "), " "))
 	}

@@ -1,101 +1,106 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"path/filepath"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/mynah-indexer/mynah/harness/internal/fleet"
-	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 )
 
-func (o *options) storeFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&o.stores, "store", nil, "the store, as s3://bucket/prefix; its server is $AWS_ENDPOINT_URL, or the `URL`'s ?endpoint=. Commands that only read take several, as copies")
+// storeFlag is --store. Several URLs are copies of one dataset, and a command that writes takes only one.
+type storeFlag struct {
+	urls []string
 }
 
-func (o *options) copiesFlag(cmd *cobra.Command) {
-	o.storeFlag(cmd)
+func (f *storeFlag) add(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.urls, "store", nil, "the store, as s3://bucket/prefix; its server is $AWS_ENDPOINT_URL, or the `URL`'s ?endpoint=. Commands that only read take several, as copies")
+}
+
+// addInsteadOfData declares the flag as an alternative to --data, which must be declared first.
+func (f *storeFlag) addInsteadOfData(cmd *cobra.Command) {
+	f.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("data", "store")
 }
 
-func (o *options) oneStore() (*store.Store, error) {
-	if len(o.stores) != 1 {
+func (f storeFlag) given() bool { return len(f.urls) > 0 }
+
+func (f storeFlag) openOne() (*store.Store, error) {
+	if len(f.urls) != 1 {
 		return nil, usagef("name one store, with --store s3://bucket/prefix")
 	}
-	return store.Open(o.stores[0])
+	return store.Open(f.urls[0])
 }
 
-func (o *options) withMirror(work func(dir string, mirror *store.Mirror) error) error {
-	return withScratch(func(dir string) error {
-		mirror, err := store.NewMirror(o.stores, dir, o.log)
-		if err != nil {
-			return err
-		}
-		return work(dir, mirror)
-	})
-}
-
-// joinTapes makes one new tape of those of a store's spans.
-func (o *options) joinTapes(ctx context.Context, location, path string) (result ingest.Result, proven bool, err error) {
-	source, err := fleet.OpenSource(ctx, location)
+// withMirror gives work a temporary folder, and a mirror that fills it from the copies.
+func (f storeFlag) withMirror(a *app, work func(dir string, mirror *store.Mirror) error) error {
+	scratch, err := newScratch()
 	if err != nil {
-		return result, false, err
-	}
-	err = withScratch(func(dir string) error {
-		facts, err := source.Facts(ctx, dir)
-		if err != nil {
-			return err
-		}
-		defer facts.Close()
-		run := live.Options{Nest: source.Nest, Data: filepath.Join(dir, "data"), From: &source.From, Settings: ingest.DefaultSettings(), Log: o.log}
-		run.Settings.To, run.Settings.Prove = &source.To, source.Proven
-		result, err = live.Rerecord(ctx, run, facts, source.Claims, path)
 		return err
-	})
-	return result, source.Proven, err
+	}
+	defer os.RemoveAll(scratch)
+
+	mirror, err := store.NewMirror(f.urls, scratch, a.log)
+	if err != nil {
+		return err
+	}
+	return work(scratch, mirror)
 }
 
-func (a *app) storeGCCommand() *cobra.Command {
-	o := a.options()
-	var dryRun bool
-	var grace time.Duration
+type storeGCCommand struct {
+	app    *app
+	stores storeFlag
+	dryRun bool
+	grace  time.Duration
+}
+
+func newStoreGCCommand(a *app) *cobra.Command {
+	c := &storeGCCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "gc [--store] URL",
 		Short:   "Remove what no manifest names",
 		Long:    "Remove replaced files, and what failed jobs have left. While a job is at work, nothing is removed.",
 		Example: "  mynah store gc --store s3://bucket/usdc --dry-run",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			o.stores = append(o.stores, args...)
-			s, err := o.oneStore()
-			if err != nil {
-				return err
-			} else if grace < 0 {
-				return usagef("--grace must not be below zero")
-			}
-			garbage, err := s.Collect(cmd.Context(), grace, dryRun)
-			if err != nil {
-				return err
-			} else if garbage.Busy {
-				fmt.Fprintln(a.console, "note: a job is at work, or was within the grace period, so everything is kept")
-			}
-			verb := "removed"
-			if dryRun {
-				verb = "would remove"
-			}
-			return a.print(garbage, "%s%s %d objects, %s; %d more are within the grace period\n", strings.Join(append(garbage.Objects, ""), "\n"),
-				verb, len(garbage.Objects), humanize.Bytes(uint64(garbage.Bytes)), garbage.Young)
-		},
+		RunE:    c.run,
 	}
-	o.storeFlag(cmd)
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would be removed")
-	cmd.Flags().DurationVar(&grace, "grace", 24*time.Hour, "spare objects that are younger than this")
+
+	c.stores.add(cmd)
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only list what would be removed")
+	cmd.Flags().DurationVar(&c.grace, "grace", 24*time.Hour, "spare objects that are younger than this")
 	return cmd
+}
+
+func (c *storeGCCommand) run(cmd *cobra.Command, args []string) error {
+	c.stores.urls = append(c.stores.urls, args...)
+	s, err := c.stores.openOne()
+	if err != nil {
+		return err
+	}
+	if c.grace < 0 {
+		return usagef("--grace must not be below zero")
+	}
+
+	garbage, err := s.Collect(cmd.Context(), c.grace, c.dryRun)
+	if err != nil {
+		return err
+	}
+	if garbage.Busy {
+		c.app.note("a job is at work, or was within the grace period, so everything is kept")
+	}
+
+	var list strings.Builder
+	for _, object := range garbage.Objects {
+		fmt.Fprintln(&list, object)
+	}
+	verb := "removed"
+	if c.dryRun {
+		verb = "would remove"
+	}
+	return c.app.print(garbage, "%s%s %d objects, %s; %d more are within the grace period\n",
+		list.String(), verb, len(garbage.Objects), humanize.Bytes(uint64(garbage.Bytes)), garbage.Young)
 }

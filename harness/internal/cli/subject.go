@@ -4,82 +4,161 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
+	"os"
 	"slices"
 	"syscall"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/spf13/cobra"
+
 	"github.com/mynah-indexer/mynah/harness/internal/store"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
+	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/verify"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// withSubject gives work a dataset to examine: the one on disk or, if a tape
-// is named and --data is not, one replayed from that. The nest may be nil.
-func (o *options) withSubject(ctx context.Context, work func(verify.Subject) error) (err error) {
-	s := verify.Subject{Data: o.dataDir(), Limits: o.limits}
-	var r replay.Options
-	if o.replay == "" {
-		if s.Nest, err = o.loadNest(); err != nil && !errors.Is(err, nest.ErrNotFound) {
+// subjectFlags name a dataset for a command that only reads it: a folder, the
+// copies of a store, or a tape to replay. A command declares those that it takes.
+type subjectFlags struct {
+	nest   nestFlags
+	tape   tapeFlags
+	stores storeFlag
+	sql    limitFlags
+}
+
+func defaultSubjectFlags() subjectFlags {
+	return subjectFlags{sql: defaultLimitFlags()}
+}
+
+// add declares all of the group's flags but --store.
+func (f *subjectFlags) add(cmd *cobra.Command) {
+	f.nest.add(cmd)
+	f.nest.addData(cmd)
+	f.tape.add(cmd)
+	f.sql.add(cmd)
+}
+
+// with gives work the dataset, whose nest may be nil. If a tape is named and
+// --data is not, the dataset is replayed from the tape into a temporary folder.
+func (f subjectFlags) with(ctx context.Context, a *app, work func(verify.Subject) error) error {
+	subject := verify.Subject{Data: f.nest.dataDir(), Limits: f.sql.limits}
+
+	var run replay.Options
+	var err error
+	if f.tape.path == "" {
+		subject.Nest, err = f.nest.load(a)
+		if err != nil && !errors.Is(err, nest.ErrNotFound) {
 			return err
 		}
-	} else if r, err = o.openReplay(nil); err != nil {
-		return err
 	} else {
-		defer r.Tape.Close()
-		s.Nest, s.Tape = r.Nest, r.Tape
-	}
-	if len(o.stores) > 0 {
-		return o.withMirror(func(dir string, mirror *store.Mirror) error {
-			s.Data, s.Mirror = dir, mirror
-			return work(s)
-		})
-	}
-	if s.Tape != nil && o.data == "" {
-		return withScratch(func(dir string) error {
-			r.Data, s.Data = dir, dir
-			if _, err := replay.Backfill(ctx, r); err != nil {
-				return err
-			}
-			return work(s)
-		})
-	}
-	if s.Nest == nil || len(s.Nest.Entities) == 0 {
-		return work(s)
-	}
-	snap, err := s.Source().Take(ctx)
-	if err != nil {
-		return err
-	}
-	entities, err := snap.Entities()
-	if snap.Release(); err == nil && slices.ContainsFunc(entities, func(e snapshot.Entity) bool { return e.Fault == "" && e.Next != snap.Next }) {
-		err = o.buildEntities(ctx, s)
-	}
-	if err != nil {
-		return err
-	}
-	return work(s)
-}
-
-// buildEntities leaves them as they are where the dataset cannot be written. Reading one then says so.
-func (o *options) buildEntities(ctx context.Context, s verify.Subject) error {
-	dataset, err := openExisting(ctx, s.Data, s.Nest)
-	if errors.Is(err, segment.ErrLocked) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(dataset.BuildEntities(ctx, o.log), dataset.Close())
-}
-
-// withNest is withSubject for work that needs the nest.
-func (o *options) withNest(ctx context.Context, work func(verify.Subject) error) error {
-	return o.withSubject(ctx, func(s verify.Subject) error {
-		if s.Nest == nil {
-			_, err := o.loadNest()
+		run, err = f.tape.open(a, f.nest, defaultIndexFlags())
+		if err != nil {
 			return err
 		}
-		return work(s)
+		defer run.Tape.Close()
+		subject.Nest = run.Nest
+		subject.Tape = run.Tape
+	}
+
+	switch {
+	case f.stores.given():
+		return f.stores.withMirror(a, func(dir string, mirror *store.Mirror) error {
+			subject.Data = dir
+			subject.Mirror = mirror
+			return work(subject)
+		})
+
+	case subject.Tape != nil && f.nest.data == "":
+		scratch, err := newScratch()
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+
+		run.Data = scratch
+		if _, err := replay.Backfill(ctx, run); err != nil {
+			return err
+		}
+		subject.Data = scratch
+		return work(subject)
+
+	default:
+		if err := updateEntities(ctx, subject, a.log); err != nil {
+			return err
+		}
+		return work(subject)
+	}
+}
+
+// report prints the report of a check that needs both the dataset and its nest.
+func (f subjectFlags) report(ctx context.Context, a *app, out reportFlag, check func(context.Context, verify.Subject) (*reports.Report, error)) error {
+	return f.with(ctx, a, func(subject verify.Subject) error {
+		if subject.Nest == nil {
+			// Loading it again gives the error that says where it was looked for.
+			_, err := f.nest.load(a)
+			return err
+		}
+
+		r, err := check(ctx, subject)
+		if err != nil {
+			return err
+		}
+		return a.report(r, out)
 	})
+}
+
+// updateEntities builds the entities that are behind the dataset, as one is that
+// was just added to the nest. If the dataset cannot be written it leaves them as
+// they are, and a statement that reads one says so.
+func updateEntities(ctx context.Context, subject verify.Subject, log *slog.Logger) error {
+	behind, err := entitiesBehind(ctx, subject)
+	if err != nil || !behind {
+		return err
+	}
+
+	dataset, err := openExisting(ctx, subject.Data, subject.Nest)
+	unwritable := is(segment.ErrLocked, fs.ErrPermission, syscall.EROFS)
+	if unwritable(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+
+	err = dataset.BuildEntities(ctx, log)
+	return errors.Join(err, dataset.Close())
+}
+
+func entitiesBehind(ctx context.Context, subject verify.Subject) (bool, error) {
+	if subject.Nest == nil || len(subject.Nest.Entities) == 0 {
+		return false, nil
+	}
+
+	snap, err := subject.Source().Take(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer snap.Release()
+
+	entities, err := snap.Entities()
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(entities, func(e snapshot.Entity) bool { return e.Fault == "" && e.Next != snap.Next }), nil
+}
+
+// openExisting takes over a dataset, however it was built, to work on it without fetching.
+func openExisting(ctx context.Context, dir string, n *nest.Nest) (*ingest.Dataset, error) {
+	snap, err := snapshot.New(vfs.Default, dir, n).Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snap.Release()
+
+	return ingest.Open(ctx, vfs.Default, dir, segment.Spec{Nest: n, From: &snap.From})
 }

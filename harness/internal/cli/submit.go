@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,115 +10,139 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
-	"github.com/mynah-indexer/mynah/harness/internal/store"
+	"github.com/mynah-indexer/mynah/harness/internal/splice"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/verify/audit"
 )
 
-func (o *options) poolFlags(cmd *cobra.Command) {
+// poolFlags name the Temporal server that schedules a pool of workers.
+type poolFlags struct {
+	pool fleet.Pool
+}
+
+func (f *poolFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.pool.Address, "temporal", "", "the `address` of the Temporal server that schedules the workers")
-	flags.StringVar(&o.pool.Namespace, "namespace", "default", "with --temporal: its namespace")
-	flags.StringVar(&o.pool.Queue, "queue", "mynah", "with --temporal: the task queue that the workers share")
+	flags.StringVar(&f.pool.Address, "temporal", "", "the `address` of the Temporal server that schedules the workers")
+	flags.StringVar(&f.pool.Namespace, "namespace", "default", "with --temporal: its namespace")
+	flags.StringVar(&f.pool.Queue, "queue", "mynah", "with --temporal: the task queue that the workers share")
 }
 
-func (o *options) submitFlags(cmd *cobra.Command) {
-	o.poolFlags(cmd)
-	o.storeFlag(cmd)
-}
+func (f *poolFlags) given() bool { return f.pool.Address != "" }
 
-// withPool connects to Temporal, and shows a job's progress.
-func (o *options) withPool(ctx context.Context, work func() error) error {
-	if o.pool.Address == "" {
-		return usagef("name the Temporal server with --temporal ADDRESS")
-	} else if err := o.pool.Dial(ctx, o.log); err != nil {
-		return err
+// connect dials Temporal. Jobs show their progress on the console until disconnect is called.
+func (f *poolFlags) connect(ctx context.Context, a *app) (pool *fleet.Pool, disconnect func(), err error) {
+	if !f.given() {
+		return nil, nil, usagef("name the Temporal server with --temporal ADDRESS")
 	}
-	defer o.pool.Close()
-	var shown string
-	var last time.Time
-	o.pool.Patience, o.pool.Progress = 10*time.Minute, func(p fleet.Progress) {
+
+	pool = &f.pool
+	if err := pool.Dial(ctx, a.log); err != nil {
+		return nil, nil, err
+	}
+	pool.Patience = 10 * time.Minute
+	pool.Progress = showJobProgress(a.console)
+
+	disconnect = func() {
+		if a.console.isTerminal() {
+			a.console.setStatus("")
+		}
+		pool.Close()
+	}
+	return pool, disconnect, nil
+}
+
+func showJobProgress(c *console) func(fleet.Progress) {
+	var waitingFor string
+	var lastShown time.Time
+	return func(p fleet.Progress) {
+		if p.Waiting != "" && p.Waiting != waitingFor {
+			waitingFor = p.Waiting
+			fmt.Fprintln(c, reports.Printable(p.Waiting))
+		}
+
 		line := fmt.Sprintf("%s: %d of %d spans, %d at work", p.Stage, p.Done, p.Spans, p.Running)
-		if p.Waiting != "" && p.Waiting != shown {
-			shown = p.Waiting
-			fmt.Fprintln(o.console, reports.Printable(p.Waiting))
-		}
-		if o.console.width > 0 {
-			o.console.setStatus(line)
-		} else if time.Since(last) >= 5*time.Second {
-			last = time.Now()
-			fmt.Fprintln(o.console, line)
+		if c.isTerminal() {
+			c.setStatus(line)
+		} else if time.Since(lastShown) >= 5*time.Second {
+			lastShown = time.Now()
+			fmt.Fprintln(c, line)
 		}
 	}
-	err := work()
-	if o.console.width > 0 {
-		o.console.setStatus("")
-	}
-	return err
 }
 
-func (o *options) request(cmd *cobra.Command) (r fleet.Request, err error) {
-	if name := firstGiven(cmd, "exact", "latency", "profile"); name != "" {
-		return r, usagef("--%s cannot go with --temporal", name)
-	} else if _, err := os.Stat(o.record); err == nil {
-		return r, usagef("%s already exists; with --temporal, name a new tape", o.record)
-	} else if name := firstGiven(cmd, "rpc", "state-rpc", "ipfs", "ipfs-deadline", "timeout", "path", "window", "concurrency"); name != "" {
-		fmt.Fprintf(o.console, "note: --%s is not sent to the workers, which have their own\n", name)
-	}
-	r = fleet.Request{From: o.from, To: o.settings.To, Prove: o.settings.Prove}
-	if r.Store, err = o.oneStore(); err == nil && o.replay != "" {
-		r.Source, err = fleet.OpenSource(cmd.Context(), o.replay)
-	}
-	if err != nil {
-		return r, err
-	}
-	if r.Nest, err = o.loadNest(); errors.Is(err, nest.ErrNotFound) && r.Source != nil {
-		r.Nest, err = r.Source.Nest, nil
-	}
-	return r, err
-}
-
-func (o *options) backfillOnPool(cmd *cobra.Command) error {
+// runOnPool has the workers do the backfill, and then brings home the dataset and the tape if they were asked for.
+func (c *backfillCommand) runOnPool(cmd *cobra.Command) error {
 	ctx := cmd.Context()
-	r, err := o.request(cmd)
+	request, err := c.poolRequest(cmd)
 	if err != nil {
 		return err
 	}
-	var result fleet.Result
-	outcome := o.withPool(ctx, func() (err error) { result, err = o.pool.Backfill(ctx, r); return err })
+
+	pool, disconnect, err := c.pool.connect(ctx, c.app)
+	if err != nil {
+		return err
+	}
+	result, outcome := pool.Backfill(ctx, request)
+	disconnect()
+
+	// A job that lacks only some documents has still built a dataset.
 	if outcome != nil && !errors.Is(outcome, ingest.ErrUnresolved) {
 		return outcome
 	}
-	if o.data != "" {
-		var d *store.Dataset
-		if d, err = r.Store.Dataset(ctx); err == nil {
-			err = d.Receive(ctx, o.data, r.Nest, o.log)
+
+	if c.nest.data != "" {
+		dataset, err := request.Store.Dataset(ctx)
+		if err != nil {
+			return err
+		}
+		if err := dataset.Receive(ctx, c.nest.data, request.Nest, c.app.log); err != nil {
+			return err
 		}
 	}
-	if err == nil && o.record != "" {
-		_, _, err = o.joinTapes(ctx, o.stores[0], o.record)
+	if c.record != "" {
+		if _, err := splice.JoinStore(ctx, c.stores.urls[0], c.record, c.app.log); err != nil {
+			return err
+		}
 	}
-	if err = cmp.Or(err, outcome); err != nil {
-		return err
+	if outcome != nil {
+		return outcome
 	}
-	return o.print(result, "%s: %d spans built, %d found there\n%s", result.Store, result.Built, result.Reused,
-		describeBackfill(ingest.Result{Summary: result.Summary, NewRows: result.NewRows}))
+
+	sealed := describeBackfill(ingest.Result{Summary: result.Summary, NewRows: result.NewRows})
+	return c.app.print(result, "%s: %d spans built, %d found there\n%s", result.Store, result.Built, result.Reused, sealed)
 }
 
-func (o *options) auditOnPool(ctx context.Context, location string, judging audit.Options) (r *reports.Report, err error) {
-	if len(o.stores) == 0 {
-		return nil, usagef("name a store of your own for the workers' results, with --store s3://bucket/prefix; whoever can write there could forge them")
+func (c *backfillCommand) poolRequest(cmd *cobra.Command) (fleet.Request, error) {
+	request := fleet.Request{From: c.index.from, To: c.index.settings.To, Prove: c.index.settings.Prove}
+
+	if name := firstGiven(cmd, "exact", "latency", "profile"); name != "" {
+		return request, usagef("--%s cannot go with --temporal", name)
 	}
-	work, err := o.oneStore()
+	if _, err := os.Stat(c.record); err == nil {
+		return request, usagef("%s already exists; with --temporal, name a new tape", c.record)
+	}
+	if name := firstGiven(cmd, "rpc", "state-rpc", "ipfs", "ipfs-deadline", "timeout", "path", "window", "concurrency"); name != "" {
+		c.app.note("--%s is not sent to the workers, which have their own", name)
+	}
+
+	var err error
+	request.Store, err = c.stores.openOne()
 	if err != nil {
-		return nil, err
+		return request, err
 	}
-	source, err := fleet.OpenSource(ctx, location)
-	if err != nil {
-		return nil, err
+
+	if c.tape.path != "" {
+		request.Source, err = fleet.OpenSource(cmd.Context(), c.tape.path)
+		if err != nil {
+			return request, err
+		}
 	}
-	err = o.withPool(ctx, func() (err error) { r, err = o.pool.Audit(ctx, work, source, judging); return err })
-	return r, err
+
+	request.Nest, err = c.nest.load(c.app)
+	if errors.Is(err, nest.ErrNotFound) && request.Source != nil {
+		request.Nest = request.Source.Nest
+		return request, nil
+	}
+	return request, err
 }

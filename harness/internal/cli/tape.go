@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -20,67 +21,86 @@ import (
 	"github.com/mynah-indexer/mynah/verify"
 )
 
-// tapeCommand is a command whose one argument is a tape to read.
-func tapeCommand(name, short string, run func(*tapes.Tape) error) *cobra.Command {
+type tapeInfoCommand struct {
+	app *app
+}
+
+func newTapeInfoCommand(a *app) *cobra.Command {
+	c := &tapeInfoCommand{app: a}
 	return &cobra.Command{
-		Use: name + " TAPE", Short: short, Example: "  mynah tape " + name + " run.tape", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			tape, err := tapes.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer tape.Close()
-			return run(tape)
-		},
+		Use:     "info TAPE",
+		Short:   "Say what a tape covers and holds",
+		Example: "  mynah tape info run.tape",
+		Args:    cobra.ExactArgs(1),
+		RunE:    c.run,
 	}
 }
 
-func (a *app) tapeInfoCommand() *cobra.Command {
-	return tapeCommand("info", "Say what a tape covers and holds", func(tape *tapes.Tape) error {
-		info, err := tape.Info()
-		if err != nil {
-			return err
+// tapeSummary is the result of tape info. The fields of the embedded types are printed as its own.
+type tapeSummary struct {
+	tapes.Info
+	*tapes.Range
+	ChainID   uint64 `json:"chain_id,omitempty"`
+	Synthetic bool   `json:"synthetic,omitempty"`
+	Rows      uint64 `json:"rows"`
+	Digest    string `json:"digest,omitempty"`
+}
+
+func (c *tapeInfoCommand) run(_ *cobra.Command, args []string) error {
+	tape, err := tapes.Open(args[0])
+	if err != nil {
+		return err
+	}
+	defer tape.Close()
+
+	info, err := tape.Info()
+	if err != nil {
+		return err
+	}
+
+	summary := tapeSummary{Info: info}
+	if latest := tape.Latest(); latest != nil {
+		summary.Range = tape.Range()
+		summary.ChainID = latest.ChainID
+		summary.Synthetic = latest.ChainID == nest.SyntheticChainID
+
+		// A session's digest is of its own blocks, which may be only some of the tape's.
+		if latest.End != nil && *latest.Range == *tape.Range() {
+			summary.Rows = latest.End.Rows
+			summary.Digest = latest.End.Digest
 		}
-		result := struct {
-			tapes.Info
-			*tapes.Range
-			ChainID   uint64 `json:"chain_id,omitempty"`
-			Synthetic bool   `json:"synthetic,omitempty"`
-			Rows      uint64 `json:"rows"`
-			Digest    string `json:"digest,omitempty"`
-		}{Info: info}
-		if s := tape.Latest(); s != nil {
-			end := cmp.Or(s.End, &tapes.End{})
-			if *s.Range != *tape.Range() { // each of several sessions has a digest of its own blocks
-				end = &tapes.End{}
-			}
-			result.Range, result.ChainID, result.Synthetic, result.Rows, result.Digest = tape.Range(), s.ChainID, s.ChainID == nest.SyntheticChainID, end.Rows, end.Digest
-		}
-		var text strings.Builder
-		line := func(name, format string, args ...any) {
-			fmt.Fprintf(&text, "%-10s %s\n", name, reports.Printable(fmt.Sprintf(format, args...)))
-		}
-		line("tape", "%s", tape.Coverage())
-		state := "unfinished"
-		if info.Finished {
-			state = "finished"
-		}
-		line("state", "%s, format %d", state, info.Format)
-		line("hash", "%s", info.Hash)
-		line("chain", "%d (%s)", result.ChainID, nest.ChainByID(result.ChainID).Name)
-		if result.Digest != "" {
-			line("digest", "%s (%d rows)", result.Digest, result.Rows)
-		}
-		line("size", "%s in %d records, for %s on the wire", humanize.Bytes(uint64(info.Bytes)), info.Records, humanize.Bytes(uint64(info.WireBytes)))
-		line("exchanges", "%d, of which %d failed and %d were rejected", info.Exchanges, info.Failed, info.Rejected)
-		for _, method := range slices.Sorted(maps.Keys(info.Calls)) {
-			line("calls", "%d %s", info.Calls[method], method)
-		}
-		for _, s := range info.Sessions {
-			line("session", "%s, %s, build %s: %s", s.Time.Format(time.RFC3339), s.Command, s.Build, describeEnd(s.End))
-		}
-		return a.print(result, "%s", text.String())
-	})
+	}
+	return c.app.print(summary, "%s", describeTape(tape, summary))
+}
+
+func describeTape(tape *tapes.Tape, summary tapeSummary) string {
+	var text strings.Builder
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(&text, "%-10s %s\n", name, reports.Printable(fmt.Sprintf(format, args...)))
+	}
+
+	info := summary.Info
+	state := "unfinished"
+	if info.Finished {
+		state = "finished"
+	}
+
+	line("tape", "%s", tape.Coverage())
+	line("state", "%s, format %d", state, info.Format)
+	line("hash", "%s", info.Hash)
+	line("chain", "%d (%s)", summary.ChainID, nest.ChainByID(summary.ChainID).Name)
+	if summary.Digest != "" {
+		line("digest", "%s (%d rows)", summary.Digest, summary.Rows)
+	}
+	line("size", "%s in %d records, for %s on the wire", humanize.Bytes(uint64(info.Bytes)), info.Records, humanize.Bytes(uint64(info.WireBytes)))
+	line("exchanges", "%d, of which %d failed and %d were rejected", info.Exchanges, info.Failed, info.Rejected)
+	for _, method := range slices.Sorted(maps.Keys(info.Calls)) {
+		line("calls", "%d %s", info.Calls[method], method)
+	}
+	for _, s := range info.Sessions {
+		line("session", "%s, %s, build %s: %s", s.Time.Format(time.RFC3339), s.Command, s.Build, describeEnd(s.End))
+	}
+	return text.String()
 }
 
 func describeEnd(end *tapes.End) string {
@@ -88,6 +108,21 @@ func describeEnd(end *tapes.End) string {
 		return "cut off"
 	}
 	return cmp.Or(end.Error, "succeeded")
+}
+
+type tapeListCommand struct {
+	app *app
+}
+
+func newTapeListCommand(a *app) *cobra.Command {
+	c := &tapeListCommand{app: a}
+	return &cobra.Command{
+		Use:     "ls TAPE",
+		Short:   "List a tape's records",
+		Example: "  mynah tape ls run.tape",
+		Args:    cobra.ExactArgs(1),
+		RunE:    c.run,
+	}
 }
 
 type listedRecord struct {
@@ -98,29 +133,44 @@ type listedRecord struct {
 	Summary  string `json:"summary"`
 }
 
-func (a *app) tapeListCommand() *cobra.Command {
-	return tapeCommand("ls", "List a tape's records", func(tape *tapes.Tape) error {
-		out, list := bufio.NewWriter(a.stdout), []listedRecord{}
-		for e, err := range tape.Entries() {
-			if err != nil {
-				return errors.Join(err, out.Flush())
-			}
-			r := listedRecord{Number: e.Number, Kind: e.Kind(), Rejected: tape.Rejected(e), Summary: describeRecord(e)}
-			if _, r.Bytes = e.Sizes(); a.json {
-				list = append(list, r)
-			} else {
-				mark := ""
-				if r.Rejected {
-					mark = " (rejected)"
-				}
-				fmt.Fprintf(out, "%6d %-10s %9d B  %s%s\n", r.Number, r.Kind, r.Bytes, reports.Printable(r.Summary), mark)
-			}
+func (r listedRecord) String() string {
+	line := fmt.Sprintf("%6d %-10s %9d B  %s", r.Number, r.Kind, r.Bytes, reports.Printable(r.Summary))
+	if r.Rejected {
+		line += " (rejected)"
+	}
+	return line
+}
+
+func (c *tapeListCommand) run(_ *cobra.Command, args []string) error {
+	tape, err := tapes.Open(args[0])
+	if err != nil {
+		return err
+	}
+	defer tape.Close()
+
+	out := bufio.NewWriter(c.app.stdout)
+	list := []listedRecord{}
+	for entry, err := range tape.Entries() {
+		if err != nil {
+			return errors.Join(err, out.Flush())
 		}
-		if !tape.Finished() {
-			fmt.Fprintln(a.console, "note: the tape is unfinished")
+
+		record := listedRecord{Number: entry.Number, Kind: entry.Kind(), Rejected: tape.Rejected(entry), Summary: describeRecord(entry)}
+		_, record.Bytes = entry.Sizes()
+		if c.app.json {
+			list = append(list, record)
+		} else {
+			fmt.Fprintln(out, record)
 		}
-		return errors.Join(out.Flush(), a.print(list, ""))
-	})
+	}
+
+	if !tape.Finished() {
+		c.app.note("the tape is unfinished")
+	}
+	if c.app.json {
+		return c.app.printJSON(list)
+	}
+	return out.Flush()
 }
 
 func describeRecord(e *tapes.Entry) string {
@@ -135,14 +185,21 @@ func describeRecord(e *tapes.Entry) string {
 		return fmt.Sprintf("#%d: %s", e.Reject.Exchange, e.Reject.Reason)
 	case e.End != nil:
 		return strings.TrimSpace(describeEnd(e.End) + " " + e.End.Digest)
-	case e.Exchange == nil:
+	case e.Exchange != nil:
+		return describeExchange(e)
+	default:
 		return ""
 	}
-	x, calls := e.Exchange, e.Calls()
+}
+
+func describeExchange(e *tapes.Entry) string {
+	calls := e.Calls()
 	asked := calls[len(calls)-1].String()
 	if len(calls) > 1 {
 		asked += fmt.Sprintf(" +%d", len(calls)-1)
 	}
+
+	x := e.Exchange
 	outcome := cmp.Or(x.Error, fmt.Sprintf("HTTP %d", x.Status))
 	if slices.ContainsFunc(x.Answers, func(a tapes.Answer) bool { return a.Kind == tapes.Failed }) {
 		outcome += " with an error or a null"
@@ -150,54 +207,93 @@ func describeRecord(e *tapes.Entry) string {
 	return fmt.Sprintf("#%d %s %s: %s in %s", x.ID, x.Origin, asked, outcome, x.Took.Round(time.Millisecond))
 }
 
-func (a *app) tapeVerifyCommand() *cobra.Command {
+type tapeVerifyCommand struct {
+	app *app
+	out reportFlag
+}
+
+func newTapeVerifyCommand(a *app) *cobra.Command {
+	c := &tapeVerifyCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "verify TAPE",
 		Short:   "Check every byte of a tape",
 		Long:    "Check every byte of a tape against its hashes. A damaged tape is exit 1, an unfinished one exit 3.",
 		Example: "  mynah tape verify run.tape",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.report(verify.Tape(args[0])) },
+		RunE:    c.run,
 	}
-	a.options().outFlag(cmd)
+
+	c.out.add(cmd)
 	return cmd
 }
 
-func (a *app) tapeExtendCommand() *cobra.Command {
-	o := a.options()
+func (c *tapeVerifyCommand) run(_ *cobra.Command, args []string) error {
+	r, err := verify.Tape(args[0])
+	if err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
+}
+
+type tapeExtendCommand struct {
+	app       *app
+	nest      nestFlags
+	index     indexFlags
+	endpoints endpointFlags
+}
+
+func newTapeExtendCommand(a *app) *cobra.Command {
+	c := &tapeExtendCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:     "extend TAPE",
 		Short:   "Add to a tape what a changed nest or a longer range needs",
 		Long:    "Fetch only what the tape lacks for the nest in --dir and the range, and append it. The tape then carries that nest.\nOne that was made with --prove gets the evidence too.",
 		Example: `  mynah tape extend run.tape --rpc "$RPC_URL"`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			r, err := o.openReplay(args)
-			if err != nil {
-				return err
-			}
-			defer r.Tape.Close()
-			run := live.Options{Nest: r.Nest, From: o.from, Settings: o.liveSettings(r.Nest), Log: a.log}
-			if run.Recorder, err = tapes.Append(args[0]); err != nil {
-				return err
-			}
-			defer func() { err = errors.Join(err, run.Recorder.Close()) }()
-			return withScratch(func(dir string) error {
-				var stop func()
-				run.Data = dir
-				run.Progress, stop = a.console.progress()
-				result, err := live.Extend(cmd.Context(), run)
-				if stop(); err != nil {
-					return err
-				}
-				return a.print(result, "%s now covers blocks %d to %d%s, after %d requests: %d rows\ndigest %s\n",
-					args[0], result.FromBlock, result.SealedThrough, syntheticLabel(result.Synthetic), result.RPC.Requests, result.Rows, result.Digest)
-			})
-		},
+		RunE:    c.run,
 	}
-	o.dirFlag(cmd)
-	o.rangeFlags(cmd)
-	o.fetchFlags(cmd)
-	o.rpcFlags(cmd)
+
+	c.nest.add(cmd)
+	c.index.addRange(cmd)
+	c.index.addFetch(cmd)
+	c.endpoints.add(cmd)
 	return cmd
+}
+
+func (c *tapeExtendCommand) run(cmd *cobra.Command, args []string) error {
+	path := args[0]
+	opened, err := tapeFlags{path: path}.open(c.app, c.nest, c.index)
+	if err != nil {
+		return err
+	}
+	defer opened.Tape.Close()
+
+	scratch, err := newScratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	recorder, err := tapes.Append(path)
+	if err != nil {
+		return err
+	}
+
+	update, stop := c.app.console.progress()
+	result, err := live.Extend(cmd.Context(), live.Options{
+		Nest:     opened.Nest,
+		Data:     scratch,
+		From:     c.index.from,
+		Settings: c.endpoints.apply(c.app, c.index.settings, opened.Nest),
+		Recorder: recorder,
+		Log:      c.app.log,
+		Progress: update,
+	})
+	stop()
+	if err := errors.Join(err, recorder.Close()); err != nil {
+		return err
+	}
+
+	return c.app.print(result, "%s now covers blocks %d to %d%s, after %d requests: %d rows\ndigest %s\n",
+		path, result.FromBlock, result.SealedThrough, syntheticLabel(result.Synthetic), result.RPC.Requests, result.Rows, result.Digest)
 }

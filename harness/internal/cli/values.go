@@ -13,28 +13,50 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 )
 
-// number is a flag that takes 19000000, 19_000_000, 19,000,000 or 0x121eac0.
+// number is a flag's value that is written 19000000, 19_000_000, 19,000,000 or 0x121eac0.
 type number struct {
+	// value is nil while the flag has neither a default nor a given value.
 	value *uint64
 	set   func(uint64)
 }
 
-var decimal = regexp.MustCompile(`^(\d+(_\d+)*|\d{1,3}(,\d{3})+)$`)
+// numberFlag declares a number whose default is the one that into holds.
+func numberFlag(cmd *cobra.Command, into *uint64, name, usage string) {
+	cmd.Flags().Var(&number{value: into, set: func(v uint64) { *into = v }}, name, usage)
+}
+
+// blockFlag declares a number that stays nil unless it is given.
+func blockFlag(cmd *cobra.Command, into **uint64, name, usage string) {
+	cmd.Flags().Var(&number{set: func(v uint64) { *into = &v }}, name, usage)
+}
+
+var (
+	decimal = regexp.MustCompile(`^(\d+(_\d+)*|\d{1,3}(,\d{3})+)$`)
+
+	errNumber = errors.New("expected a whole number such as 19000000, 19_000_000 or 0x121eac0")
+)
 
 func (n *number) Set(text string) error {
-	digits, base := strings.NewReplacer("_", "", ",", "").Replace(text), 10
-	if rest, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
-		digits, base = rest, 16
-	} else if !decimal.MatchString(text) {
-		digits = ""
-	}
-	value, err := strconv.ParseUint(digits, base, 64)
+	value, err := parseNumber(text)
 	if err != nil || value > ingest.MaxBlock {
-		return errors.New("expected a whole number such as 19000000, 19_000_000 or 0x121eac0")
+		return errNumber
 	}
+
 	n.value = &value
 	n.set(value)
 	return nil
+}
+
+func parseNumber(text string) (uint64, error) {
+	if digits, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
+		return strconv.ParseUint(digits, 16, 64)
+	}
+	if !decimal.MatchString(text) {
+		return 0, errNumber
+	}
+
+	digits := strings.NewReplacer("_", "", ",", "").Replace(text)
+	return strconv.ParseUint(digits, 10, 64)
 }
 
 func (n *number) Type() string { return "number" }
@@ -46,15 +68,7 @@ func (n *number) String() string {
 	return strconv.FormatUint(*n.value, 10)
 }
 
-func numberFlag(cmd *cobra.Command, into *uint64, name, usage string) {
-	cmd.Flags().Var(&number{into, func(v uint64) { *into = v }}, name, usage)
-}
-
-func blockFlag(cmd *cobra.Command, into **uint64, name, usage string) {
-	cmd.Flags().Var(&number{nil, func(v uint64) { *into = &v }}, name, usage)
-}
-
-// size is a flag that takes 256MB or 2GiB.
+// size is a flag's value that is written 256MB or 2GiB.
 type size uint64
 
 func (s *size) Set(text string) error {
@@ -75,29 +89,39 @@ func (s *size) String() string {
 	return humanize.IBytes(uint64(*s))
 }
 
-// latency is a flag that takes 50ms or recorded.
+// latency is the value of --latency, which is written 50ms or recorded.
 type latency struct {
 	fixed    time.Duration
 	recorded bool
 }
 
-func (l *latency) Set(text string) (err error) {
-	if *l = (latency{recorded: text == "recorded"}); !l.recorded {
-		l.fixed, err = time.ParseDuration(text)
+func (l *latency) add(cmd *cobra.Command) {
+	cmd.Flags().Var(l, "latency", "delay each answer by a time such as 50ms or, from a tape, as \"recorded\"")
+}
+
+func (l *latency) Set(text string) error {
+	if text == "recorded" {
+		*l = latency{recorded: true}
+		return nil
 	}
-	if err != nil || l.fixed < 0 {
+
+	fixed, err := time.ParseDuration(text)
+	if err != nil || fixed < 0 {
 		return errors.New(`expected a time such as 50ms, or "recorded"`)
 	}
+	*l = latency{fixed: fixed}
 	return nil
 }
 
 func (l *latency) Type() string { return "time" }
 
 func (l *latency) String() string {
-	if l.recorded {
+	switch {
+	case l.recorded:
 		return "recorded"
-	} else if l.fixed == 0 {
+	case l.fixed == 0:
 		return "0"
+	default:
+		return l.fixed.String()
 	}
-	return l.fixed.String()
 }

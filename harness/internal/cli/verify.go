@@ -1,18 +1,26 @@
 package cli
 
 import (
-	"slices"
+	"os"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
+	"github.com/mynah-indexer/mynah/harness/internal/splice"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
 )
 
-func (a *app) verifyPathsCommand() *cobra.Command {
-	o := a.options()
+type verifyPathsCommand struct {
+	app   *app
+	nest  nestFlags
+	index indexFlags
+	tape  tapeFlags
+	out   reportFlag
+}
+
+func newVerifyPathsCommand(a *app) *cobra.Command {
+	c := &verifyPathsCommand{app: a, index: defaultIndexFlags()}
 	cmd := &cobra.Command{
 		Use:   "paths [--replay] TAPE",
 		Short: "Replay a tape through all three paths and compare every byte",
@@ -20,80 +28,146 @@ func (a *app) verifyPathsCommand() *cobra.Command {
 concurrency, and compare all that they seal. It builds afresh, in a temporary folder.`,
 		Example: "  mynah verify paths --replay run.tape",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := o.openReplay(args)
-			if err != nil {
-				return err
-			}
-			defer r.Tape.Close()
-			return withScratch(func(dir string) error {
-				r.Data = dir
-				return a.report(verify.Paths(cmd.Context(), verify.PathsOptions{Options: r}))
-			})
-		},
+		RunE:    c.run,
 	}
-	o.dirFlag(cmd)
-	o.rangeFlags(cmd)
-	o.replayFlag(cmd)
-	o.outFlag(cmd)
+
+	c.nest.add(cmd)
+	c.index.addRange(cmd)
+	c.tape.add(cmd)
+	c.out.add(cmd)
 	return cmd
 }
 
-func (a *app) verifyDatasetCommand() *cobra.Command {
-	o := a.options()
+func (c *verifyPathsCommand) run(cmd *cobra.Command, args []string) error {
+	if err := c.tape.takeArgument(args); err != nil {
+		return err
+	}
+	run, err := c.tape.open(c.app, c.nest, c.index)
+	if err != nil {
+		return err
+	}
+	defer run.Tape.Close()
+
+	run.Data, err = newScratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(run.Data)
+
+	r, err := verify.Paths(cmd.Context(), verify.PathsOptions{Options: run})
+	if err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
+}
+
+type verifyDatasetCommand struct {
+	app    *app
+	nest   nestFlags
+	stores storeFlag
+	out    reportFlag
+}
+
+func newVerifyDatasetCommand(a *app) *cobra.Command {
+	c := &verifyDatasetCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "dataset",
 		Short:   "Check a dataset's files, ranges and digest against its manifest",
 		Example: "  mynah verify dataset --data replayed",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if len(o.stores) == 0 {
-				return a.report(verify.Dataset(vfs.Default, o.dataDir()))
-			}
-			return o.withMirror(func(dir string, mirror *store.Mirror) error {
-				return a.report(verify.Copies(cmd.Context(), mirror, dir))
-			})
-		},
+		RunE:    c.run,
 	}
-	o.dataFlags(cmd)
-	o.copiesFlag(cmd)
-	o.outFlag(cmd)
+
+	c.nest.add(cmd)
+	c.nest.addData(cmd)
+	c.stores.addInsteadOfData(cmd)
+	c.out.add(cmd)
 	return cmd
 }
 
-func (a *app) verifyEntitiesCommand() *cobra.Command {
-	o := a.options()
+func (c *verifyDatasetCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.stores.given() {
+		return c.stores.withMirror(c.app, func(dir string, mirror *store.Mirror) error {
+			r, err := verify.Copies(cmd.Context(), mirror, dir)
+			if err != nil {
+				return err
+			}
+			return c.app.report(r, c.out)
+		})
+	}
+
+	r, err := verify.Dataset(vfs.Default, c.nest.dataDir())
+	if err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
+}
+
+type verifyEntitiesCommand struct {
+	app     *app
+	subject subjectFlags
+	out     reportFlag
+}
+
+func newVerifyEntitiesCommand(a *app) *cobra.Command {
+	c := &verifyEntitiesCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:     "entities",
 		Short:   "Compare each entity with DuckDB's full recomputation",
 		Example: "  mynah verify entities",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.withNest(cmd.Context(), func(s verify.Subject) error { return a.report(verify.Entities(cmd.Context(), s)) })
-		},
+		RunE:    c.run,
 	}
-	o.dataFlags(cmd)
-	o.replayFlag(cmd)
-	o.limitFlags(cmd)
-	o.outFlag(cmd)
+
+	c.subject.add(cmd)
+	c.out.add(cmd)
 	return cmd
 }
 
-func (a *app) verifyDiffCommand() *cobra.Command {
-	o := a.options()
+func (c *verifyEntitiesCommand) run(cmd *cobra.Command, _ []string) error {
+	return c.subject.report(cmd.Context(), c.app, c.out, verify.Entities)
+}
+
+type verifyDiffCommand struct {
+	app  *app
+	tape tapeFlags
+	out  reportFlag
+}
+
+func newVerifyDiffCommand(a *app) *cobra.Command {
+	c := &verifyDiffCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "diff DATA DATA",
 		Short:   "Name the first row where two datasets disagree",
 		Long:    "Compare the sealed rows of the blocks that two datasets both have. With a tape that holds the evidence, say which is right.",
 		Example: "  mynah verify diff data theirs --replay proven.tape",
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return withTapes(slices.DeleteFunc([]string{o.replay}, func(path string) bool { return path == "" }), func(witnesses []*tapes.Tape) error {
-				return a.report(verify.Diff(cmd.Context(), [2]verify.Side{{Name: args[0], Data: args[0]}, {Name: args[1], Data: args[1]}}, witnesses))
-			})
-		},
+		RunE:    c.run,
 	}
-	o.replayFlag(cmd)
-	o.outFlag(cmd)
+
+	c.tape.add(cmd)
+	c.out.add(cmd)
 	return cmd
+}
+
+func (c *verifyDiffCommand) run(cmd *cobra.Command, args []string) error {
+	var paths []string
+	if c.tape.path != "" {
+		paths = append(paths, c.tape.path)
+	}
+	witnesses, closeTapes, err := splice.Open(paths...)
+	if err != nil {
+		return err
+	}
+	defer closeTapes()
+
+	sides := [2]verify.Side{
+		{Name: args[0], Data: args[0]},
+		{Name: args[1], Data: args[1]},
+	}
+	r, err := verify.Diff(cmd.Context(), sides, witnesses)
+	if err != nil {
+		return err
+	}
+	return c.app.report(r, c.out)
 }

@@ -12,17 +12,30 @@ import (
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+type versionCommand struct {
+	app *app
+}
+
+func newVersionCommand(a *app) *cobra.Command {
+	c := &versionCommand{app: a}
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Name the commit, and the formats that it writes",
 		Example: "  mynah version",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return a.print(map[string]any{
-				"commit": build.Version(), "go": runtime.Version(), "tape_format": tapes.Format, "dataset_format": segment.Format, "hot_format": hot.Format, "decoding": nest.DecodingVersion,
-			}, "mynah %s, built with %s\ntape format %d, dataset format %d, hot store format %d, decoding rules %d\n",
-				build.Version(), runtime.Version(), tapes.Format, segment.Format, hot.Format, nest.DecodingVersion)
-		},
+		RunE:    c.run,
 	}
+}
+
+func (c *versionCommand) run(*cobra.Command, []string) error {
+	result := map[string]any{
+		"commit":         build.Version(),
+		"go":             runtime.Version(),
+		"tape_format":    tapes.Format,
+		"dataset_format": segment.Format,
+		"hot_format":     hot.Format,
+		"decoding":       nest.DecodingVersion,
+	}
+	return c.app.print(result, "mynah %s, built with %s\ntape format %d, dataset format %d, hot store format %d, decoding rules %d\n",
+		build.Version(), runtime.Version(), tapes.Format, segment.Format, hot.Format, nest.DecodingVersion)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,10 +15,20 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-func (a *app) workerCommand() *cobra.Command {
-	o := a.options()
-	w := &fleet.Worker{Secrets: a.secrets, ExitCode: exitCode}
-	var reach access
+type workerCommand struct {
+	app       *app
+	pool      poolFlags
+	stores    storeFlag
+	index     indexFlags
+	endpoints endpointFlags
+	access    accessFlags
+
+	maxJobs int
+	drain   time.Duration
+}
+
+func newWorkerCommand(a *app) *cobra.Command {
+	c := &workerCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:   "worker --temporal ADDRESS",
 		Short: "Run spans for backfills and audits on many machines",
@@ -25,61 +36,96 @@ func (a *app) workerCommand() *cobra.Command {
 With --store it takes only jobs within that store.`,
 		Example: `  mynah worker --temporal 127.0.0.1:7233 --rpc "$RPC_URL" --max-jobs 2`,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			a.logAsService()
-			if err := o.prepareWorker(w); err != nil {
-				return err
-			}
-			return withScratch(func(dir string) error {
-				w.Scratch = dir
-				return o.withPool(cmd.Context(), func() error { return o.work(cmd.Context(), w, reach) })
-			})
-		},
+		RunE:    c.run,
 	}
-	o.poolFlags(cmd)
-	o.storeFlag(cmd)
-	o.pathFlag(cmd)
-	o.fetchFlags(cmd)
-	o.rpcFlags(cmd)
-	reach.add(cmd, "127.0.0.1:0")
-	cmd.Flags().IntVar(&w.MaxJobs, "max-jobs", 2, "how many spans it works on at once")
-	cmd.Flags().DurationVar(&w.Drain, "drain", 20*time.Second, "how long spans may go on after SIGTERM, before they are left to other workers")
+
+	c.pool.add(cmd)
+	c.stores.add(cmd)
+	c.index.addPath(cmd)
+	c.index.addFetch(cmd)
+	c.endpoints.add(cmd)
+	c.access.add(cmd, "127.0.0.1:0")
+
+	flags := cmd.Flags()
+	flags.IntVar(&c.maxJobs, "max-jobs", 2, "how many spans it works on at once")
+	flags.DurationVar(&c.drain, "drain", 20*time.Second, "how long spans may go on after SIGTERM, before they are left to other workers")
 	return cmd
 }
 
-func (o *options) prepareWorker(w *fleet.Worker) (err error) {
-	if w.MaxJobs < 1 || w.MaxJobs > 1000 {
-		return usagef("--max-jobs must be from 1 to 1000")
+func (c *workerCommand) run(cmd *cobra.Command, _ []string) error {
+	c.app.logAsService()
+
+	worker, err := c.newWorker()
+	if err != nil {
+		return err
 	}
-	w.Settings, w.Log, w.Status = o.liveSettings(&nest.Nest{}), o.log, fleet.NewStatus(w.MaxJobs)
-	checked := w.Settings
-	if len(checked.Endpoints) == 0 { // it can still replay and audit
-		checked.Endpoints = replay.Endpoints
+
+	worker.Scratch, err = newScratch()
+	if err != nil {
+		return err
 	}
-	if w.Confined = len(o.stores) > 0; w.Confined {
-		w.Server, err = o.oneStore()
-	} else {
-		w.Server, err = store.Open("s3://any")
+	defer os.RemoveAll(worker.Scratch)
+
+	pool, disconnect, err := c.pool.connect(cmd.Context(), c.app)
+	if err != nil {
+		return err
 	}
-	return errors.Join(checked.Check(), err)
+	defer disconnect()
+
+	return c.work(cmd.Context(), worker, pool)
 }
 
-// work serves the worker's status until it has drained.
-func (o *options) work(ctx context.Context, w *fleet.Worker, reach access) error {
-	token, err := reach.token()
+func (c *workerCommand) newWorker() (*fleet.Worker, error) {
+	if c.maxJobs < 1 || c.maxJobs > 1000 {
+		return nil, usagef("--max-jobs must be from 1 to 1000")
+	}
+
+	worker := &fleet.Worker{
+		Settings: c.endpoints.apply(c.app, c.index.settings, &nest.Nest{}),
+		Confined: c.stores.given(),
+		MaxJobs:  c.maxJobs,
+		Drain:    c.drain,
+		Status:   fleet.NewStatus(c.maxJobs),
+		Log:      c.app.log,
+		Secrets:  c.app.secrets,
+		ExitCode: exitCode,
+	}
+
+	var err error
+	if worker.Confined {
+		worker.Server, err = c.stores.openOne()
+	} else {
+		worker.Server, err = store.Open("s3://any")
+	}
+
+	// A worker without endpoints is valid, because it can still replay and audit.
+	checked := worker.Settings
+	if len(checked.Endpoints) == 0 {
+		checked.Endpoints = replay.Endpoints
+	}
+	return worker, errors.Join(checked.Check(), err)
+}
+
+// work runs the worker, and serves its status until it has drained.
+func (c *workerCommand) work(ctx context.Context, worker *fleet.Worker, pool *fleet.Pool) error {
+	token, err := c.access.token()
 	if err != nil {
 		return err
 	}
-	listener, url, err := listen(ctx, reach.address)
+	listener, url, err := listen(ctx, c.access.address)
 	if err != nil {
 		return err
 	}
-	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
-	go func() { served <- serveUntilDone(serving, listener, api.Guard(token, w.Status)) }()
-	if err = o.print(map[string]string{"url": url}, "working, with its status at %s\n", url); err == nil {
-		err = w.Serve(ctx, &o.pool)
+	go func() { served <- serveUntilDone(serving, listener, api.Guard(token, worker.Status)) }()
+
+	err = c.app.print(map[string]string{"url": url}, "working, with its status at %s\n", url)
+	if err == nil {
+		err = worker.Serve(ctx, pool)
 	}
-	stop()
+
+	stopServing()
 	return errors.Join(err, <-served)
 }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mynah-indexer/mynah/harness/internal/demo"
+	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
+	"github.com/mynah-indexer/mynah/reports"
+)
+
+// A hint tells the user what to do about one kind of error. Other packages say
+// what went wrong, and only the hint names the flag or command that helps.
+type hint struct {
+	matches matcher
+	// advice follows the error's message and a semicolon.
+	advice string
+}
+
+// hints are tried in order, and the first that matches is shown. Keep them
+// sorted by package, with a narrower kind of error before a wider one.
+var hints = []hint{
+	{matches: isType[*demo.OccupiedError], advice: "name another folder with --out"},
+
+	{matches: isType[*scaffold.NoABIError], advice: "or give the ABI with --abi FILE"},
+	{matches: isType[*scaffold.WrongChainError], advice: "change --chain or --rpc"},
+}
+
+// explain returns an error's message, safe for a terminal, with what to do about it.
+func explain(err error) string {
+	var lines []string
+	for line := range strings.Lines(err.Error()) {
+		line = strings.TrimRight(line, "\n")
+		line = strings.ReplaceAll(line, "\t", "  ")
+		lines = append(lines, reports.Printable(line))
+	}
+	// Joined errors often repeat one cause.
+	message := strings.Join(slices.Compact(lines), "\n")
+
+	for _, h := range hints {
+		if h.matches(err) {
+			message += "; " + h.advice
+			break
+		}
+	}
+	return message + systemRemedy(err)
+}
+
+// systemRemedy returns a line of advice for an error from the operating system, or nothing.
+func systemRemedy(err error) string {
+	diskFull := is(syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG)
+	badPath := is(syscall.EACCES, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR)
+
+	switch {
+	case diskFull(err):
+		return "\nThe disk is full, or a size limit is reached. Free some space and run the command again: the dataset is as it was at its last commit."
+	case badPath(err):
+		return "\nCheck the path and its permissions."
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,87 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/mynah-indexer/mynah/harness/sim/forge"
+	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/audit"
+)
+
+func (d *demo) audit(ctx context.Context) error {
+	r, err := d.auditTape(ctx, d.tapePath)
+	if err != nil {
+		return err
+	}
+
+	summary := fmt.Sprintf("every column is proven from the hash of block %d, %s", d.replay.Tape.Range().To, d.trusted)
+	d.report.Add(reports.Judge("audit", summary, problems(r)))
+	return nil
+}
+
+func (d *demo) catchForgery(ctx context.Context) error {
+	path := filepath.Join(d.options.Dir, "forged.tape")
+	forged, err := tapes.Append(path)
+	if err != nil {
+		return err
+	}
+	changed, err := forge.Tape(ctx, d.replay.Tape, forged, forge.Objects(changeOneAmount(), "eth_getLogs"))
+	if err := errors.Join(err, forged.Close()); err != nil {
+		return err
+	}
+
+	r, err := d.auditTape(ctx, path)
+	if err != nil {
+		return err
+	}
+
+	check := reports.Check{Name: "forgery", Status: reports.Fail, Summary: "the audit let it pass"}
+	if changed && r.Status == reports.Fail {
+		check.Status = reports.Pass
+		check.Summary = "caught: " + problems(r)[0]
+	}
+	d.report.Add(check)
+	return nil
+}
+
+// changeOneAmount returns an edit that changes the amount of one log, in every answer that holds that log.
+func changeOneAmount() func(forge.Object) []forge.Object {
+	const block = 300
+
+	// victim is the index of the block's first log whose data is a single number.
+	victim := ""
+	return func(log forge.Object) []forge.Object {
+		data, _ := log["data"].(string)
+		suits := log["blockNumber"] == fmt.Sprintf("%#x", block) && len(data) == len("0x")+64
+		index := fmt.Sprint(log["logIndex"])
+
+		if suits && victim == "" {
+			victim = index
+		}
+		if suits && index == victim {
+			log["data"] = fmt.Sprintf("0x%064x", 1_000_000)
+		}
+		return []forge.Object{log}
+	}
+}
+
+func (d *demo) auditTape(ctx context.Context, path string) (*reports.Report, error) {
+	options := audit.Options{Trust: &d.trusted, Scratch: filepath.Join(d.scratch, filepath.Base(path))}
+	result, err := audit.File(ctx, path, options)
+	return result.Report, err
+}
+
+// problems lists what a report did not pass.
+func problems(r *reports.Report) []string {
+	var all []string
+	for _, check := range r.Checks {
+		if check.Status != reports.Pass {
+			all = append(all, check.Summary)
+		}
+	}
+	return all
+}

@@ -1,0 +1,85 @@
+// Package simtape records a backfill of the synthetic chain to a tape, in this
+// process and without a socket. The generator knows which rows it meant, so the
+// recording is checked against them.
+package simtape
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mynah-indexer/mynah/harness/internal/live"
+	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
+)
+
+// ErrWrongRows means that the indexer's rows differ from the generator's.
+var ErrWrongRows = errors.New("the rows are not the expected ones")
+
+// Options describes one recording.
+type Options struct {
+	Chain *sim.Chain
+	// Provider answers for the chain, honestly or not.
+	Provider http.RoundTripper
+	// Nest defaults to the workload's own. The rows of any other nest are not checked.
+	Nest *nest.Nest
+
+	// Tape is the file to record to, and Data the folder of the dataset.
+	Tape string
+	Data string
+
+	// The endpoints in Settings are ignored.
+	Settings ingest.Settings
+	// Progress is optional.
+	Progress func(ingest.Progress)
+}
+
+// Record records the backfill and checks its rows.
+func Record(ctx context.Context, o Options) (ingest.Result, error) {
+	own, err := nest.Load(o.Chain.Nest(""))
+	if err != nil {
+		return ingest.Result{}, err
+	}
+
+	recorder, err := tapes.Append(o.Tape)
+	if err != nil {
+		return ingest.Result{}, err
+	}
+
+	run := live.Options{
+		Nest:      cmp.Or(o.Nest, own),
+		Data:      o.Data,
+		Settings:  o.Settings,
+		Recorder:  recorder,
+		Transport: o.Provider,
+		Clock:     &replay.SkippingClock{},
+		Progress:  o.Progress,
+	}
+	run.Settings.Endpoints = []string{"http://synthetic"}
+	run.Settings.Gateways = []string{"http://synthetic"}
+
+	result, err := live.Backfill(ctx, run)
+	if err := errors.Join(err, recorder.Close()); err != nil {
+		return result, err
+	}
+	if run.Nest.Identity() != own.Identity() {
+		return result, nil
+	}
+
+	dataset, err := segment.Open(vfs.Default, o.Data)
+	if err != nil {
+		return result, err
+	}
+	if err := o.Chain.CheckDataset(dataset); err != nil {
+		return result, fmt.Errorf("%w: %w", ErrWrongRows, err)
+	}
+	return result, nil
+}
