@@ -13,6 +13,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/internal/feed"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
 const (
@@ -30,6 +31,10 @@ var (
 	ErrNotHeld = feed.ErrNotHeld
 	// ErrNoTable means that a name in [ChangeOptions.Tables] is unknown.
 	ErrNoTable = feed.ErrNoTable
+	// ErrEntityUnavailable means that an entity has yet to be built, and
+	// ErrEntityFaulted that it has stopped. The feed first sends all else that it has.
+	ErrEntityUnavailable = snapshot.ErrUnavailable
+	ErrEntityFaulted     = snapshot.ErrFaulted
 )
 
 // Cursor says how far a consumer of [Reader.Changes] has got. It is short text
@@ -49,6 +54,13 @@ const (
 	// ChangeReorg takes back every table's rows from Block on. It follows a
 	// reorg of the chain, a rewind of the dataset, or a document that came late.
 	ChangeReorg = ChangeKind(feed.Reorg)
+	// ChangeReset drops all rows of Entity, whose columns may have changed.
+	// Updates then send it whole. It comes first, and again whenever the consumer
+	// is so far behind that the dataset no longer knows which rows have changed.
+	ChangeReset = ChangeKind(feed.Reset)
+	// ChangeUpdate changes Entity: each of Rows replaces any row with its key,
+	// and the rows with the keys of Removed are gone. A reorg reaches an entity as updates.
+	ChangeUpdate = ChangeKind(feed.Update)
 	// ChangeProgress says that there are no more rows up to Block. It ends
 	// each group of changes that were read together, so it is a good time to commit.
 	ChangeProgress = ChangeKind(feed.Progress)
@@ -58,9 +70,13 @@ const (
 type Change struct {
 	Kind  ChangeKind
 	Block uint64
-	// Rows is in the order of the block's logs. Rows that belong to no log,
-	// such as those of transactions, come first, table by table.
+	// A block's Rows are in chain order, whatever their tables: first those of the
+	// block itself, then for each transaction its own rows and those of its logs.
 	Rows []Row
+	// Entity is set for a ChangeReset and a ChangeUpdate.
+	Entity *Table
+	// Removed has the keys that an update removes. Their other columns are NULL.
+	Removed []Row
 	// Progress is set for a ChangeProgress.
 	Progress Progress
 	// Cursor resumes the feed after this change.
@@ -72,13 +88,14 @@ type Progress struct {
 	// NextBlock is the first block that has not been sent. Rows of the blocks
 	// from UnfinalFrom on can still be taken back by a reorg.
 	NextBlock, UnfinalFrom uint64
-	// More says that the dataset already holds further changes.
+	// More says that the dataset already holds further changes. Until it
+	// is false, an entity may be incomplete, or behind the tables.
 	More bool
 }
 
 // ChangeOptions chooses what a feed carries, and for how long.
 type ChangeOptions struct {
-	// Tables names the tables to carry. The default is all of them.
+	// Tables names the tables and entities to carry. The default is every table, and no entity.
 	Tables []string
 	// Follow makes the feed wait for more once it has caught up, instead of ending.
 	Follow bool
@@ -190,6 +207,12 @@ func (c *consumer) changeOf(event feed.Event, step feed.Step) Change {
 	switch event.Kind {
 	case feed.Rows:
 		change.Rows = c.rowsInLogOrder(event.Runs)
+	case feed.Reset:
+		change.Entity = describeEntity(event.Entity)
+	case feed.Update:
+		change.Entity = describeEntity(event.Entity)
+		change.Rows = appendRows(nil, change.Entity, feed.Run{Table: event.Set, Hi: event.Set.Len()})
+		change.Removed = appendRows(nil, change.Entity, feed.Run{Table: event.Removed, Hi: event.Removed.Len()})
 	case feed.Progress:
 		change.Progress = Progress{NextBlock: step.Next, UnfinalFrom: step.Unfinal, More: step.More}
 	}
@@ -208,7 +231,7 @@ func (c *consumer) rowsInLogOrder(runs []feed.Run) []Row {
 	}
 
 	if len(runs) > 1 {
-		slices.SortStableFunc(all, func(a, b Row) int { return cmp.Compare(a.logOrder(), b.logOrder()) })
+		slices.SortStableFunc(all, compareRows)
 	}
 	return all
 }

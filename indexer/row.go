@@ -1,7 +1,9 @@
 package indexer
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -12,36 +14,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// Table describes a table. It is shared, so it must not be changed.
-type Table struct {
-	Name    string
-	Columns []Column
-
-	// logIndex is the position of the log_index column, or -1.
-	logIndex int
-}
-
-// Column describes a column.
-type Column struct {
-	Name     string
-	Type     rows.Type
-	Nullable bool
-}
-
-func describeTable(schema *rows.Schema) *Table {
-	table := &Table{Name: schema.Name, logIndex: schema.Index("log_index")}
-	for _, field := range schema.Fields {
-		table.Columns = append(table.Columns, Column{Name: field.Name, Type: field.Type, Nullable: field.Nullable})
-	}
-
-	// A function may have a parameter of that name, of any type.
-	if table.logIndex >= 0 && table.Columns[table.logIndex].Type != rows.Uint {
-		table.logIndex = -1
-	}
-	return table
-}
-
-// Row is one row of a table. It is a small view of rows that were read
+// Row is one row of a table or an entity. It is a small view of rows that were read
 // together, so keeping it keeps all of those in memory.
 type Row struct {
 	table *Table
@@ -73,18 +46,26 @@ func (r Row) MarshalJSON() ([]byte, error) { return r.AppendJSON(nil), nil }
 // AppendJSON appends what MarshalJSON returns.
 func (r Row) AppendJSON(dst []byte) []byte { return feed.AppendRowJSON(dst, r.data, r.index) }
 
-// logOrder is zero for a row that belongs to no log, and otherwise grows with the log's index.
-func (r Row) logOrder() uint64 {
-	if r.table.logIndex < 0 {
+// compareRows puts the rows of one block in chain order.
+func compareRows(a, b Row) int {
+	return cmp.Or(
+		cmp.Compare(a.rank(a.table.txIndex), b.rank(b.table.txIndex)),
+		cmp.Compare(a.rank(a.table.logIndex), b.rank(b.table.logIndex)),
+	)
+}
+
+// rank grows with the index in a column, and is lowest if the table has no such column.
+func (r Row) rank(column int) uint64 {
+	if column < 0 {
 		return 0
 	}
-	return r.data.Columns[r.table.logIndex].Words[r.index] + 1
+	return min(r.data.Columns[column].Words[r.index], math.MaxUint64-1) + 1
 }
 
 // Value is the value of one column in one row.
 //
-// A method that does not suit the column's type panics, whatever the value, so
-// that the mistake shows in the first test. NULL gives the zero value.
+// A method that does not suit the column's type panics, so that the mistake
+// shows in the first test. NULL gives the zero value.
 type Value struct {
 	column *Column
 	data   *rows.Column
@@ -140,9 +121,12 @@ func (v Value) BigInt() *big.Int {
 	return number
 }
 
-// Address returns an address.
+// Address returns an address. An entity's addresses are plain text, so it also takes text that holds one.
 func (v Value) Address() common.Address {
-	v.require("Address", rows.Address)
+	isText := v.column.Type == rows.String
+	if !isText || !v.IsNull() && !common.IsHexAddress(v.String()) {
+		v.require("Address", rows.Address)
+	}
 	return common.HexToAddress(v.String())
 }
 

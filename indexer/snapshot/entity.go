@@ -18,6 +18,8 @@ var (
 // Entity is one of the nest's entities as the snapshot has it.
 type Entity struct {
 	hot.Entity
+	// Key names the columns that tell its rows apart.
+	Key []string
 	// Err says why it cannot be read.
 	Err error
 }
@@ -48,7 +50,7 @@ func (s *Snapshot) Entities() ([]Entity, error) {
 func (s *Snapshot) entity(declared nest.Entity, stored hot.Entity) Entity {
 	const remedy = "`mynah backfill` and `mynah run` build it from the dataset's own rows"
 
-	e := Entity{Entity: stored}
+	e := Entity{Entity: stored, Key: declared.Key}
 	switch {
 	case stored.Definition != declared.Definition():
 		e.Entity = hot.Entity{Name: declared.Name}

@@ -1,7 +1,9 @@
 package feed
 
 import (
+	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -20,7 +22,19 @@ type position struct {
 	revisions uint64
 	// witness is the last final block with rows that was sent. It tells a
 	// dataset from one that was built again from another chain.
-	witness witness
+	witness  witness
+	entities []entityPosition
+}
+
+// entity returns the consumer's position in an entity, which is empty at first.
+func (p *position) entity(name string) *entityPosition {
+	for i := range p.entities {
+		if p.entities[i].name == name {
+			return &p.entities[i]
+		}
+	}
+	p.entities = append(p.entities, entityPosition{name: name})
+	return &p.entities[len(p.entities)-1]
 }
 
 // witness is a block and the start of its hash. A hash of zero means that there is none.
@@ -48,6 +62,8 @@ func (p *position) fields() [7]field {
 }
 
 // appendText writes the cursor, which needs no escaping in a URL or in JSON.
+// It is the position's numbers, joined by hyphens. Each entity follows after a
+// dot: its name, its version and, while it is being copied, its next key.
 func (p *position) appendText(dst []byte) []byte {
 	for i, f := range p.fields() {
 		if i > 0 {
@@ -55,10 +71,48 @@ func (p *position) appendText(dst []byte) []byte {
 		}
 		dst = strconv.AppendUint(dst, *f.value, f.base)
 	}
+
+	for _, entity := range p.entities {
+		dst = fmt.Appendf(dst, ".%s-%x", entity.name, entity.version)
+		if entity.copying {
+			dst = fmt.Appendf(dst, "-%x", entity.nextKey)
+		}
+	}
 	return dst
 }
 
 func parsePosition(text string) (position, error) {
+	sections := strings.Split(text, ".")
+	p, err := parseNumbers(sections[0])
+	if err != nil {
+		return p, err
+	}
+
+	for _, section := range sections[1:] {
+		entity, err := parseEntity(section)
+		if err != nil {
+			return p, err
+		}
+		p.entities = append(p.entities, entity)
+	}
+	return p, nil
+}
+
+var entityText = regexp.MustCompile(`^(\w+)-([0-9a-f]{1,16})(-((?:[0-9a-f]{2})*))?$`)
+
+func parseEntity(text string) (entityPosition, error) {
+	parts := entityText.FindStringSubmatch(text)
+	if parts == nil {
+		return entityPosition{}, ErrCursor
+	}
+
+	// The pattern lets through nothing that these could refuse.
+	version, _ := strconv.ParseUint(parts[2], 16, 64)
+	nextKey, _ := hex.DecodeString(parts[4])
+	return entityPosition{name: parts[1], version: version, copying: parts[3] != "", nextKey: nextKey}, nil
+}
+
+func parseNumbers(text string) (position, error) {
 	var p position
 	fields := p.fields()
 	parts := strings.Split(text, "-")

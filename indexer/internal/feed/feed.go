@@ -58,7 +58,12 @@ type Event struct {
 	Kind  Kind
 	Block uint64
 	// Runs are the rows of a Rows event, table by table.
-	Runs   []Run
+	Runs []Run
+	// Entity is the subject of a Reset or an Update. Set has the Update's new
+	// and changed rows, and Removed has the keys of those that are gone.
+	Entity       *Shape
+	Set, Removed *rows.Table
+
 	Cursor string
 }
 
@@ -76,7 +81,7 @@ type Step struct {
 	Next, Unfinal uint64
 	// More says that another step would find more at once.
 	More bool
-	// Blocked, if set, says why the consumer cannot be brought up to date. The events still hold.
+	// Blocked, if set, says why the consumer cannot be brought further. The events still hold.
 	Blocked error
 }
 
@@ -92,7 +97,8 @@ type Feed struct {
 	state *state
 }
 
-// New returns a feed of the named tables from a cursor on. With no names, it carries every table.
+// New returns a feed of the named tables and entities from a cursor on.
+// With no names, it carries every table.
 func New(source *snapshot.Source, cursor string, names []string, readAhead uint64) *Feed {
 	return &Feed{source: source, names: names, readAhead: readAhead, cursor: cursor}
 }
@@ -154,6 +160,7 @@ type state struct {
 
 func (s state) clone() state {
 	s.marks = slices.Clone(s.marks)
+	s.position.entities = slices.Clone(s.position.entities)
 	return s
 }
 
@@ -162,6 +169,7 @@ type stepper struct {
 	snap      *snapshot.Snapshot
 	readAhead uint64
 	tables    map[*rows.Schema]bool
+	entities  []snapshot.Entity
 
 	state state
 	step  Step
@@ -170,7 +178,7 @@ type stepper struct {
 	scratch []byte
 }
 
-// choose finds the named tables in the snapshot.
+// choose finds the named tables and entities in the snapshot.
 func (s *stepper) choose(names []string) error {
 	s.tables = map[*rows.Schema]bool{}
 	if len(names) == 0 {
@@ -179,26 +187,38 @@ func (s *stepper) choose(names []string) error {
 		}
 	}
 
+	entities, err := s.snap.Entities()
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
-		i := s.snap.TableIndex(name)
-		if i < 0 {
+		table := s.snap.TableIndex(name)
+		entity := slices.IndexFunc(entities, func(e snapshot.Entity) bool { return e.Name == name })
+		switch {
+		case table >= 0:
+			s.tables[s.snap.Schemas[table]] = true
+		case entity >= 0:
+			s.entities = append(s.entities, entities[entity])
+		default:
 			return fmt.Errorf("%w %.100q", ErrNoTable, name)
 		}
-		s.tables[s.snap.Schemas[i]] = true
 	}
 	return nil
 }
 
 func (s *stepper) run(revisions []uint64) error {
-	s.applyRevisions(revisions)
-	if err := s.checkWitness(); err != nil {
+	if err := s.addTables(revisions); err != nil {
 		return err
 	}
-	if err := s.checkUnfinal(); err != nil {
-		return err
+
+	// Entities wait until the tables have caught up, so that both are as of one block.
+	if s.state.position.next == s.snap.Next {
+		if err := s.addEntities(); err != nil {
+			return err
+		}
 	}
-	if err := s.addBlocks(); err != nil {
-		return err
+	if s.step.More {
+		s.step.Blocked = nil
 	}
 
 	at := s.state.position
@@ -206,6 +226,23 @@ func (s *stepper) run(revisions []uint64) error {
 	s.step.Unfinal = at.unfinal
 	s.emit(Event{Kind: Progress, Block: max(at.next, 1) - 1})
 	return nil
+}
+
+func (s *stepper) addTables(revisions []uint64) error {
+	if len(s.tables) == 0 {
+		s.state.position.next = s.snap.Next
+		s.state.position.unfinal = s.snap.Unfinal
+		return nil
+	}
+
+	s.applyRevisions(revisions)
+	if err := s.checkWitness(); err != nil {
+		return err
+	}
+	if err := s.checkUnfinal(); err != nil {
+		return err
+	}
+	return s.addBlocks()
 }
 
 // emit adds an event, whose effect the state must already show.
