@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -20,37 +21,48 @@ type failure struct {
 func (f *failure) Error() string { return f.Message }
 
 func badRequest(format string, args ...any) error {
-	return &failure{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
+	return &failure{status: http.StatusBadRequest, Code: "bad_request", Message: fmt.Sprintf(format, args...)}
 }
 
 func notFound(format string, args ...any) error {
-	return &failure{http.StatusNotFound, "not_found", fmt.Sprintf(format, args...)}
+	return &failure{status: http.StatusNotFound, Code: "not_found", Message: fmt.Sprintf(format, args...)}
 }
 
-func notHeld(block uint64, snap *snapshot.Snapshot) error {
-	return &failure{http.StatusRequestedRangeNotSatisfiable, "not_held", fmt.Sprintf("block %d is not held: the dataset has blocks %d to %d", block, snap.From, snap.Next-1)}
+func forbidden(format string, args ...any) error {
+	return &failure{status: http.StatusForbidden, Code: "forbidden", Message: fmt.Sprintf(format, args...)}
+}
+
+// knownErrors gives the status and code of the errors of other packages. The first that matches counts.
+var knownErrors = []struct {
+	cause  error
+	status int
+	code   string
+}{
+	{cause: query.ErrStatement, status: http.StatusBadRequest, code: "bad_statement"},
+	{cause: query.ErrLimit, status: http.StatusUnprocessableEntity, code: "limit"},
+	{cause: indexer.ErrCursor, status: http.StatusBadRequest, code: "bad_request"},
+	{cause: indexer.ErrNoTable, status: http.StatusNotFound, code: "not_found"},
+	{cause: indexer.ErrNotHeld, status: http.StatusRequestedRangeNotSatisfiable, code: "not_held"},
+	{cause: snapshot.ErrFaulted, status: http.StatusConflict, code: "entity_faulted"},
+	{cause: snapshot.ErrUnavailable, status: http.StatusServiceUnavailable, code: "entity_unavailable"},
+	{cause: snapshot.ErrNoCopy, status: http.StatusBadGateway, code: "no_copy"},
+	{cause: segment.ErrDamaged, status: http.StatusInternalServerError, code: "damaged"},
 }
 
 func asFailure(err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	for cause, f := range map[error]failure{
-		query.ErrStatement:      {status: http.StatusBadRequest, Code: "bad_statement"},
-		query.ErrLimit:          {status: http.StatusUnprocessableEntity, Code: "limit"},
-		snapshot.ErrFaulted:     {status: http.StatusConflict, Code: "entity_faulted"},
-		snapshot.ErrUnavailable: {status: http.StatusServiceUnavailable, Code: "entity_unavailable"},
-		snapshot.ErrNoCopy:      {status: http.StatusBadGateway, Code: "no_copy"},
-		segment.ErrDamaged:      {status: http.StatusInternalServerError, Code: "damaged"},
-	} {
-		if f.Message = err.Error(); errors.Is(err, cause) {
-			return &f
+
+	for _, known := range knownErrors {
+		if errors.Is(err, known.cause) {
+			return &failure{status: known.status, Code: known.code, Message: err.Error()}
 		}
 	}
 	if errors.Is(err, segment.ErrNoDataset) {
-		return &failure{http.StatusServiceUnavailable, "empty", "no block has been indexed yet"}
+		return &failure{status: http.StatusServiceUnavailable, Code: "empty", Message: "no block has been indexed yet"}
 	}
-	return &failure{http.StatusInternalServerError, "internal", err.Error()}
+	return &failure{status: http.StatusInternalServerError, Code: "internal", Message: err.Error()}
 }
 
 func writeError(w http.ResponseWriter, err error) {
@@ -58,6 +70,5 @@ func writeError(w http.ResponseWriter, err error) {
 	if f.status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	w.WriteHeader(f.status)
-	_ = writeJSON(w, map[string]any{"error": f}) // it has nothing that cannot be encoded
+	_ = writeJSON(w, f.status, object{"error": f}) // Two strings always encode.
 }
