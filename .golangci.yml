@@ -17,13 +17,15 @@ linters:
       rules:
         indexer:
           files: ["${base-path}/indexer/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/mynah-indexer/mynah/tapes/revert$]
           deny:
             - {pkg: github.com/mynah-indexer/mynah/tapes}
             - {pkg: github.com/mynah-indexer/mynah/reports}
         tapes-and-reports:
           files: ["${base-path}/tapes/**", "${base-path}/reports/**", "!$test"]
           list-mode: lax
-          allow: [github.com/mynah-indexer/mynah/reports$]
+          allow: [github.com/mynah-indexer/mynah/reports$, github.com/mynah-indexer/mynah/tapes/revert$]
           deny:
             - {pkg: github.com/mynah-indexer/mynah}
         below-parity:

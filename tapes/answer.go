@@ -5,9 +5,10 @@ import (
 	"cmp"
 	"io"
 	"net/http"
-	"regexp"
 
 	"github.com/go-faster/jx"
+
+	"github.com/mynah-indexer/mynah/tapes/revert"
 )
 
 // AnswerKind is what an answer establishes.
@@ -138,13 +139,10 @@ func splitReplies(body []byte) (replies []splitReply) {
 	return replies
 }
 
-var revertWording = regexp.MustCompile(`(?i)revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|evm error:? ?(invalid(fe|jump)|stack|opcode|outof)|vm execution error`)
-
-// IsRevert reports whether a JSON-RPC error of eth_call is the contract's own doing.
+// IsRevert reports whether a JSON-RPC error of eth_call comes from running the contract.
 func IsRevert(failure []byte) bool {
-	_, code := member(failure, "code")
-	_, message := member(failure, "message")
-	return string(code) == "3" || revertWording.Match(message)
+	kind := revert.Classify(failure)
+	return kind == revert.Reverted || kind == revert.OutOfGas
 }
 
 // describe fills in what a result establishes, unless it is not what was asked for.

@@ -58,7 +58,9 @@ type permanent struct{ error }
 func (permanent) Permanent() bool { return true }
 func (p permanent) Unwrap() error { return p.error }
 
-func (h *frameHeader) size() int64 { return headerSize + int64(h.HeadSize) + int64(h.BodySize) }
+func (h *frameHeader) bodyOffset() int64 { return headerSize + int64(h.HeadSize) }
+
+func (h *frameHeader) size() int64 { return h.bodyOffset() + int64(h.BodySize) }
 
 func (h *frameHeader) bytes() []byte {
 	encoded, _ := binary.Append(nil, binary.LittleEndian, h) // all fields have a fixed size

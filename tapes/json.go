@@ -60,14 +60,18 @@ func stringEnd(data []byte, i int) int {
 			return len(data)
 		}
 		i += 1 + n
-		escapes := 0
-		for data[i-1-escapes] == '\\' {
-			escapes++
-		}
-		if escapes%2 == 0 {
+		if backslashesBefore(data, i)%2 == 0 {
 			return i + 1
 		}
 	}
+}
+
+func backslashesBefore(data []byte, i int) int {
+	n := 0
+	for n < i && data[i-1-n] == '\\' {
+		n++
+	}
+	return n
 }
 
 func skipSeparators(data []byte, i int) int {

@@ -40,6 +40,9 @@ type Recorder struct {
 	tape    *Tape
 	started time.Time
 	lastID  atomic.Uint64
+	// ownRequests says that the session is the indexer's, which puts no key into
+	// a request's body and rejects every document that it cannot prove.
+	ownRequests bool
 
 	mu     sync.Mutex
 	end    int64
@@ -57,23 +60,40 @@ func Append(path string) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := appendLocked(path, file)
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = file.Close() // Nothing was written.
+		return nil, fmt.Errorf("%s %w; wait for it to end, or name another tape", path, ErrLocked)
+	}
+
+	locked := lockedFile{file}
+	r, err := appendLocked(path, locked)
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, errors.Join(err, locked.Close())
 	}
 	return r, nil
 }
 
-func appendLocked(path string, file *os.File) (*Recorder, error) {
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		return nil, fmt.Errorf("%s %w; wait for it to end, or name another tape", path, ErrLocked)
-	}
+// lockedFile gives up its lock before it closes. Closing alone would leave the
+// lock with any child process that has been forked but has not yet started its program.
+type lockedFile struct{ *os.File }
+
+func (f lockedFile) Close() error {
+	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN) // If this fails, closing still ends the lock.
+	return f.File.Close()
+}
+
+func appendLocked(path string, file lockedFile) (*Recorder, error) {
+	// A new file's name is durable only once its folder has been synced.
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
+	if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
+		return nil, err
+	}
+
 	info, err := file.Stat()
-	if err = errors.Join(err, folder.Sync(), folder.Close()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return AppendTo(path, file, info.Size())
@@ -101,28 +121,42 @@ func (r *Recorder) Begin(begin Begin, files map[string]string) error {
 			return fmt.Errorf("%s is %w here: it holds chain %d, not chain %d; name another tape", r.tape.name, ErrForeign, s.ChainID, begin.ChainID)
 		}
 	}
+
 	if r.tape.last().torn > 0 {
 		if err := r.file.Truncate(r.end); err != nil {
 			return err
 		}
 	}
-	if r.end > 0 { // so that a beginning shows that all before it is durable
+	// With this sync, a beginning shows that all before it is durable.
+	if r.end > 0 {
 		if err := r.sync(); err != nil {
 			return err
 		}
 	}
+
 	r.started = time.Now()
-	begin.Time, begin.Settings = r.started.UTC(), r.Secrets.mask(begin.Settings, minCertain)
-	var body []byte
-	if files != nil {
-		body = r.Secrets.mask(must(json.Marshal(files)), minCertain)
+	r.ownRequests = begin.Nest != ""
+	begin.Time = r.started.UTC()
+	begin.Settings = r.Secrets.maskCertain(begin.Settings)
+	return r.write(Record{Begin: &begin}, nil, r.encodeFiles(files))
+}
+
+func (r *Recorder) encodeFiles(files map[string]string) []byte {
+	if files == nil {
+		return nil
 	}
-	return r.write(Record{Begin: &begin}, nil, body)
+	masked := make(map[string]string, len(files))
+	for name, text := range files {
+		masked[name] = r.Secrets.maskFile(text)
+	}
+	return must(json.Marshal(masked))
 }
 
 // SetRange notes the blocks that the tape will cover if the session succeeds.
 // An error is kept, and returned by whatever is written next.
-func (r *Recorder) SetRange(from, to uint64) { _ = r.write(Record{Range: &Range{from, to}}, nil, nil) }
+func (r *Recorder) SetRange(from, to uint64) {
+	_ = r.write(Record{Range: &Range{From: from, To: to}}, nil, nil)
+}
 
 // Input notes the next input that the client took, for exact replay.
 func (r *Recorder) Input(id uint64, at time.Duration) {
@@ -134,19 +168,30 @@ func (r *Recorder) Input(id uint64, at time.Duration) {
 // Sync makes all that is recorded durable, and notes that the client may now
 // commit the blocks below next.
 func (r *Recorder) Sync(next uint64) error {
-	return cmp.Or(r.write(Record{Checkpoint: &next}, nil, nil), r.sync())
+	if err := r.write(Record{Checkpoint: &next}, nil, nil); err != nil {
+		return err
+	}
+	return r.sync()
 }
 
 // End closes the session.
 func (r *Recorder) End(end End) error {
-	end.Error = string(r.Secrets.Mask([]byte(end.Error)))
-	// The first sync makes an end show that all before it is durable.
-	return cmp.Or(r.sync(), r.write(Record{End: &end}, nil, nil), r.sync())
+	// With this sync, an end shows that all before it is durable.
+	if err := r.sync(); err != nil {
+		return err
+	}
+
+	end.Error = r.Secrets.maskString(end.Error)
+	if err := r.write(Record{End: &end}, nil, nil); err != nil {
+		return err
+	}
+	return r.sync()
 }
 
 // sync keeps a failure, because a later sync may succeed without the lost bytes.
 func (r *Recorder) sync() error {
-	err := r.failure(r.file.Sync())
+	err := r.writeError(r.file.Sync())
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.err = cmp.Or(r.err, err)
@@ -170,7 +215,7 @@ func (r *Recorder) Size() int64 {
 // Close closes the file. Without End, the tape stays unfinished.
 func (r *Recorder) Close() error { return r.file.Close() }
 
-func (r *Recorder) failure(err error) error {
+func (r *Recorder) writeError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -180,37 +225,57 @@ func (r *Recorder) failure(err error) error {
 // write appends a record. After a failure it writes nothing more, so that the
 // tape has no hole and stays valid up to its last whole record.
 func (r *Recorder) write(record Record, request, body []byte) error {
-	h := frameHeader{Magic: magic, Format: Format}
-	var buffer []byte
-	buffer, h.BodyLen = compress(spareFrames.get(len(body)/6), body)
-	defer spareFrames.put(buffer)
-	h.BodySize, h.BodyHash = uint32(len(buffer)), sha256.Sum256(buffer)
+	// The body is compressed before the lock is taken, so that exchanges can do that side by side.
+	bodyFrame, bodyLen := compress(spareFrames.get(len(body)/6), body)
+	defer spareFrames.put(bodyFrame)
+	header := frameHeader{
+		Magic:    magic,
+		Format:   Format,
+		BodySize: uint32(len(bodyFrame)),
+		BodyLen:  bodyLen,
+		BodyHash: sha256.Sum256(bodyFrame),
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err != nil {
 		return r.err
 	}
-	record.Inputs, r.inputs = r.inputs, nil
-	text := must(json.Marshal(record))
+
+	record.Inputs = r.inputs
+	r.inputs = nil
+	head := must(json.Marshal(record))
 	if len(request) > 0 {
-		text = append(append(text, '\n'), request...)
+		head = append(head, '\n')
+		head = append(head, request...)
 	}
-	if len(text) > MaxHead || len(body) > MaxBody {
-		r.err = r.failure(fmt.Errorf("a record is past the limit of %d MiB for its head and request, or %d MiB for its body", MaxHead>>20, MaxBody>>20))
+
+	if len(head) > MaxHead || len(body) > MaxBody {
+		r.err = r.writeError(fmt.Errorf("a record is past the limit of %d MiB for its head and request, or %d MiB for its body", MaxHead>>20, MaxBody>>20))
 		return r.err
 	}
-	var head []byte
-	head, h.HeadLen = compress(nil, text)
-	h.HeadSize = uint32(len(head))
-	h.Chain = h.link(r.chain, head)
-	h.CRC = h.checksum()
-	_, err := r.file.WriteAt(append(h.bytes(), head...), r.end)
-	if err == nil && len(buffer) > 0 {
-		_, err = r.file.WriteAt(buffer, r.end+headerSize+int64(len(head)))
-	}
-	if r.err = r.failure(err); err == nil {
-		r.end, r.chain = r.end+h.size(), h.Chain
-	}
+	r.err = r.writeError(r.appendFrames(header, head, bodyFrame))
 	return r.err
+}
+
+// appendFrames completes a record's header and writes the record. It needs the lock.
+func (r *Recorder) appendFrames(header frameHeader, head, bodyFrame []byte) error {
+	headFrame, headLen := compress(nil, head)
+	header.HeadLen = headLen
+	header.HeadSize = uint32(len(headFrame))
+	header.Chain = header.link(r.chain, headFrame)
+	header.CRC = header.checksum()
+
+	if _, err := r.file.WriteAt(append(header.bytes(), headFrame...), r.end); err != nil {
+		return err
+	}
+	if len(bodyFrame) > 0 {
+		if _, err := r.file.WriteAt(bodyFrame, r.end+header.bodyOffset()); err != nil {
+			return err
+		}
+	}
+
+	r.end += header.size()
+	r.chain = header.Chain
+	return nil
 }

@@ -1,9 +1,8 @@
 package tapes
 
 import (
-	"bytes"
 	"encoding/base64"
-	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -14,15 +13,38 @@ import (
 
 // Secrets remembers what may be credentials in URLs and headers, and masks them
 // wherever they turn up. The zero value is ready, and safe for concurrent use.
+//
+// Nothing marks a key in a URL, so any part that could be one is taken for one,
+// even a chain id or a contract's address. That is harmless only because data
+// is never masked: see [Secrets.Transport].
 type Secrets struct {
-	mu     sync.RWMutex
-	tokens [][]byte // longest first
+	mu sync.RWMutex
+	// tokens is keyed by the lower-case text of each.
+	tokens map[string]token
 }
 
+// token is a piece of text that may be a credential.
+type token struct {
+	text []byte
+	// wholeWord says that the token is so likely to occur inside other words or
+	// numbers that it counts only where it stands alone.
+	wholeWord bool
+	// certain says that the token can hardly be anything but a key.
+	certain bool
+}
+
+// The shortest text that counts as a credential depends on where it is found.
+// These lengths keep parts of URLs such as "v2" and "eth" from counting.
 const (
-	// minToken keeps parts of URLs such as "v2" and "eth" from counting as keys.
-	minToken = 6
-	// minCertain is the length from which a token cannot be an ordinary word.
+	minPassword = 4
+	minQuery    = 5
+	minToken    = 6
+)
+
+const (
+	// minDistinct is the length from which a token is unlikely to be part of another word.
+	minDistinct = 8
+	// minCertain is the length from which a token with a digit is not an ordinary word.
 	minCertain = 16
 )
 
@@ -31,131 +53,165 @@ var (
 	hostKey     = regexp.MustCompile(`[0-9A-Za-z]{20,}`)
 	keyRun      = regexp.MustCompile(`[0-9A-Za-z_-]{12,}`)
 	smallNumber = regexp.MustCompile(`^\d{1,9}$`)
+	chainValue  = regexp.MustCompile(`^(0x[0-9a-f]*|\d+)$`)
 
 	// gatewayQuery lists the query parameters that say what is asked of a gateway.
 	gatewayQuery = []string{"format", "dag-scope", "entity-bytes"}
+
 	// publicHeaders lists the request headers that never hold a credential.
 	publicHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Content-Length", "Content-Type", "User-Agent"}
+
+	// publicWords are common in URLs and headers, and are nobody's key. Masking
+	// them would hide what a refusal means, as in "this needs an archive node".
+	publicWords = strings.Fields(`
+		archive basic bearer block blocks execution false gateway graphql history jsonrpc latest limit public server subgraph subgraphs token
+		arbitrum avalanche ethereum gnosis mainnet optimism polygon sepolia testnet`)
 )
 
 // gatewayPath is the part of a URL that a tape keeps beside its origin.
 func gatewayPath(u *url.URL) string {
-	at := strings.Index(u.EscapedPath(), "/ipfs/")
+	path := u.EscapedPath()
+	at := strings.Index(path, "/ipfs/")
 	if at < 0 {
 		return ""
 	}
-	kept := url.Values{}
-	for _, name := range gatewayQuery {
-		if values, ok := u.Query()[name]; ok {
-			kept[name] = values
-		}
-	}
-	return strings.TrimSuffix(u.EscapedPath()[at:]+"?"+kept.Encode(), "?")
+
+	kept := u.Query()
+	maps.DeleteFunc(kept, func(name string, _ []string) bool { return !slices.Contains(gatewayQuery, name) })
+	return strings.TrimSuffix(path[at:]+"?"+kept.Encode(), "?")
 }
 
-func origin(u *url.URL) string { return u.Scheme + "://" + hostKey.ReplaceAllString(u.Host, "***") }
+// origin is a URL's scheme and host, without any key that the host's name holds.
+func origin(u *url.URL) string {
+	return u.Scheme + "://" + hostKey.ReplaceAllString(u.Host, "***")
+}
 
 // LearnURL takes in an endpoint's user, password, path, query and any key in its host.
 func (s *Secrets) LearnURL(endpoint string) {
 	u, err := url.Parse(strings.TrimSpace(endpoint))
 	if err != nil {
-		s.learn(minToken, endpoint)
+		s.learnWords(minToken, endpoint)
 		return
 	}
-	s.learn(minToken, hostKey.FindAllString(u.Host, -1)...)
+	s.learnURL(u)
+}
+
+func (s *Secrets) learnURL(u *url.URL) {
+	s.learnWords(minToken, hostKey.FindAllString(u.Host, -1)...)
+
 	if u.User != nil {
 		password, _ := u.User.Password()
-		s.learn(4, u.User.Username(), password, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+		s.learnLogin(u.User.Username(), password)
 	}
-	for _, path := range []string{u.Path, u.EscapedPath()} {
-		path, _, _ = strings.Cut(path, "/ipfs/")
-		s.learn(minToken, strings.Split(path, "/")...)
-	}
+
+	path, _, _ := strings.Cut(u.EscapedPath(), "/ipfs/")
+	s.learnWords(minToken, strings.Split(path, "/")...)
+
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
 		name, value, hasValue := strings.Cut(pair, "=")
 		if !hasValue {
 			value = name
 		}
-		if plain, _ := url.QueryUnescape(value); !slices.Contains(gatewayQuery, name) {
-			s.learn(minToken-1, value, plain)
+		if !slices.Contains(gatewayQuery, name) {
+			// A server may read a plus sign in a query as a space.
+			s.learnWords(minQuery, value, strings.ReplaceAll(value, "+", " "))
 		}
 	}
 }
 
-func (s *Secrets) learnRequest(request *http.Request) {
-	s.LearnURL(request.URL.String())
-	for name, values := range request.Header {
+// LearnHeader takes in the values of all request headers but the few that never hold a credential.
+func (s *Secrets) LearnHeader(header http.Header) {
+	for name, values := range header {
 		if slices.Contains(publicHeaders, name) {
 			continue
 		}
 		for _, value := range values {
-			s.learn(minToken+1, strings.Fields(value)...) // spares the word "Bearer"
+			s.learnWords(minQuery, strings.Fields(value)...)
+			s.learnWords(minDistinct, strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(` ;,="`, r) })...)
 		}
 	}
-	if user, password, ok := request.BasicAuth(); ok {
-		s.learn(4, user, password)
+
+	user, password, ok := (&http.Request{Header: header}).BasicAuth()
+	if ok {
+		s.learnLogin(user, password)
 	}
 }
 
-func (s *Secrets) learn(shortest int, texts ...string) {
+// LearnRequest takes in a request's URL and headers.
+func (s *Secrets) LearnRequest(request *http.Request) {
+	s.learnURL(request.URL)
+	s.LearnHeader(request.Header)
+}
+
+func (s *Secrets) learnLogin(user, password string) {
+	encoded := base64.RawStdEncoding.EncodeToString([]byte(user + ":" + password))
+	for _, text := range []string{user, password, encoded} {
+		s.learn(minPassword, text)
+	}
+}
+
+// learnWords takes in texts that are as likely to be settings as keys.
+func (s *Secrets) learnWords(shortest int, texts ...string) {
+	for _, text := range texts {
+		if !smallNumber.MatchString(text) && !slices.Contains(publicWords, strings.ToLower(text)) {
+			s.learn(shortest, text)
+		}
+	}
+}
+
+// learn takes in a text as it is written and as it reads without its escapes,
+// and also each long run of letters and digits in it, since that may be echoed alone.
+func (s *Secrets) learn(shortest int, text string) {
+	if len(text) < shortest {
+		return
+	}
+	written := newView([]byte(text))
+	plain, _ := written.unescape()
+
+	spellings := keyRun.FindAllString(string(plain.text), -1)
+	spellings = append(spellings, string(written.text), string(plain.text), strings.ReplaceAll(string(plain.text), " ", "+"))
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, spelling := range spellings {
+		if len(spelling) >= shortest {
+			s.add(spelling)
+		}
+	}
+}
+
+// add needs the lock.
+func (s *Secrets) add(text string) {
+	if _, known := s.tokens[text]; known {
+		return
+	}
+	if s.tokens == nil {
+		s.tokens = map[string]token{}
+	}
+
+	mayBeData := chainValue.MatchString(text)
+	s.tokens[text] = token{
+		text:      []byte(text),
+		wholeWord: len(text) < minDistinct || mayBeData,
+		certain:   len(text) >= minCertain && !mayBeData && strings.ContainsAny(text, "0123456789"),
+	}
+}
+
+// learnFrom takes in all that another has learnt so far.
+func (s *Secrets) learnFrom(other *Secrets) {
+	other.mu.RLock()
+	texts := slices.Collect(maps.Keys(other.tokens))
+	other.mu.RUnlock()
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, text := range texts {
-		for _, token := range append(keyRun.FindAllString(text, -1), text) {
-			known := slices.ContainsFunc(s.tokens, func(other []byte) bool { return string(other) == token })
-			if len(token) >= shortest && !known && (shortest < minToken || !smallNumber.MatchString(token)) {
-				s.tokens = append(s.tokens, []byte(token))
-				slices.SortStableFunc(s.tokens, func(a, b []byte) int { return len(b) - len(a) })
-			}
-		}
+		s.add(text)
 	}
 }
 
-// Mask overwrites every credential in text with as many stars. It spares the
-// keys of JSON objects and the inside of 0x hex, so chain data is never changed.
-func (s *Secrets) Mask(text []byte) []byte { return s.mask(text, 0) }
-
-func (s *Secrets) mask(text []byte, shortest int) []byte {
+func (s *Secrets) isEmpty() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, token := range s.tokens {
-		for at := 0; len(token) >= shortest; at += len(token) {
-			n := bytes.Index(text[at:], token)
-			if n < 0 {
-				break
-			}
-			if at += n; !isData(text, at, at+len(token)) {
-				copy(text[at:], bytes.Repeat([]byte("*"), len(token)))
-			}
-		}
-	}
-	return text
+	return len(s.tokens) == 0
 }
-
-const (
-	hexDigits = "0123456789abcdefABCDEF"
-	letters   = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
-)
-
-func isData(text []byte, start, end int) bool {
-	if len(bytes.Trim(text[start:end], hexDigits)) == 0 && bytes.HasSuffix(bytes.TrimRight(text[:start], hexDigits), []byte("0x")) {
-		return true
-	}
-	if end-start >= minCertain {
-		return false
-	}
-	// Part of a key or of a method's name, or a bare true, false or null.
-	before, after := bytes.TrimRight(text[:start], letters), bytes.TrimLeft(text[end:], letters)
-	isKey := bytes.HasPrefix(after, []byte(`":`)) && bytes.HasSuffix(bytes.TrimRight(before, letters+hexDigits), []byte(`"`))
-	return isKey || bytes.HasSuffix(before, []byte(`"method":"`)) || bytes.HasSuffix(before, []byte(`":`))
-}
-
-// Writer masks what is written to w. Each write must hold whole words.
-func (s *Secrets) Writer(w io.Writer) io.Writer { return maskingWriter{s, w} }
-
-type maskingWriter struct {
-	secrets *Secrets
-	w       io.Writer
-}
-
-func (m maskingWriter) Write(p []byte) (int, error) { return m.w.Write(m.secrets.Mask(bytes.Clone(p))) }

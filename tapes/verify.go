@@ -10,15 +10,29 @@ import (
 func (t *Tape) Verify() error {
 	var body []byte
 	for e, err := range t.Entries() {
-		if err == nil {
-			body, err = e.body(body)
-		}
 		if err != nil {
 			return err
 		}
-		if e.Exchange != nil && !slices.Equal(e.Exchange.Answers, indexAnswers(e.Exchange, e.Request, body)) {
+		body, err = e.body(body)
+		if err != nil {
+			return err
+		}
+
+		if e.Exchange != nil && !slices.EqualFunc(e.Exchange.Answers, indexAnswers(e.Exchange, e.Request, body), sameAnswer) {
 			return e.reader.damaged(e.Number, e.offset, errors.New("its index does not describe its body"))
 		}
 	}
 	return nil
+}
+
+// sameAnswer leaves out whether an error counts as a revert. That is the
+// recorder's judgement, like a reject, and the wordings that it knows grow from
+// version to version. It only decides which of two answers to a call is
+// replayed; the client reads the error for itself.
+func sameAnswer(stored, found Answer) bool {
+	isJudgement := func(a Answer) bool { return a.IsError && (a.Kind == Revert || a.Kind == Failed) }
+	if isJudgement(stored) && isJudgement(found) {
+		stored.Kind = found.Kind
+	}
+	return stored == found
 }
