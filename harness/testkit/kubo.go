@@ -9,14 +9,14 @@ import (
 )
 
 // StartKubo runs an offline IPFS node on loopback, and returns its gateway, its RPC address and its command line.
-func StartKubo(t *testing.T) (gateway, rpc string, ipfs func(...string) string) {
+func StartKubo(t *testing.T, profiles ...string) (gateway, rpc string, ipfs func(...string) string) {
 	program := Program(t, "ipfs")
 	t.Setenv("IPFS_PATH", t.TempDir())
 	t.Setenv("IPFS_TELEMETRY", "off")
 	ipfs = func(args ...string) string {
 		return strings.TrimSpace(string(Must(exec.CommandContext(t.Context(), program, args...).Output())(t)))
 	}
-	ipfs("init", "--profile", "test")
+	ipfs("init", "--profile", strings.Join(append(profiles, "test"), ","))
 	ipfs("config", "--json", "AutoConf.Enabled", "false")
 	daemon := exec.CommandContext(t.Context(), program, "daemon", "--offline")
 	output := bufio.NewScanner(Must(daemon.StdoutPipe())(t))

@@ -26,12 +26,19 @@ type blockSet struct {
 // readCAR keeps the blocks up to the first thing that is wrong. Whether they are enough shows later.
 func readCAR(data []byte) blockSet {
 	set := blockSet{blocks: map[string][]byte{}}
-	reader, err := car.NewBlockReader(bytes.NewReader(data), car.WithTrustedCAR(true)) // Get checks those that are used
-	for err == nil && len(set.blocks) < 4*maxBlocks {
-		var block blocks.Block
-		if block, err = reader.Next(); err == nil {
-			set.blocks[string(block.Cid().Hash())] = block.RawData()
+
+	// The reader need not check hashes, since Get checks the blocks that are used.
+	reader, err := car.NewBlockReader(bytes.NewReader(data), car.WithTrustedCAR(true))
+	if err != nil {
+		return set
+	}
+
+	for len(set.blocks) < 4*maxBlocks {
+		block, err := reader.Next()
+		if err != nil {
+			break
 		}
+		set.blocks[string(block.Cid().Hash())] = block.RawData()
 	}
 	return set
 }
@@ -42,6 +49,7 @@ var (
 	errTooLarge = errors.New("too large")
 )
 
+// Get returns a block only if it matches its hash.
 func (s blockSet) Get(_ context.Context, c cid.Cid) (format.Node, error) {
 	data, ok := s.blocks[string(c.Hash())]
 	if hash, err := multihash.Decode(c.Hash()); err == nil && hash.Code == multihash.IDENTITY {
@@ -50,6 +58,7 @@ func (s blockSet) Get(_ context.Context, c cid.Cid) (format.Node, error) {
 	if !ok || !hashes(c, data) {
 		return nil, fmt.Errorf("%w: %s", errUnproven, c)
 	}
+
 	block, err := blocks.NewBlockWithCid(data, c)
 	if err != nil {
 		return nil, err
@@ -65,23 +74,10 @@ func (s blockSet) Get(_ context.Context, c cid.Cid) (format.Node, error) {
 
 // prove follows a name through the blocks. It fails only if they are not enough to tell.
 func (s blockSet) prove(ctx context.Context, name Name, maxBytes uint64) (Document, error) {
-	node, err := s.Get(ctx, name.root)
-	for _, segment := range name.path() {
-		var dir unixfsio.Directory
-		if err == nil {
-			dir, err = unixfsio.NewDirectoryFromNode(s, node)
-		}
-		if err == nil {
-			node, err = dir.Find(ctx, segment)
-		}
-	}
-	f := fileReader{blockSet: s, maxBytes: maxBytes}
-	if err == nil {
-		err = f.read(ctx, node, 0)
-	}
+	content, err := s.readFile(ctx, name, maxBytes)
 	switch {
 	case err == nil:
-		return proven(f.content), nil
+		return proven(content), nil
 	case errors.Is(err, errUnproven):
 		return Document{}, err
 	case errors.Is(err, errTooLarge):
@@ -92,32 +88,60 @@ func (s blockSet) prove(ctx context.Context, name Name, maxBytes uint64) (Docume
 	return malformed(errNotAFile.Error()), nil
 }
 
+func (s blockSet) readFile(ctx context.Context, name Name, maxBytes uint64) ([]byte, error) {
+	node, err := s.Get(ctx, name.root)
+	if err != nil {
+		return nil, err
+	}
+	for _, segment := range name.path() {
+		dir, err := unixfsio.NewDirectoryFromNode(s, node)
+		if err != nil {
+			return nil, err
+		}
+		node, err = dir.Find(ctx, segment)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	reader := fileReader{blocks: s, maxBytes: maxBytes}
+	err = reader.read(ctx, node, 0)
+	return reader.content, err
+}
+
+// fileReader gathers the content of a file's blocks, within the limits on a document.
 type fileReader struct {
-	blockSet
+	blocks   blockSet
 	maxBytes uint64
 	content  []byte
 	visited  int
 }
 
 func (f *fileReader) read(ctx context.Context, node format.Node, depth int) error {
-	data, declared := node.RawData(), uint64(0)
+	data := node.RawData()
+	var declaredSize uint64
 	if proto, ok := node.(*merkledag.ProtoNode); ok {
 		file, err := unixfs.FSNodeFromBytes(proto.Data())
 		if err != nil || file.Type() != unixfs.TFile && file.Type() != unixfs.TRaw {
 			return errNotAFile
 		}
-		data, declared = file.Data(), file.FileSize()
+		data = file.Data()
+		declaredSize = file.FileSize()
 	}
-	if f.visited++; max(declared, uint64(len(f.content)+len(data))) > f.maxBytes || f.visited > maxBlocks || depth > maxDepth {
+
+	f.visited++
+	size := max(declaredSize, uint64(len(f.content)+len(data)))
+	if size > f.maxBytes || f.visited > maxBlocks || depth > maxDepth {
 		return errTooLarge
 	}
 	f.content = append(f.content, data...)
+
 	for _, link := range node.Links() {
-		child, err := f.Get(ctx, link.Cid)
-		if err == nil {
-			err = f.read(ctx, child, depth+1)
-		}
+		child, err := f.blocks.Get(ctx, link.Cid)
 		if err != nil {
+			return err
+		}
+		if err := f.read(ctx, child, depth+1); err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,7 @@
 package ipfs
 
+import "github.com/mynah-indexer/mynah/indexer/spare"
+
 // Status is what is known of a document. All but Unresolved are final, and the
 // same whichever gateway was asked.
 type Status string
@@ -18,6 +20,15 @@ type Document struct {
 	Content []byte
 	// Reason says why it is not stored or empty. It becomes part of a row.
 	Reason string
+}
+
+var spareBodies = make(spare.List[[]byte], 8)
+
+// Release gives up a document's memory for reuse.
+func (d Document) Release() {
+	if cap(d.Content) >= 64<<10 && cap(d.Content) <= 4<<20 {
+		spareBodies.Put(d.Content[:0])
+	}
 }
 
 // Limits on the shape of a document, beside its size.

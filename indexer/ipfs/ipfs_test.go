@@ -7,7 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -132,25 +131,6 @@ func TestEveryWholeFileInRealCARsIsProven(t *testing.T) {
 	}
 	if t.Logf("%d whole, %d with a block missing", whole, broken); whole < 30 || broken == 0 {
 		t.Error("too few")
-	}
-}
-
-func TestRedirectsStayWithTheGateway(t *testing.T) {
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another host was contacted") }))
-	defer elsewhere.Close()
-	for target, want := range map[string]Status{"/moved": Stored, elsewhere.URL: ""} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/moved" {
-				_, err := io.WriteString(w, "hello world\n")
-				Report(t, err)
-			} else {
-				http.Redirect(w, r, target, http.StatusMovedPermanently)
-			}
-		}))
-		if d, err := (Gateway{server.URL, FollowRedirects(http.DefaultTransport), env.NoJournal{}}).Fetch(t.Context(), named(someCID), 100); d.Status != want {
-			t.Errorf("%s: %s %v", target, d.Status, err)
-		}
-		server.Close()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/reports/page"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -19,6 +20,8 @@ type app struct {
 	console *console
 	log     *slog.Logger
 	secrets *tapes.Secrets
+	// network is the only way in which a command reaches another server.
+	network *endpoint.Network
 
 	// json is the --json flag.
 	json bool
@@ -30,6 +33,7 @@ type app struct {
 
 func newApp(stdout, stderr io.Writer) *app {
 	a := &app{stdout: stdout, secrets: &tapes.Secrets{}}
+	a.network = endpoint.New(a.secrets)
 	a.console = newConsole(stderr, a.secrets)
 	a.log = slog.New(slog.NewTextHandler(a.console, nil))
 	return a

@@ -146,13 +146,19 @@ func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(inges
 		return ingest.Result{}, err
 	}
 
+	settings, err := c.endpoints.apply(c.app, c.index.settings, n)
+	if err != nil {
+		return ingest.Result{}, err
+	}
+
 	run := live.Options{
-		Nest:     n,
-		Data:     c.nest.dataDir(),
-		From:     c.index.from,
-		Settings: c.endpoints.apply(c.app, c.index.settings, n),
-		Log:      c.app.log,
-		Progress: progress,
+		Nest:      n,
+		Data:      c.nest.dataDir(),
+		From:      c.index.from,
+		Settings:  settings,
+		Transport: c.app.network.Transport(),
+		Log:       c.app.log,
+		Progress:  progress,
 	}
 	if err := run.Settings.Check(); err != nil {
 		return ingest.Result{}, err

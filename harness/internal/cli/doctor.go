@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/doctor"
-	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 )
@@ -51,10 +50,15 @@ func (c *doctorCommand) run(cmd *cobra.Command, _ []string) error {
 		return usagef("--cid is not a CID")
 	}
 
+	settings, err := c.endpoints.apply(c.app, ingest.DefaultSettings(), n)
+	if err != nil {
+		return err
+	}
+
 	r, err := doctor.Run(cmd.Context(), doctor.Options{
 		Nest:      n,
-		Settings:  c.endpoints.apply(c.app, ingest.DefaultSettings(), n),
-		Transport: ipfs.FollowRedirects(live.Network()),
+		Settings:  settings,
+		Transport: c.app.network.Transport(),
 		Document:  document,
 		Pause:     time.Second,
 	})

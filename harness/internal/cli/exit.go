@@ -9,6 +9,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
+	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/lookup"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
@@ -86,6 +87,7 @@ var badInputs = []matcher{
 	isType[*userfile.Error],
 	is(bench.ErrNoBuild),
 	isType[*demo.OccupiedError],
+	is(endpoint.ErrHeader, endpoint.ErrSeveralHosts),
 	is(hot.ErrNewer),
 	is(ingest.ErrSettings, ingest.ErrNotFinal),
 	is(lookup.ErrNotVerified),

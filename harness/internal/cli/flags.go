@@ -125,6 +125,7 @@ func (f *indexFlags) addProve(cmd *cobra.Command) {
 // for them. Make them with defaultEndpointFlags.
 type endpointFlags struct {
 	rpc      []string
+	headers  []string
 	stateRPC []string
 	ipfs     []string
 
@@ -150,6 +151,7 @@ func (f *endpointFlags) add(cmd *cobra.Command) {
 
 func (f *endpointFlags) addRPC(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.rpc, "rpc", nil, "an endpoint's `URL`; repeatable (default: $MYNAH_RPC, else the nest's rpc_urls)")
+	cmd.Flags().StringArrayVar(&f.headers, "rpc-header", nil, "a `header` for the endpoint, as 'Name: value'; repeatable (for several hosts, set $MYNAH_HEADER_1='URL Name: value' and so on)")
 }
 
 func (f *endpointFlags) addIPFS(cmd *cobra.Command) {
@@ -157,8 +159,13 @@ func (f *endpointFlags) addIPFS(cmd *cobra.Command) {
 }
 
 // rpcURLs returns the endpoints from the flag, or else the environment, or else the nest.
-func (f endpointFlags) rpcURLs(a *app, fromNest []string) []string {
-	return a.chooseURLs(f.rpc, "MYNAH_RPC", fromNest)
+// The app's network sends them their headers from now on.
+func (f endpointFlags) rpcURLs(a *app, fromNest []string) ([]string, error) {
+	urls := a.chooseURLs(f.rpc, "MYNAH_RPC", fromNest)
+	if len(f.headers) == 0 {
+		return urls, nil
+	}
+	return urls, a.network.AddHeaders(urls, f.headers)
 }
 
 // gatewayURLs returns the gateways from the flag, or else the environment.
@@ -167,13 +174,18 @@ func (f endpointFlags) gatewayURLs(a *app) []string {
 }
 
 // apply returns the settings with the endpoints and their time limits filled in.
-func (f endpointFlags) apply(a *app, settings ingest.Settings, n *nest.Nest) ingest.Settings {
-	settings.Endpoints = f.rpcURLs(a, n.RPCURLs)
+func (f endpointFlags) apply(a *app, settings ingest.Settings, n *nest.Nest) (ingest.Settings, error) {
+	endpoints, err := f.rpcURLs(a, n.RPCURLs)
+	if err != nil {
+		return settings, err
+	}
+
+	settings.Endpoints = endpoints
 	settings.StateEndpoints = a.chooseURLs(f.stateRPC, "MYNAH_STATE_RPC", nil)
 	settings.Gateways = f.gatewayURLs(a)
 	settings.IPFSDeadline = f.ipfsDeadline
 	settings.Timeout = f.timeout
-	return settings
+	return settings, nil
 }
 
 // chooseURLs returns the first of three lists that is not empty: a flag's, an

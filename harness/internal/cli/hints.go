@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
+	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
+	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
 	"github.com/mynah-indexer/mynah/reports"
 )
@@ -22,6 +24,10 @@ type hint struct {
 // sorted by package, with a narrower kind of error before a wider one.
 var hints = []hint{
 	{matches: isType[*demo.OccupiedError], advice: "name another folder with --out"},
+
+	{matches: is(endpoint.ErrSeveralHosts), advice: "in the place of --rpc-header, give each its own with MYNAH_HEADER_1='URL Name: value' and so on"},
+
+	{matches: is(publish.ErrTooLarge), advice: "raise --max-size"},
 
 	{matches: isType[*scaffold.NoABIError], advice: "or give the ABI with --abi FILE"},
 	{matches: isType[*scaffold.WrongChainError], advice: "change --chain or --rpc"},

@@ -44,10 +44,16 @@ With an endpoint, find the chain and the deployment block. An endpoint's URL is 
 }
 
 func (c *initCommand) run(cmd *cobra.Command, args []string) error {
+	endpoints, err := c.endpoints.rpcURLs(c.app, nil)
+	if err != nil {
+		return err
+	}
+
 	request := c.request
 	request.Address = args[0]
 	request.Dir = c.nest.dir
-	request.Endpoints = c.endpoints.rpcURLs(c.app, nil)
+	request.Endpoints = endpoints
+	request.Transport = c.app.network.Transport()
 	request.SaveEndpoints = len(c.endpoints.rpc) > 0
 	request.Note = c.app.note
 	request.Withheld = func(origin string) {
@@ -57,7 +63,9 @@ func (c *initCommand) run(cmd *cobra.Command, args []string) error {
 		Sourcify:     cmp.Or(os.Getenv("MYNAH_SOURCIFY"), lookup.Sourcify),
 		Etherscan:    cmp.Or(os.Getenv("MYNAH_ETHERSCAN"), lookup.Etherscan),
 		EtherscanKey: strings.TrimSpace(os.Getenv("ETHERSCAN_API_KEY")),
+		Transport:    c.app.network.Web(),
 	}
+	c.app.learnURLs(request.Services.Sourcify + " " + request.Services.Etherscan)
 	c.app.secrets.LearnURL("?apikey=" + request.Services.EtherscanKey)
 
 	created, err := scaffold.Create(cmd.Context(), request)

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/build"
-	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
@@ -90,7 +89,7 @@ func (c *parityCommand) withAllReferences(ctx context.Context, subject verify.Su
 	// A nest that came with a tape is someone else's, and may not send us to the network.
 	_, onDisk := subject.Nest.Files().(nest.Dir)
 	if onDisk && (subject.Tape == nil || c.record != "") {
-		subject.Subgraphs = live.Network()
+		subject.Subgraphs = c.app.network.Web()
 	}
 	if c.record == "" || subject.Subgraphs == nil {
 		return verify.Parity(ctx, subject)

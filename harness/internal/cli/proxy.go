@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/build"
-	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer/api"
-	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -31,6 +29,9 @@ func (a *app) serveNode(ctx context.Context, address, what string, handler http.
 	}
 	return serveUntilDone(ctx, listener, handler)
 }
+
+// proxyTimeout bounds one exchange, for a client that would wait for ever.
+const proxyTimeout = 5 * time.Minute
 
 type tapeProxyCommand struct {
 	app       *app
@@ -56,7 +57,11 @@ func newTapeProxyCommand(a *app) *cobra.Command {
 }
 
 func (c *tapeProxyCommand) run(cmd *cobra.Command, args []string) error {
-	node, nodeErr := onlyURL(c.endpoints.rpcURLs(c.app, nil), "rpc")
+	nodes, err := c.endpoints.rpcURLs(c.app, nil)
+	if err != nil {
+		return err
+	}
+	node, nodeErr := onlyURL(nodes, "rpc")
 	gateway, gatewayErr := onlyURL(c.endpoints.gatewayURLs(c.app), "ipfs")
 	if err := errors.Join(nodeErr, gatewayErr); err != nil {
 		return err
@@ -74,14 +79,15 @@ func (c *tapeProxyCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	network := live.Network()
-	network.ResponseHeaderTimeout = 5 * time.Minute
-	proxy := tapes.Handler(tapes.Proxy{Node: node, Gateway: gateway, Next: recorder.Transport(ipfs.FollowRedirects(network))})
+	proxy := tapes.Handler(tapes.Proxy{Node: node, Gateway: gateway, Next: recorder.Transport(c.app.network.Transport())})
 
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		proxy.ServeHTTP(w, r)
+		ctx, cancel := context.WithTimeout(r.Context(), proxyTimeout)
+		defer cancel()
+
+		proxy.ServeHTTP(w, r.WithContext(ctx))
 		if recorder.Err() != nil {
 			// To go on would leave a hole in the tape.
 			stop()

@@ -64,6 +64,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	for _, arg := range args {
 		a.learnURLs(arg)
 	}
+	a.learnUnquotedHeaders(args)
 
 	root := a.root()
 	root.SetArgs(args)
@@ -88,10 +89,13 @@ func (a *app) root() *cobra.Command {
 A tape replays offline to the same bytes, so results can be compared, checked and timed.
 
 Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could not finish or could not tell.`,
-		Example:          "  mynah demo",
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
+		Example:       "  mynah demo",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			a.started = true
+			return a.takeHeadersFromEnvironment()
+		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 

@@ -101,13 +101,19 @@ func (c *runCommand) newFollower() (live.Follower, error) {
 	monitor.StallAfter = c.stallAfter
 	monitor.Halts = is(tapes.ErrWrite)
 
+	settings, err := c.endpoints.apply(c.app, c.index.settings, n)
+	if err != nil {
+		return live.Follower{}, err
+	}
+
 	follower := live.Follower{Options: live.Options{
-		Nest:     n,
-		Data:     c.nest.dataDir(),
-		From:     c.index.from,
-		Settings: c.endpoints.apply(c.app, c.index.settings, n),
-		Log:      c.app.log,
-		Monitor:  monitor,
+		Nest:      n,
+		Data:      c.nest.dataDir(),
+		From:      c.index.from,
+		Settings:  settings,
+		Transport: c.app.network.Transport(),
+		Log:       c.app.log,
+		Monitor:   monitor,
 	}}
 
 	lastLogged := time.Now()

@@ -39,7 +39,7 @@ func (c *tapePublishCommand) run(cmd *cobra.Command, args []string) error {
 	destination := publish.Folder(location)
 	switch {
 	case isWebURL(location):
-		destination = publish.Node(location)
+		destination = publish.Node(location, c.app.network.Web())
 	case strings.Contains(location, "://"):
 		s, err := store.Open(location)
 		if err != nil {
@@ -97,6 +97,7 @@ func (c *tapeFetchCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.locate(ctx, source); err != nil {
 		return err
 	}
+	c.request.Transport = c.app.network.Web()
 	hash, err := publish.Fetch(ctx, c.request, target)
 	if err != nil {
 		return err

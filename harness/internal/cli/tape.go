@@ -268,6 +268,11 @@ func (c *tapeExtendCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer opened.Tape.Close()
 
+	settings, err := c.endpoints.apply(c.app, c.index.settings, opened.Nest)
+	if err != nil {
+		return err
+	}
+
 	scratch, err := newScratch()
 	if err != nil {
 		return err
@@ -281,13 +286,14 @@ func (c *tapeExtendCommand) run(cmd *cobra.Command, args []string) error {
 
 	update, stop := c.app.console.progress()
 	result, err := live.Extend(cmd.Context(), live.Options{
-		Nest:     opened.Nest,
-		Data:     scratch,
-		From:     c.index.from,
-		Settings: c.endpoints.apply(c.app, c.index.settings, opened.Nest),
-		Recorder: recorder,
-		Log:      c.app.log,
-		Progress: update,
+		Nest:      opened.Nest,
+		Data:      scratch,
+		From:      c.index.from,
+		Settings:  settings,
+		Transport: c.app.network.Transport(),
+		Recorder:  recorder,
+		Log:       c.app.log,
+		Progress:  update,
 	})
 	stop()
 	if err := errors.Join(err, recorder.Close()); err != nil {

@@ -80,18 +80,23 @@ func (c *workerCommand) newWorker() (*fleet.Worker, error) {
 		return nil, usagef("--max-jobs must be from 1 to 1000")
 	}
 
-	worker := &fleet.Worker{
-		Settings: c.endpoints.apply(c.app, c.index.settings, &nest.Nest{}),
-		Confined: c.stores.given(),
-		MaxJobs:  c.maxJobs,
-		Drain:    c.drain,
-		Status:   fleet.NewStatus(c.maxJobs),
-		Log:      c.app.log,
-		Secrets:  c.app.secrets,
-		ExitCode: exitCode,
+	settings, err := c.endpoints.apply(c.app, c.index.settings, &nest.Nest{})
+	if err != nil {
+		return nil, err
 	}
 
-	var err error
+	worker := &fleet.Worker{
+		Settings:  settings,
+		Transport: c.app.network.Transport(),
+		Confined:  c.stores.given(),
+		MaxJobs:   c.maxJobs,
+		Drain:     c.drain,
+		Status:    fleet.NewStatus(c.maxJobs),
+		Log:       c.app.log,
+		Secrets:   c.app.secrets,
+		ExitCode:  exitCode,
+	}
+
 	if worker.Confined {
 		worker.Server, err = c.stores.openOne()
 	} else {

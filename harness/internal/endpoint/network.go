@@ -16,7 +16,9 @@ package endpoint
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/mynah-indexer/mynah/tapes"
@@ -78,7 +80,16 @@ func (n *Network) send(request *http.Request) (*http.Response, error) {
 	if err != nil && errors.Is(request.Context().Err(), context.DeadlineExceeded) {
 		n.pool.CloseIdleConnections()
 	}
-	return response, err
+	if err != nil {
+		return nil, err
+	}
+
+	// A wait that is given as a date is turned into seconds, so that it means the same when it is replayed.
+	if until, err := http.ParseTime(response.Header.Get("Retry-After")); err == nil {
+		seconds := max(0, math.Ceil(time.Until(until).Seconds()))
+		response.Header.Set("Retry-After", strconv.Itoa(int(seconds)))
+	}
+	return response, nil
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -122,7 +122,7 @@ func (t *task) index(ctx context.Context, span *store.Span, part *ingest.Part) (
 }
 
 func (t *task) fetch(ctx context.Context, span *store.Span, part *ingest.Part) (result ingest.Result, err error) {
-	o := live.Options{Nest: t.nest, Data: t.data(), From: &span.From, Part: part, Log: t.log, Monitor: t.Status}
+	o := live.Options{Nest: t.nest, Data: t.data(), From: &span.From, Part: part, Transport: t.Transport, Log: t.log, Monitor: t.Status}
 	if o.Settings, err = t.settings(); err != nil {
 		return result, err
 	}

@@ -40,7 +40,7 @@ func (t *task) settle(ctx context.Context) (p plan, err error) {
 }
 
 func (t *task) lastBlock(ctx context.Context, first uint64) (_ uint64, err error) {
-	o := live.Options{Nest: t.nest, Log: t.log}
+	o := live.Options{Nest: t.nest, Transport: t.Transport, Log: t.log}
 	if t.Kind != Live && *t.To < first {
 		return 0, fmt.Errorf("%w: the range would end at block %d, before its first block %d; change --from or --to", ingest.ErrSettings, *t.To, first)
 	} else if t.Kind != Live {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -32,8 +33,9 @@ type Worker struct {
 	Server   *store.Store
 	Confined bool
 	// Settings may list the endpoints of several chains.
-	Settings ingest.Settings
-	MaxJobs  int
+	Settings  ingest.Settings
+	Transport http.RoundTripper
+	MaxJobs   int
 	// Drain is how long spans that are under way may go on after it is told to stop.
 	Drain   time.Duration
 	Scratch string

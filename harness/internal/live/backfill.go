@@ -14,11 +14,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/harness/internal/build"
+	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
-	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -45,20 +44,12 @@ type Options struct {
 	Order func(n int) int
 }
 
-// Network returns a transport that keeps a connection for each request under way.
-func Network() *http.Transport {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, rpc.MaxConcurrency
-	transport.ReadBufferSize = 64 << 10
-	return transport
-}
-
 func (o Options) world() env.World {
 	world := env.NewWorld(o.Transport, cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
 	world.Clock, world.FS = cmp.Or(o.Clock, world.Clock), cmp.Or(o.FS, world.FS)
 	world.Monitor, world.Order = cmp.Or(o.Monitor, world.Monitor), o.Order
 	if o.Transport == nil {
-		world.Transport = ipfs.FollowRedirects(Network())
+		world.Transport = endpoint.New(&tapes.Secrets{}).Transport()
 	}
 	if o.Recorder != nil {
 		world.Transport, world.Journal = o.Recorder.Transport(world.Transport), o.Recorder
@@ -160,8 +151,8 @@ func (o Options) beginBackfill(job *ingest.Job, sealedThrough uint64, log *slog.
 }
 
 func (o Options) begin(begin tapes.Begin, recorded replay.Recorded) error {
-	for _, endpoint := range slices.Concat(recorded.Endpoints, recorded.StateEndpoints, recorded.Gateways) {
-		o.Recorder.Secrets.LearnURL(endpoint)
+	for _, url := range slices.Concat(recorded.Endpoints, recorded.StateEndpoints, recorded.Gateways) {
+		o.Recorder.Secrets.LearnURL(url)
 	}
 	files, err := o.Nest.Bundle()
 	if err != nil {

@@ -1,10 +1,13 @@
 // Package publish hands a tape to others under its CID, and brings one back verified.
+//
+// A tape has one CID wherever it is published: the one that `ipfs add` gives with
+// its classic settings. No tape leaves, and none is kept on arrival, unless every
+// byte of it has been checked.
 package publish
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"mime/multipart"
@@ -35,6 +38,7 @@ func intact(path string) (string, error) {
 		return "", err
 	}
 	defer tape.Close()
+
 	if _, torn := tape.Size(); torn > 0 || tape.Len() == 0 {
 		return "", fmt.Errorf("%w: %s stops inside a record; cut out a whole range with `mynah tape slice`", tapes.ErrDamaged, path)
 	}
@@ -42,27 +46,31 @@ func intact(path string) (string, error) {
 }
 
 // Tape publishes the tape at a path.
-func Tape(ctx context.Context, path string, to Destination) (p Published, err error) {
+func Tape(ctx context.Context, path string, to Destination) (Published, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return p, fmt.Errorf("%s is %w here: make one file of a folder with `mynah tape slice`", path, tapes.ErrForeign)
+		return Published{}, fmt.Errorf("%s is %w here: make one file of a folder with `mynah tape slice`", path, tapes.ErrForeign)
 	}
-	if p.Hash, err = intact(path); err != nil {
-		return p, err
+	hash, err := intact(path)
+	if err != nil {
+		return Published{}, err
 	}
+
 	file, err := os.Open(path)
 	if err != nil {
-		return p, err
+		return Published{}, err
 	}
 	defer file.Close()
+
 	root, err := ipfs.AddFile(file)
 	if err != nil {
-		return p, err
-	} else if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return p, err
+		return Published{}, err
 	}
-	p.CID = root.String()
-	p.Path, err = to(ctx, p.CID, file)
-	return p, err
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return Published{}, err
+	}
+
+	where, err := to(ctx, root.String(), file)
+	return Published{CID: root.String(), Hash: hash, Path: where}, err
 }
 
 // Folder is a destination whose ipfs/ any web server can offer as a gateway.
@@ -73,44 +81,40 @@ func Folder(dir string) Destination {
 	}
 }
 
-// save gives a file its name only once it is whole and has passed a check.
-func save(path string, content io.Reader, check func(*os.File) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if _, err = io.Copy(file, content); err == nil {
-		err = check(file)
-	}
-	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
-}
+// classicSettings spells out every setting that shapes a file's CID. A node would
+// take any that is left out from its own profile, such as unixfs-v1-2025.
+const classicSettings = "cid-version=0&hash=sha2-256&raw-leaves=false&chunker=size-262144&max-file-links=174&trickle=false"
 
 // Node is a destination that adds and pins through Kubo's RPC API.
-func Node(url string) Destination {
+func Node(url string, transport http.RoundTripper) Destination {
+	url = strings.TrimSuffix(strings.TrimRight(url, "/"), "/api/v0") + "/api/v0/add?pin=true&progress=false&" + classicSettings
+
 	return func(ctx context.Context, cid string, file *os.File) (string, error) {
-		var framing strings.Builder
-		form := multipart.NewWriter(&framing)
-		_, _ = form.CreateFormFile("file", "tape") // a strings.Builder cannot fail
-		start := framing.Len()
-		_ = form.Close()
-		body := io.MultiReader(strings.NewReader(framing.String()[:start]), file, strings.NewReader(framing.String()[start:]))
-		target := strings.TrimSuffix(strings.TrimRight(url, "/"), "/api/v0") + "/api/v0/add?cid-version=0&raw-leaves=false&chunker=size-262144&pin=true&progress=false"
-		answer, err := send(ctx, http.MethodPost, target, form.FormDataContentType(), body)
+		add := transfer{transport: transport, url: url}
+		add.upload, add.contentType = asForm(file)
+
+		var added struct{ Hash string }
+		err := add.run(ctx, func(answer io.Reader) error {
+			return json.NewDecoder(io.LimitReader(answer, 1<<16)).Decode(&added)
+		})
 		if err != nil {
 			return "", fmt.Errorf("the IPFS node: %w; give its RPC address, such as http://127.0.0.1:5001", err)
 		}
-		defer answer.Close()
-		var added struct{ Hash string }
-		if err := json.NewDecoder(io.LimitReader(answer, 1<<16)).Decode(&added); err != nil || added.Hash != cid {
+		if added.Hash != cid {
 			return "", fmt.Errorf("the IPFS node stored it as %.100q, not as %s", added.Hash, cid)
 		}
 		return "/ipfs/" + cid, nil
 	}
+}
+
+// asForm wraps a file in a multipart form without reading it into memory.
+func asForm(file io.Reader) (body io.Reader, contentType string) {
+	var framing strings.Builder
+	form := multipart.NewWriter(&framing)
+	_, _ = form.CreateFormFile("file", "tape") // A strings.Builder cannot fail.
+	opening := framing.String()
+	_ = form.Close()
+	closing := framing.String()[len(opening):]
+
+	return io.MultiReader(strings.NewReader(opening), file, strings.NewReader(closing)), form.FormDataContentType()
 }

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,6 +38,7 @@ type Request struct {
 
 	// The first of the Endpoints is asked for the chain and the deployment block.
 	Endpoints []string
+	Transport http.RoundTripper
 	// SaveEndpoints has those that cannot hold a key written into the nest.
 	SaveEndpoints bool
 	Services      lookup.Services
@@ -116,8 +118,8 @@ func Create(ctx context.Context, request Request) (Result, error) {
 type builder struct {
 	request Request
 	draft   nest.Scaffold
-	// endpoint is empty if there is none to ask.
-	endpoint string
+	// node is nil if there is no endpoint to ask.
+	node *rpc.Plain
 }
 
 func (b *builder) takeEndpoints() error {
@@ -130,7 +132,7 @@ func (b *builder) takeEndpoints() error {
 	if err != nil {
 		return err
 	}
-	b.endpoint = strings.TrimSpace(urls[0])
+	b.node = &rpc.Plain{URL: urls[0], Transport: b.request.Transport}
 	if !b.request.SaveEndpoints {
 		return nil
 	}
@@ -155,14 +157,14 @@ func (b *builder) findChain(ctx context.Context) error {
 	b.draft.Chain = chain
 
 	nothingToAsk := named != "" && b.request.StartBlock != nil
-	if b.endpoint == "" || nothingToAsk {
+	if b.node == nil || nothingToAsk {
 		return nil
 	}
 
-	served, err := lookup.ChainID(ctx, b.endpoint)
+	served, err := lookup.ChainID(ctx, *b.node)
 	switch {
 	case err != nil:
-		b.endpoint = ""
+		b.node = nil
 		b.request.Note("the endpoint does not answer (%v), so the chain is taken to be %s", err, chain.Name)
 	case named == "":
 		b.draft.Chain = nest.ChainByID(served)
@@ -224,11 +226,11 @@ func (b *builder) findStart(ctx context.Context) {
 		b.draft.StartBlock = *b.request.StartBlock
 		return
 	}
-	if b.endpoint == "" {
+	if b.node == nil {
 		return
 	}
 
-	block, err := lookup.Deployment(ctx, b.endpoint, b.draft.Address)
+	block, err := lookup.Deployment(ctx, *b.node, b.draft.Address)
 	if err != nil {
 		b.request.Note("the deployment block was not found (%v); start_block is 0 until you set it", err)
 		return
