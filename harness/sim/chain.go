@@ -1,15 +1,19 @@
 // Package sim is a synthetic chain: seeded, generated as it is asked for, valid
 // by Ethereum's hashing rules, and able to say which rows it should give.
 //
+// A Config decides every byte. A schedule (schedule.go) says how many events
+// each block has, and a workload (workload.go) says what they mean. From that
+// meaning come both the logs that a Node serves and the rows that Expected
+// lists, so the expected rows owe nothing to the indexer's decoder.
+//
 // Any block's body can be made on its own. Its hash depends on all blocks
-// before it, so the chain keeps one hash a block and nothing else.
+// before it, so the chain keeps one hash a block. A sparse chain makes its
+// hashes up instead, and keeps nothing.
 package sim
 
 import (
+	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"math/big"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -18,123 +22,64 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core/types"
-	"github.com/ethereum/go-ethereum/crypto"
-	"github.com/ethereum/go-ethereum/trie"
-	"github.com/holiman/uint256"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 )
 
 const (
 	// ChainID marks all that is made from the chain as synthetic.
-	ChainID = nest.SyntheticChainID
+	ChainID        = nest.SyntheticChainID
+	polygonChainID = 137
 
 	genesisTime = 1_767_225_600 // 2026-01-01
 	blockTime   = 5
 	baseFee     = 7_000_000_000
+	priorityFee = 1_000_000_000
 )
 
-// Workload names what happens on the chain.
-type Workload string
-
-const (
-	// ERC20 is the transfers of one token.
-	ERC20 Workload = "erc20"
-	// Uniswap is a factory of pairs, with swaps in them.
-	Uniswap Workload = "uniswap"
-	// Mixed is both, with nested factories, NFTs, and logs that a nest must not take.
-	Mixed Workload = "mixed"
-	// Everything is Mixed with documents, and a nest that uses every kind of source.
-	Everything Workload = "everything"
-	// QoS is an oracle's feed of large documents. It ignores Events and Pairs.
-	QoS Workload = "qos"
-)
-
-// Workloads lists them all.
-var Workloads = []Workload{ERC20, Uniswap, Mixed, Everything, QoS}
-
-// ErrConfig means that no such chain can be generated.
-var ErrConfig = errors.New("cannot generate the chain")
-
-// Config decides every byte of a chain.
-type Config struct {
-	Seed     uint64
-	Workload Workload
-	// Blocks is the number of the last final block. Activity starts at block 1.
-	Blocks uint64
-	// Events is how many transfers or swaps the final blocks hold, spread unevenly.
-	Events uint64
-	// Pairs is how many children the factory creates in them.
-	Pairs uint64
-	// Scale is the size of the QoS feed's documents, as a share of the real one's.
-	Scale float64
-	// Quirks adds what some real chains do: log indexes that restart in each
-	// transaction or are huge, logs with no transaction, and zero blooms.
-	// A chain with quirks cannot be proven.
-	Quirks bool
-	// Strings adds an event whose text may hold NULs or bad UTF-8, lack its padding or have a wild offset.
-	Strings bool
-	// Polygon makes it claim that chain's id, and have logs outside its receipts.
-	Polygon bool
-}
-
-// Check refuses a chain that cannot be generated.
-func (c Config) Check() error {
-	switch {
-	case !slices.Contains(Workloads, c.Workload):
-		return fmt.Errorf("%w: the workload is one of %v, not %q", ErrConfig, Workloads, c.Workload)
-	case c.Blocks < 1 || c.Blocks > 100_000_000:
-		return fmt.Errorf("%w: it has from 1 to 100,000,000 blocks", ErrConfig)
-	case c.Events/c.Blocks > 20_000 || c.Pairs/c.Blocks > 20_000:
-		return fmt.Errorf("%w: a block has at most 20,000 events or new pairs on average", ErrConfig)
-	case c.Workload == QoS && !(c.Scale >= 0.01 && c.Scale <= 4):
-		return fmt.Errorf("%w: the scale is from 0.01 to 4", ErrConfig)
-	case c.Pairs == 0 && c.Workload != ERC20 && c.Workload != QoS:
-		return fmt.Errorf("%w: the %s workload needs at least one pair", ErrConfig, c.Workload)
-	}
-	return nil
-}
+// Time is a block's timestamp.
+func Time(block uint64) uint64 { return genesisTime + blockTime*block }
 
 // Chain is a generated chain. It is safe for concurrent use.
 type Chain struct {
 	Config
+
+	// Keep is how many logs to hold ready for serving, at about a kilobyte each.
+	Keep int64
+	// Remember keeps every body and every answer about a block, which suits a
+	// small chain that is asked often.
+	Remember bool
+
+	// hashes has an entry for each height that has been linked. That of a null
+	// round repeats the one before it.
 	mu     sync.Mutex
 	hashes []common.Hash
 
-	// Keep is how many logs to hold ready for serving, at about a kilobyte each.
-	Keep     int64
-	kept     atomic.Int64
-	rendered sync.Map
-
-	// Remember keeps every body and every answer about a block, which suits a small chain that is asked often.
-	Remember   bool
+	kept       atomic.Int64
+	rendered   sync.Map
 	remembered sync.Map
-
-	feed *feed
-	// documents makes, by CID, those that generated blocks name.
-	documents *sync.Map
-	// calls holds the place of each transaction that was served in a block, to find its receipt.
-	calls *sync.Map
 
 	// forks lists where the chain has left those that it was forked from, in order.
 	forks []fork
+
+	// The rest are shared with those chains.
+	feed *feed
+	// documents maps a CID that a generated block names to its document.
+	documents *sync.Map
+	// places maps a transaction's hash to its place, so that its receipt can be found.
+	places *sync.Map
 }
 
 // New returns the chain of a config that passes Check.
 func New(config Config) *Chain {
-	c := &Chain{Config: config, documents: new(sync.Map), calls: new(sync.Map)}
+	c := &Chain{Config: config, documents: new(sync.Map), places: new(sync.Map)}
 	if c.Workload == QoS {
 		c.feed = newFeed(config)
 	}
 	return c
 }
 
-// unfinal is how far the head is beyond the final block.
-const unfinal = 64
-
-// Head is the number of the latest block.
-func (c *Chain) Head() uint64 { return c.Blocks + unfinal }
-
+// random returns the stream from which a block is made.
 func (c *Chain) random(block uint64) *rand.Rand {
 	return rand.New(rand.NewPCG(mix(c.Seed)^c.salt(block), mix(block)))
 }
@@ -147,143 +92,126 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// body is a block before its place in the chain is known.
-type body struct {
-	number   uint64
-	actions  []action
-	txs      types.Transactions
-	receipts types.Receipts
-}
-
-// ID is the chain's id.
-func (c *Chain) ID() uint64 {
-	if c.Polygon {
-		return 137
-	}
-	return ChainID
-}
-
+// remember builds a value, or returns the one built before if the chain remembers.
 func remember[T any](c *Chain, key any, build func() T) T {
+	if !c.Remember {
+		return build()
+	}
 	if known, ok := c.remembered.Load(key); ok {
 		return known.(T)
 	}
+
 	value := build()
-	if c.Remember {
-		c.remembered.Store(key, value)
-	}
+	c.remembered.Store(key, value)
 	return value
 }
 
-func (c *Chain) body(number uint64) *body {
-	return remember(c, number, func() *body { return c.makeBody(number) })
-}
-
-// stateSync returns the block's log that no receipt has, if there is one.
-func (c *Chain) stateSync(b *body) (event, *types.Log) {
-	if !c.Polygon || b.number%8 != 4 {
-		return event{}, nil
-	}
-	e := emit(transfer, c.Token(), "token__transfer", uint256.Int{}, word(c.address("holder", b.number)), *uint256.NewInt(b.number))
-	log := e.log()
-	log.BlockNumber, log.BlockTimestamp, log.TxIndex, log.Index = b.number, Time(b.number), uint(len(b.txs)), 1000
-	log.TxHash = crypto.Keccak256Hash(binary.BigEndian.AppendUint64([]byte("matic-bor-receipt-"), b.number), c.Hash(b.number).Bytes())
-	return e, log
-}
-
-func (c *Chain) makeBody(number uint64) *body {
-	b := &body{number: number, actions: c.actions(number)}
-	var gas uint64
-	logIndex := uint(0)
-	if c.Quirks && number%11 == 0 {
-		logIndex = 0xfffffffc
-	}
-	for i, a := range b.actions {
-		tx := a.sign(number, c.salt(number), i)
-		receipt := &types.Receipt{Type: tx.Type(), Status: types.ReceiptStatusSuccessful, GasUsed: 21_000 + 9_000*uint64(len(a.events)), Logs: []*types.Log{}}
-		if a.reverted {
-			receipt.Status = types.ReceiptStatusFailed
-		}
-		gas += receipt.GasUsed
-		receipt.CumulativeGasUsed, receipt.TxHash, receipt.TransactionIndex = gas, tx.Hash(), uint(i)
-		if c.Quirks && number%7 == 0 {
-			logIndex = 0
-		}
-		for _, e := range a.events {
-			log := e.log()
-			log.BlockNumber, log.BlockTimestamp, log.TxHash, log.TxIndex, log.Index = number, Time(number), tx.Hash(), uint(i), logIndex
-			if c.Quirks && number%13 == 0 && i == 0 {
-				log.TxHash = common.Hash{}
-			}
-			receipt.Logs, logIndex = append(receipt.Logs, log), logIndex+1
-		}
-		receipt.Bloom = types.CreateBloom(receipt)
-		b.txs, b.receipts = append(b.txs, tx), append(b.receipts, receipt)
-	}
-	return b
-}
-
-// Time is a block's timestamp.
-func Time(block uint64) uint64 { return genesisTime + blockTime*block }
-
-// header fills in all but the parent's hash.
-func (c *Chain) header(b *body) *types.Header {
-	h := &types.Header{
-		UncleHash: types.EmptyUncleHash, Coinbase: c.address("miner", b.number%5), Root: common.BigToHash(new(big.Int).SetUint64(mix(c.Seed ^ b.number ^ c.salt(b.number)))),
-		Difficulty: new(big.Int), Number: new(big.Int).SetUint64(b.number), GasLimit: 1 << 32, Time: Time(b.number),
-		Extra: []byte("mynah synthetic"), BaseFee: big.NewInt(baseFee),
-	}
-	for _, r := range b.receipts {
-		h.GasUsed = r.CumulativeGasUsed
-	}
-	if !c.Quirks || b.number%5 != 0 {
-		h.Bloom = types.MergeBloom(b.receipts)
-	}
-	h.TxHash, h.ReceiptHash = types.DeriveSha(b.txs, trie.NewStackTrie(nil)), types.DeriveSha(b.receipts, trie.NewStackTrie(nil))
-	return h
-}
-
-// Hash returns a block's hash. The first call for a block takes time in
-// proportion to the blocks before it that have not been asked for.
+// Hash returns a block's hash, and for a null round that of the block before it.
+// Unless the chain is sparse, it first links all earlier blocks that are not yet linked.
 func (c *Chain) Hash(number uint64) common.Hash {
+	if c.Sparse {
+		return c.madeUpHash(place{block: c.AtOrBelow(number), index: wholeBlock})
+	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for next := uint64(len(c.hashes)); next <= number; next = uint64(len(c.hashes)) {
-		headers := make([]*types.Header, min(number-next+1, 512))
-		var group sync.WaitGroup
-		for worker, workers := 0, runtime.GOMAXPROCS(0); worker < workers; worker++ {
-			group.Go(func() {
-				for i := worker; i < len(headers); i += workers {
-					headers[i] = c.header(c.body(next + uint64(i)))
-				}
-			})
-		}
-		group.Wait()
-		for _, h := range headers {
-			if n := len(c.hashes); n > 0 {
-				h.ParentHash = c.hashes[n-1]
-			}
-			c.hashes = append(c.hashes, h.Hash())
-		}
+	for uint64(len(c.hashes)) <= number {
+		const mostAtOnce = 512
+		c.link(min(number+1-uint64(len(c.hashes)), mostAtOnce))
 	}
 	return c.hashes[number]
 }
 
+// link hashes the next blocks. Their headers are made on all cores, and then
+// joined in order. The caller holds c.mu.
+func (c *Chain) link(count uint64) {
+	first := uint64(len(c.hashes))
+	headers := make([]*types.Header, count)
+	workers := runtime.GOMAXPROCS(0)
+
+	var group sync.WaitGroup
+	for worker := range workers {
+		group.Go(func() {
+			for i := worker; i < len(headers); i += workers {
+				headers[i] = c.header(c.body(first + uint64(i)))
+			}
+		})
+	}
+	group.Wait()
+
+	for _, header := range headers {
+		number := header.Number.Uint64()
+		if number > 0 {
+			header.ParentHash = c.hashes[number-1]
+		}
+		if c.IsNullRound(number) {
+			c.hashes = append(c.hashes, header.ParentHash)
+		} else {
+			c.hashes = append(c.hashes, header.Hash())
+		}
+	}
+}
+
 // number finds a block by its hash, among those that have been linked.
 func (c *Chain) number(hash common.Hash) (uint64, bool) {
+	if c.Sparse {
+		number := placeIn(hash).block
+		return number, c.Hash(number) == hash
+	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for number, h := range slices.Backward(c.hashes) {
-		if h == hash {
-			return uint64(number), true
+	for number, known := range slices.Backward(c.hashes) {
+		if known == hash {
+			return c.AtOrBelow(uint64(number)), true
 		}
 	}
 	return 0, false
 }
 
-func (c *Chain) linkedHeader(b *body) *types.Header {
-	h := c.header(b)
-	if b.number > 0 {
-		h.ParentHash = c.Hash(b.number - 1)
+// place is where a transaction is.
+type place struct {
+	block uint64
+	index uint32
+}
+
+// wholeBlock is the index of a place that stands for the block itself.
+const wholeBlock = 1<<32 - 1
+
+// madeUpHash is a sparse chain's hash of a block or transaction. It ends with
+// the place, so that what it names can be found without an index.
+func (c *Chain) madeUpHash(at place) (hash common.Hash) {
+	state := mix(mix(c.Seed)^c.salt(at.block)) ^ mix(at.block) + uint64(at.index)
+	for offset := 0; offset < 24; offset += 8 {
+		state = mix(state)
+		binary.BigEndian.PutUint64(hash[offset:], state)
 	}
-	return h
+
+	binary.BigEndian.PutUint32(hash[20:], at.index)
+	binary.BigEndian.PutUint64(hash[24:], at.block)
+	return hash
+}
+
+// placeIn reads the place in a made-up hash.
+func placeIn(hash common.Hash) place {
+	return place{block: binary.BigEndian.Uint64(hash[24:]), index: binary.BigEndian.Uint32(hash[20:])}
+}
+
+// Warm generates the chain as far as its head, so that no request has to wait
+// for that. A sparse chain needs no warming.
+func (c *Chain) Warm(ctx context.Context) error {
+	if c.Sparse {
+		return nil
+	}
+
+	const stride = 1024
+	for block := uint64(0); block <= c.Head() && ctx.Err() == nil; block++ {
+		if block%stride == 0 {
+			c.Hash(min(block+stride-1, c.Head()))
+		}
+		if c.kept.Load() < c.Keep {
+			c.renderedLogs(block)
+		}
+	}
+	return context.Cause(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
-	"github.com/holiman/uint256"
 
 	"github.com/mynah-indexer/mynah/harness/sim/qos"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
@@ -44,59 +44,104 @@ func (c *Chain) publish(d *document) string {
 	return root.String()
 }
 
+// submit adds a call of the oracle.
 func (m *blockMaker) submit(sender int, reverted bool, payload string) {
-	offset, length := uint256.NewInt(32).Bytes32(), uint256.NewInt(uint64(len(payload))).Bytes32()
-	input := slices.Concat(submitSelector, offset[:], length[:], common.RightPadBytes([]byte(payload), (len(payload)+31)/32*32))
+	padded := common.RightPadBytes([]byte(payload), (len(payload)+31)/32*32)
+	input := slices.Concat(submitSelector, abiWord(32), abiWord(uint64(len(payload))), padded)
 	m.actions = append(m.actions, action{sender: sender, to: oracle, input: input, reverted: reverted})
 }
 
-// postNote names a small document, often one that is odd in some way.
+// postNote names a small document, in one of the ways in which a CID is written.
 func (m *blockMaker) postNote() {
-	element := fmt.Sprintf(`{"who":"%s", "n":%d,"delta":-%d.0,"fee":1.50e-%d,"ok":true,"text":"é\n%d","more":[{}]}`, m.address("holder", m.number), m.Uint64(), m.IntN(99), m.IntN(30), m.number)
-	odd := []string{"", "[]", "\xff", element, "[" + element[:40], `[{"n":-1}]`, "[{},3]", `[{"n":"1e3","text":null}]`, "[" + strings.Repeat("{},", 30) + "{}]", strings.Repeat(" ", 3000)}
-	content := "[" + strings.Repeat(element+",\n", m.IntN(4)) + element + "]"
-	if m.IntN(2) == 0 {
-		content = odd[m.IntN(len(odd))]
-	}
-	name := []string{"", "", "ipfs://", "https://gateway.invalid/ipfs/", "no "}[m.IntN(5)] + m.publish(&document{content: func() []byte { return []byte(content) }})
-	m.submit(m.IntN(accounts), m.IntN(10) == 0, fmt.Sprintf(`{"topic":%q,"hash":%q}`, []string{"notes", "notes", "notes", "other"}[m.IntN(4)], name))
+	content := m.noteContent()
+	prefix := []string{"", "", "ipfs://", "https://gateway.invalid/ipfs/", "no "}[m.random.IntN(5)]
+	cid := m.chain.publish(&document{content: func() []byte { return []byte(content) }})
+
+	sender := m.random.IntN(accounts)
+	reverted := m.random.IntN(10) == 0
+	topic := []string{"notes", "notes", "notes", "other"}[m.random.IntN(4)]
+	m.submit(sender, reverted, fmt.Sprintf(`{"topic":%q,"hash":%q}`, topic, prefix+cid))
 }
 
-// feed places the QoS postings on the chain. Its senders are the first three accounts.
-type feed struct {
-	qos.Feed
-	postings []qos.Posting
-	cids     sync.Map // by position in postings
+// noteContent is a list of readings or, half of the time, something odd.
+func (m *blockMaker) noteContent() string {
+	element := fmt.Sprintf(`{"who":"%s", "n":%d,"delta":-%d.0,"fee":1.50e-%d,"ok":true,"text":"é\n%d","more":[{}]}`,
+		m.chain.address("holder", m.number), m.random.Uint64(), m.random.IntN(99), m.random.IntN(30), m.number)
+	list := "[" + strings.Repeat(element+",\n", m.random.IntN(4)) + element + "]"
+	if m.random.IntN(2) != 0 {
+		return list
+	}
+
+	odd := []string{
+		"",
+		"[]",
+		"\xff",
+		element,
+		"[" + element[:40],
+		`[{"n":-1}]`,
+		"[{},3]",
+		`[{"n":"1e3","text":null}]`,
+		"[" + strings.Repeat("{},", 30) + "{}]",
+		strings.Repeat(" ", 3000),
+	}
+	return odd[m.random.IntN(len(odd))]
 }
+
+// feed places the QoS postings on the chain.
+type feed struct {
+	source   qos.Feed
+	postings []qos.Posting
+	// cids maps a position in postings to the CID of its document.
+	cids sync.Map
+}
+
+// feedSenders are the first three accounts.
+var feedSenders = []qos.Sender{qos.OldPublisher, qos.NewPublisher, qos.Stranger}
 
 func newFeed(c Config) *feed {
-	f := &feed{Feed: qos.Feed{Seed: c.Seed, Start: genesisTime, Days: int(max(1, (c.Blocks*blockTime+79200)/86400)), Scale: c.Scale, Oddities: true}}
-	f.postings = f.Postings()
-	return f
+	// The last two hours of a chain serve to settle the day before them.
+	const day = 24 * 3600
+	days := max(1, (c.Blocks*blockTime+day-2*3600)/day)
+
+	source := qos.Feed{Seed: c.Seed, Start: genesisTime, Days: int(days), Scale: c.Scale, Oddities: true}
+	return &feed{source: source, postings: source.Postings()}
 }
 
+// postFeed submits the postings that were sent since the block before.
 func (m *blockMaker) postFeed() {
-	f := m.feed
-	i, _ := slices.BinarySearchFunc(f.postings, Time(m.number-1)+1, func(p qos.Posting, at uint64) int { return int(int64(p.Time - at)) })
-	for ; i < len(f.postings) && f.postings[i].Time <= Time(m.number); i++ {
-		p := f.postings[i]
-		name, known := f.cids.Load(i)
-		if !known {
-			d := &document{content: func() []byte { return f.Document(p) }, slow: f.Slow(p)}
-			d.stalls.Store(f.Stalls(p))
-			name, _ = f.cids.LoadOrStore(i, m.publish(d))
-		}
-		sender := slices.Index([]qos.Sender{qos.OldPublisher, qos.NewPublisher, qos.Stranger}, p.Sender)
-		m.submit(sender, p.Reverted, fmt.Sprintf(`{"topic": %q, "hash": %q, "timestamp": %d}`, p.Topic, name, p.BucketEnd))
+	postings := m.chain.feed.postings
+	first := sort.Search(len(postings), func(i int) bool { return postings[i].Time > Time(m.number-1) })
+	for i := first; i < len(postings) && postings[i].Time <= Time(m.number); i++ {
+		p := postings[i]
+		payload := fmt.Sprintf(`{"topic": %q, "hash": %q, "timestamp": %d}`, p.Topic, m.chain.publishPosting(i), p.BucketEnd)
+		m.submit(slices.Index(feedSenders, p.Sender), p.Reverted, payload)
 	}
 }
 
+// publishPosting returns the CID of the feed's ith document, which it publishes the first time.
+func (c *Chain) publishPosting(i int) string {
+	if cid, known := c.feed.cids.Load(i); known {
+		return cid.(string)
+	}
+
+	source := c.feed.source
+	posting := c.feed.postings[i]
+	d := &document{content: func() []byte { return source.Document(posting) }, slow: source.Slow(posting)}
+	d.stalls.Store(source.Stalls(posting))
+
+	cid := c.publish(d)
+	c.feed.cids.Store(i, cid)
+	return cid
+}
+
+// serveDocument answers as an IPFS gateway that serves files and raw blocks, but no CARs.
 func (n Node) serveDocument(request *http.Request) (*http.Response, error) {
 	found, known := n.documents.Load(strings.TrimPrefix(request.URL.Path, "/ipfs/"))
 	format := request.URL.Query().Get("format")
 	if !known || format == "car" {
 		return Respond(request, http.StatusNotFound, []byte("no such document in this form")), nil
 	}
+
 	d := found.(*document)
 	if d.slow {
 		select {
@@ -105,15 +150,19 @@ func (n Node) serveDocument(request *http.Request) (*http.Response, error) {
 			return nil, request.Context().Err()
 		}
 	}
-	content, status := d.content(), http.StatusOK
+
+	content := d.content()
+	status := http.StatusOK
 	if format == "raw" {
-		_, content, _ = ipfs.Add(content) // it has been added before
+		_, content, _ = ipfs.Add(content) // It was added without an error when it was published.
 	} else if len(content) == 0 {
 		status = http.StatusNoContent
 	}
+
 	response := Respond(request, status, content)
 	if d.stalls.Swap(false) {
-		response.Body = io.NopCloser(io.MultiReader(bytes.NewReader(content[:min(len(content)/2, 256<<10)]), iotest.ErrReader(os.ErrDeadlineExceeded)))
+		beginning := bytes.NewReader(content[:min(len(content)/2, 256<<10)])
+		response.Body = io.NopCloser(io.MultiReader(beginning, iotest.ErrReader(os.ErrDeadlineExceeded)))
 	}
 	return response, nil
 }

@@ -8,50 +8,78 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/nest"
 )
 
-// Nest returns the nest whose rows Expected lists. settings are further lines for [nest].
+// Nest returns the nest whose rows Expected lists. The settings are further lines for its [nest] section.
 func (c *Chain) Nest(settings string) nest.Bundle {
-	files := nest.Bundle{}
-	text := fmt.Sprintf("[nest]\nname = \"synthetic-%s\"\nchain = \"synthetic\"\nchain_id = %d\n%s\n", c.Workload, c.ID(), settings)
-	source := func(section, key, name, address string, events ...*eventType) {
-		files["abis/"+name+".json"] = abiJSON(events)
-		text += fmt.Sprintf("\n[[%s]]\n%s = %q\nabi = \"abis/%s.json\"\n", section, key, name, name)
-		if address != "" {
-			text += fmt.Sprintf("address = %q\n", address)
-		}
-		if section == "contracts" {
-			text += "start_block = 1\n"
-		}
-	}
-	factory := func(watch, event, child string) {
-		text += fmt.Sprintf("\n[[factories]]\nwatch = %q\nevent = %q\nchild_param = %q\ntemplate = %q\n", watch, event, child, child)
-	}
+	w := &nestWriter{files: nest.Bundle{}}
+	w.printf("[nest]\nname = \"synthetic-%s\"\nchain = \"synthetic\"\nchain_id = %d\n%s\n", c.Workload, c.ID(), settings)
+
 	switch c.Workload {
 	case ERC20:
-		source("contracts", "alias", "token", c.Token().Hex(), transfer, approval)
+		w.contract("token", c.Token().Hex(), transfer, approval)
 	case Uniswap:
-		source("contracts", "alias", "factory", c.address("factory", 0).Hex(), pairCreated)
-		source("templates", "name", "pair", "", pairSwap, pairSync)
-		factory("factory", "PairCreated", "pair")
+		w.contract("factory", c.address("factory", 0).Hex(), pairCreated)
+		w.template("pair", pairSwap, pairSync)
+		w.factory("factory", "PairCreated", "pair")
 	case QoS:
-		files["abis/oracle.json"], text = oracleABI, text+oracleNest("")+feedNest
+		w.oracle(feedNest)
 	case Mixed, Everything:
-		source("contracts", "alias", "token", c.Token().Hex(), transfer, approval)
-		source("contracts", "alias", "nft", "", nftTransfer)
-		source("contracts", "alias", "registry", c.address("registry", 0).Hex(), factoryCreated)
-		source("templates", "name", "factory", "", pairCreated)
-		source("templates", "name", "pair", "", pairSwap, pairSync)
-		factory("factory", "PairCreated", "pair")
-		factory("registry", "FactoryCreated", "factory")
+		w.contract("token", c.Token().Hex(), transfer, approval)
+		w.contract("nft", "", nftTransfer)
+		w.contract("registry", c.address("registry", 0).Hex(), factoryCreated)
+		w.template("factory", pairCreated)
+		w.template("pair", pairSwap, pairSync)
+		w.factory("factory", "PairCreated", "pair")
+		w.factory("registry", "FactoryCreated", "factory")
 	}
+
 	if c.Strings {
-		source("contracts", "alias", "names", c.address("names", 0).Hex(), named)
+		w.contract("names", c.address("names", 0).Hex(), named)
 	}
 	if c.Workload == Everything {
-		files["abis/oracle.json"], text = oracleABI, text+oracleNest("blocks = true\ntransactions = true\n")+everythingNest
-		files["abis/token.json"] = strings.Replace(files["abis/token.json"], "[", "["+transferFunction, 1)
+		w.oracle("blocks = true\ntransactions = true\n" + everythingNest)
+		w.files["abis/token.json"] = strings.Replace(w.files["abis/token.json"], "[", "["+transferFunction, 1)
 	}
-	files["nest.toml"] = text
-	return files
+	return w.files
+}
+
+// nestWriter adds sections to a nest.toml, and the ABIs that they name.
+type nestWriter struct{ files nest.Bundle }
+
+func (w *nestWriter) printf(format string, args ...any) {
+	w.files["nest.toml"] += fmt.Sprintf(format, args...)
+}
+
+// contract adds a contract. With no address, its events are taken from any contract.
+func (w *nestWriter) contract(alias, address string, events ...*eventType) {
+	w.printf("\n[[contracts]]\nalias = %q\n", alias)
+	w.abi(alias, events)
+	if address != "" {
+		w.printf("address = %q\n", address)
+	}
+	w.printf("start_block = 1\n")
+}
+
+func (w *nestWriter) template(name string, events ...*eventType) {
+	w.printf("\n[[templates]]\nname = %q\n", name)
+	w.abi(name, events)
+}
+
+func (w *nestWriter) abi(name string, events []*eventType) {
+	path := "abis/" + name + ".json"
+	w.files[path] = abiJSON(events)
+	w.printf("abi = %q\n", path)
+}
+
+// factory adds a factory whose event's parameter has the name of the child's template.
+func (w *nestWriter) factory(watch, event, child string) {
+	w.printf("\n[[factories]]\nwatch = %q\nevent = %q\nchild_param = %q\ntemplate = %q\n", watch, event, child, child)
+}
+
+// oracle adds the oracle's contract and an [extract] section, which the given text continues.
+func (w *nestWriter) oracle(more string) {
+	w.files["abis/oracle.json"] = oracleABI
+	w.printf("\n[[contracts]]\nalias = \"oracle\"\naddress = %q\nabi = \"abis/oracle.json\"\nstart_block = 1\n", oracle)
+	w.printf("\n[extract]\ntop_level_calls = true\n%s", more)
 }
 
 func abiJSON(events []*eventType) string {
@@ -63,7 +91,8 @@ func abiJSON(events []*eventType) string {
 		}
 		entries = append(entries, map[string]any{"type": "event", "name": e.name, "anonymous": false, "inputs": inputs})
 	}
-	text, _ := json.MarshalIndent(entries, "", "  ") // maps of strings and bools cannot fail
+
+	text, _ := json.MarshalIndent(entries, "", "  ") // Maps of strings and bools cannot fail.
 	return string(text) + "\n"
 }
 
@@ -71,10 +100,6 @@ const (
 	oracleABI        = `[{"type": "function", "name": "submitQoSPayload", "inputs": [{"name": "_payload", "type": "bytes"}]}]`
 	transferFunction = `{"type": "function", "name": "transfer", "inputs": [{"name": "to", "type": "address"}, {"name": "value", "type": "uint256"}]},`
 )
-
-func oracleNest(extract string) string {
-	return fmt.Sprintf("\n[[contracts]]\nalias = \"oracle\"\naddress = %q\nabi = \"abis/oracle.json\"\nstart_block = 1\n\n[extract]\ntop_level_calls = true\n%s", oracle, extract)
-}
 
 // feedNest takes the feed's documents whole. examples/qos has the nest with typed rows and views.
 const feedNest = `

@@ -3,10 +3,10 @@ package faulty
 import (
 	"bytes"
 	"encoding/json"
-	"io"
-	"net/http"
 	"strconv"
 )
+
+// A fault strikes seldom, so it can afford to decode what it edits.
 
 type object = map[string]any
 
@@ -18,45 +18,41 @@ func encode(value any) []byte {
 	return text
 }
 
-// quantity reads hex text; anything else is zero.
+// quantity reads hex text. Anything else is zero.
 func quantity(value any) uint64 {
 	text, _ := value.(string)
 	n, _ := strconv.ParseUint(text, 0, 64)
 	return n
 }
 
-func (r *reply) filter() (filter object) {
-	_ = json.Unmarshal(r.call.Params, &[]any{&filter}) // other calls have no filter
-	return filter
-}
-
-// edit rewrites a result that has the given shape, and reports whether it changed.
+// edit rewrites a result if it has the given shape, and reports whether it changed.
 func edit[T any](r *reply, change func(T) T) bool {
 	var value T
-	if string(r.Result) == "null" || json.Unmarshal(r.Result, &value) != nil {
+	if r.failure != nil || bytes.Equal(r.result, null) || json.Unmarshal(r.result, &value) != nil {
 		return false
 	}
+
 	before := encode(value)
-	if value = change(value); r.Error == nil {
-		r.Result = encode(value)
-	}
-	return !bytes.Equal(before, r.Result)
+	r.result = encode(change(value))
+	return !bytes.Equal(before, r.result)
 }
 
 func (r *reply) editLogs(change func([]object) []object) bool {
 	return r.call.Method == "eth_getLogs" && edit(r, change)
 }
 
-// some applies a change to each reply, and reports whether any changed.
-func (x *exchange) some(change func(*reply) bool) (changed bool) {
+// editReplies applies a change to each reply, and reports whether any changed.
+func (x *exchange) editReplies(change func(*reply) bool) (changed bool) {
 	for _, r := range x.replies {
-		changed = change(r) || changed
+		if change(r) {
+			changed = true
+		}
 	}
 	return changed
 }
 
 func (x *exchange) editLogs(change func([]object) []object) bool {
-	return x.some(func(r *reply) bool { return r.editLogs(change) })
+	return x.editReplies(func(r *reply) bool { return r.editLogs(change) })
 }
 
 func (x *exchange) editEachLog(change func(object)) bool {
@@ -68,22 +64,17 @@ func (x *exchange) editEachLog(change func(object)) bool {
 	})
 }
 
-func (x *exchange) body() []byte {
-	if x.document != nil {
-		return x.document
+// editLogsOrObjects changes each log or, if that changes nothing, each result that is an object.
+func (x *exchange) editLogsOrObjects(change func(object)) bool {
+	if x.editEachLog(change) {
+		return true
 	}
-	if x.isBatch {
-		return encode(x.replies)
-	}
-	return encode(x.replies[0])
+	return x.editReplies(func(r *reply) bool {
+		return edit(r, func(o object) object {
+			change(o)
+			return o
+		})
+	})
 }
 
-func (x *exchange) respond(status int, body io.Reader) *http.Response {
-	return &http.Response{StatusCode: status, Header: http.Header{}, Request: x.request, Body: io.NopCloser(body), ContentLength: -1}
-}
-
-func (x *exchange) refuseAll(status, code int, message string) *http.Response {
-	r := reply{Version: "2.0", ID: []byte("null")}
-	r.refuse(code, "%s", message)
-	return x.respond(status, bytes.NewReader(encode(r)))
-}
+func (x *exchange) anyReply() *reply { return x.replies[x.random.IntN(len(x.replies))] }

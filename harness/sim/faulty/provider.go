@@ -1,80 +1,90 @@
-// Package faulty makes any honest JSON-RPC transport behave like a real
-// provider: with limits, refusals, and answers that are wrong under HTTP 200.
+// Package faulty makes any honest JSON-RPC transport behave like a real provider.
+//
+// A provider departs from the honest node in two ways. Its Limits hold for every
+// request: what it refuses, what it loses in silence, and its dialect. Its Faults
+// strike a share of requests, one at a time, and asking again gets past them.
+//
+// A request is taken apart into calls. Each call is refused or passed on, and
+// its reply is put through the limits. Then a fault may strike the whole answer.
+// The limits work on the text of an answer, so they cost little beside the node.
 package faulty
 
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
+	"context"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-// Limits are the things that a provider always does. Zero means no limit.
-type Limits struct {
-	MaxBlocks, MaxLogs, MaxAddresses, MaxBatch int
-	// SilentCap cuts a list of logs short without an error.
-	SilentCap int
-	// NoTimestamps leaves blockTimestamp out of logs.
-	NoTimestamps, NoFinalized, NoReceipts bool
-	Latency                               time.Duration
-}
-
-// Provider is an http.RoundTripper in front of an honest one.
+// Provider is an http.RoundTripper in front of an honest one. It is safe for concurrent use.
 type Provider struct {
 	Next http.RoundTripper
 	Limits
+	// Seed decides the faults, the spoilt answers and the wording of refusals.
 	Seed uint64
-	// Faults are tried on a share Rate of requests, one at a time.
+	// Faults are tried on a share Rate of requests.
 	Faults []Fault
 	Rate   float64
 	// Stall is how long a stall lasts before it ends as a timeout.
 	Stall time.Duration
+	// Clock, if set, replaces the real one for the budget of calls and for all waits.
+	Clock Clock
 
 	mu       sync.Mutex
-	requests uint64
+	requests int
+	calls    map[string]int
 	fired    map[Fault]int
-	emptied  map[string]bool
-	struck   map[string]int
+	// struck counts the faults drawn for each question, and liedAbout holds the questions that got a false empty answer.
+	struck    map[string]int
+	liedAbout map[string]bool
+	// admitted holds the times of the calls that were served in the last second.
+	admitted []time.Time
 }
 
-// Fired says how often each fault has changed an answer.
+// Clock is the indexer's kind of clock, so that a test can give both the same one.
+type Clock interface {
+	Now() time.Time
+	After(d time.Duration, idle bool) <-chan time.Time
+}
+
+type realClock struct{}
+
+func (realClock) Now() time.Time                                 { return time.Now() }
+func (realClock) After(d time.Duration, _ bool) <-chan time.Time { return time.After(d) }
+
+func (p *Provider) clock() Clock { return cmp.Or[Clock](p.Clock, realClock{}) }
+
+// Fired says how often each fault and each limit has changed an answer.
 func (p *Provider) Fired() map[Fault]int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return maps.Clone(p.fired)
 }
 
-// reply is one JSON-RPC answer, taken apart.
-type reply struct {
-	Version string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Result  json.RawMessage `json:"result,omitempty"`
-	Error   json.RawMessage `json:"error,omitempty"`
-	call    tapes.Call
+// Bill is what a provider has been asked, whether or not it gave an answer.
+type Bill struct {
+	// Requests counts HTTP requests, and Calls the JSON-RPC calls in them.
+	Requests, Calls int
+	ByMethod        map[string]int
 }
 
-func (r *reply) refuse(code int, format string, args ...any) {
-	r.Result, r.Error = nil, encode(map[string]any{"code": code, "message": fmt.Sprintf(format, args...)})
-}
+// Bill returns what the provider has been asked so far.
+func (p *Provider) Bill() Bill {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 
-// exchange is a request with the answer that it is about to get.
-type exchange struct {
-	*rand.Rand
-	provider *Provider
-	request  *http.Request
-	isBatch  bool
-	replies  []*reply
-	// document is the answer instead, if the request is a gateway's.
-	document []byte
+	bill := Bill{Requests: p.requests, ByMethod: maps.Clone(p.calls)}
+	for _, count := range p.calls {
+		bill.Calls += count
+	}
+	return bill
 }
 
 // RoundTrip answers as the provider would.
@@ -82,146 +92,124 @@ func (p *Provider) RoundTrip(request *http.Request) (*http.Response, error) {
 	return p.Strike(request, "")
 }
 
-// Strike is RoundTrip with a given fault, unless that is empty, in the place of a drawn one.
+// Strike is RoundTrip with a given fault in the place of a drawn one, unless the given one is empty.
 func (p *Provider) Strike(request *http.Request, fault Fault) (*http.Response, error) {
-	if err := pause(request, p.Latency); err != nil {
+	if err := p.wait(request.Context(), p.Latency); err != nil {
 		return nil, err
 	}
 	if request.Method != http.MethodPost || request.Body == nil {
 		return p.serveDocument(request, fault)
 	}
+
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return nil, err
 	}
-	x := &exchange{provider: p, request: request}
-	calls, isBatch, err := tapes.ParseCalls(body)
-	fault = cmp.Or(fault, p.draw(x, calls))
-	if limits := p.Limits; fault == "" && limits == (Limits{Latency: p.Latency}) {
-		return p.forward(request, body)
+	calls, isBatch, parseErr := tapes.ParseCalls(body)
+	x := p.begin(request, calls, fault)
+	x.isBatch = isBatch
+
+	isHonest := x.fault == "" && p.Limits == Limits{Latency: p.Latency}
+	if isHonest || parseErr != nil {
+		return x.forward(request.Context(), body)
 	}
-	if x.isBatch = isBatch; err != nil {
-		return p.forward(request, body)
-	}
-	if isBatch && p.MaxBatch > 0 && len(calls) > p.MaxBatch {
-		return x.refuseAll(http.StatusOK, -32600, "batch too large"), nil
-	}
-	for _, call := range calls {
-		r, err := p.ask(request, call)
-		if err != nil {
-			return nil, err
-		}
-		x.replies = append(x.replies, r)
-	}
-	return x.deliver(fault)
+	return x.serve(calls)
 }
 
-func (p *Provider) draw(x *exchange, calls []tapes.Call) Fault {
+// begin counts a request, and draws its fault unless one is given.
+func (p *Provider) begin(request *http.Request, calls []tapes.Call, fault Fault) *exchange {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+
+	if p.requests == 0 {
+		p.calls = map[string]int{}
+		p.fired = map[Fault]int{}
+		p.struck = map[string]int{}
+		p.liedAbout = map[string]bool{}
+	}
 	p.requests++
-	if x.Rand = rand.New(rand.NewPCG(p.Seed, p.requests)); len(p.Faults) == 0 || x.Float64() >= p.Rate {
+	for _, call := range calls {
+		p.calls[call.Method]++
+	}
+
+	random := rand.New(rand.NewPCG(p.Seed, uint64(p.requests)))
+	drawn := p.draw(random, calls)
+	return &exchange{provider: p, request: request, random: random, fault: cmp.Or(fault, drawn)}
+}
+
+// draw returns the fault for a request, or none. The caller holds p.mu.
+func (p *Provider) draw(random *rand.Rand, calls []tapes.Call) Fault {
+	if len(p.Faults) == 0 || random.Float64() >= p.Rate {
 		return ""
 	}
-	// A client is right to give up on a long run of failures, so chance must not make one.
+
+	// A client is right to give up on a long run of failures, so chance must not
+	// make one. Every third fault that is drawn for one question is dropped.
 	if len(calls) > 0 && p.Rate < 1 {
-		if p.struck == nil {
-			p.struck = map[string]int{}
-		}
 		last := calls[len(calls)-1]
 		question := last.Method + string(last.Params)
-		if p.struck[question]++; p.struck[question]%3 == 0 {
+		p.struck[question]++
+		if p.struck[question]%3 == 0 {
 			return ""
 		}
 	}
-	return p.Faults[x.IntN(len(p.Faults))]
+	return p.Faults[random.IntN(len(p.Faults))]
 }
 
 func (p *Provider) count(fault Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fired == nil {
-		p.fired = map[Fault]int{}
-	}
 	p.fired[fault]++
 }
 
-func pause(request *http.Request, d time.Duration) error {
+// admit reports whether the budget has room for a call, and if so charges it.
+func (p *Provider) admit() bool {
+	if p.CallsPerSecond == 0 {
+		return true
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.clock().Now()
+	for len(p.admitted) > 0 && now.Sub(p.admitted[0]) >= time.Second {
+		p.admitted = p.admitted[1:]
+	}
+
+	if len(p.admitted) >= p.CallsPerSecond {
+		p.fired[FiredCallBudget]++
+		return false
+	}
+	p.admitted = append(p.admitted, now)
+	return true
+}
+
+func (p *Provider) wait(ctx context.Context, d time.Duration) error {
 	if d <= 0 {
 		return nil
 	}
 	select {
-	case <-time.After(d):
+	case <-p.clock().After(d, false):
 		return nil
-	case <-request.Context().Done():
-		return request.Context().Err()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
-func (p *Provider) forward(request *http.Request, body []byte) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return p.Next.RoundTrip(request)
-}
-
-// ask gets the honest answer to one call, within the limits.
-func (p *Provider) ask(request *http.Request, call tapes.Call) (*reply, error) {
-	r := &reply{Version: "2.0", ID: call.ID, call: call}
-	if p.refuses(r) {
-		return r, nil
-	}
-	response, err := p.forward(request, encode(map[string]any{"jsonrpc": "2.0", "id": call.ID, "method": call.Method, "params": call.Params}))
-	if err != nil {
-		return nil, err
+// serveDocument shows, as a gateway, the faults that replace or spoil a whole answer.
+func (p *Provider) serveDocument(request *http.Request, fault Fault) (*http.Response, error) {
+	x := p.begin(request, nil, fault)
+	response, err := p.Next.RoundTrip(request)
+	if err != nil || failures[x.fault] == nil {
+		return response, err
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(r); err != nil {
+
+	var document bytes.Buffer
+	if _, err := document.ReadFrom(response.Body); err != nil {
 		return nil, err
 	}
-	if p.MaxLogs > 0 || p.SilentCap > 0 || p.NoTimestamps {
-		r.editLogs(func(logs []object) []object { return p.limitLogs(r, logs) })
-	}
-	return r, nil
-}
-
-func (p *Provider) refuses(r *reply) bool {
-	var filter struct {
-		FromBlock, ToBlock any
-		Address            any
-	}
-	isLogs := r.call.Method == "eth_getLogs" && json.Unmarshal(r.call.Params, &[]any{&filter}) == nil
-	addresses, _ := filter.Address.([]any)
-	switch blocks := int(quantity(filter.ToBlock) - quantity(filter.FromBlock) + 1); {
-	case isLogs && p.MaxBlocks > 0 && blocks > p.MaxBlocks && p.Seed%2 == 0:
-		r.refuse(-32602, "exceed maximum block range: %d", p.MaxBlocks)
-	case isLogs && p.MaxBlocks > 0 && blocks > p.MaxBlocks:
-		r.refuse(-32062, "Block range is too large")
-	case isLogs && p.MaxAddresses > 0 && len(addresses) > p.MaxAddresses:
-		r.refuse(-32005, "Filter address count exceeds limit")
-	case p.NoFinalized && bytes.Contains(r.call.Params, []byte(`"finalized"`)):
-		r.refuse(-32602, "invalid argument 0: hex string without 0x prefix")
-	case p.NoReceipts && r.call.Method == "eth_getBlockReceipts":
-		r.refuse(-32601, "the method eth_getBlockReceipts does not exist/is not available")
-	}
-	return r.Error != nil
-}
-
-func (p *Provider) limitLogs(r *reply, logs []object) []object {
-	if p.MaxLogs > 0 && len(logs) > p.MaxLogs {
-		r.refuse(-32005, "query returned more than %d results", p.MaxLogs)
-		if first, last := quantity(logs[0]["blockNumber"]), quantity(logs[p.MaxLogs]["blockNumber"]); first < last && p.Seed%2 == 0 {
-			r.refuse(-32005, "query returned more than %d results. Try with this block range [%#x, %#x].", p.MaxLogs, quantity(r.filter()["fromBlock"]), last-1)
-		}
-		return nil
-	}
-	if p.SilentCap > 0 && len(logs) > p.SilentCap {
-		p.count("silent-cap")
-		logs = slices.Clip(logs[:p.SilentCap])
-	}
-	for _, log := range logs {
-		if p.NoTimestamps {
-			delete(log, "blockTimestamp")
-		}
-	}
-	return logs
+	// Even an empty document must have something to cut off.
+	document.WriteByte('\n')
+	x.document = document.Bytes()
+	return x.deliver()
 }
