@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,50 +14,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/indexer/userfile"
 	"github.com/mynah-indexer/mynah/tapes"
 )
-
-// troubleFlags make a provider misbehave.
-type troubleFlags struct {
-	limits faulty.Limits
-	faults []string
-	rate   float64
-}
-
-func (f *troubleFlags) add(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringSliceVar(&f.faults, "faults", nil, fmt.Sprintf("faults to show: all, or some of %v", faulty.All()))
-	flags.Float64Var(&f.rate, "fault-rate", 0.1, "the share of requests that meet a fault")
-	flags.IntVar(&f.limits.MaxBlocks, "max-blocks", 0, "refuse wider ranges of logs")
-	flags.IntVar(&f.limits.MaxLogs, "max-logs", 0, "refuse to answer with more logs")
-	flags.IntVar(&f.limits.SilentCap, "silent-cap", 0, "cut lists of logs to this length, with no error")
-	flags.IntVar(&f.limits.MaxBatch, "max-batch", 0, "refuse larger batches")
-	flags.BoolVar(&f.limits.NoTimestamps, "no-timestamps", false, "leave blockTimestamp out of logs")
-}
-
-// wrap puts the trouble in front of an honest provider.
-func (f troubleFlags) wrap(honest http.RoundTripper, seed uint64) (*faulty.Provider, error) {
-	if f.rate < 0 || f.rate > 1 {
-		return nil, usagef("--fault-rate must be from 0 to 1")
-	}
-
-	provider := &faulty.Provider{Next: honest, Limits: f.limits, Seed: seed, Rate: f.rate}
-	var known []string
-	for _, fault := range faulty.All() {
-		known = append(known, string(fault))
-		if slices.Contains(f.faults, "all") || slices.Contains(f.faults, string(fault)) {
-			provider.Faults = append(provider.Faults, fault)
-		}
-	}
-
-	for _, name := range f.faults {
-		if name != "all" && !slices.Contains(known, name) {
-			return nil, usagef("unknown fault %q%s", name, userfile.Suggest(name, known))
-		}
-	}
-	return provider, nil
-}
 
 // chainFlags describe a generated chain and its provider.
 type chainFlags struct {
@@ -79,11 +35,17 @@ func (f *chainFlags) add(cmd *cobra.Command) {
 	numberFlag(cmd, &f.config.Blocks, "blocks", "the number of the last final block; a day is 17,280")
 	numberFlag(cmd, &f.config.Events, "events", "how many transfers or swaps the final blocks hold")
 	numberFlag(cmd, &f.config.Pairs, "pairs", "how many children the factory creates")
+	numberFlag(cmd, &f.config.Quiet, "quiet-blocks", "how many blocks pass before the first transfer or swap")
 
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&f.config.Workload), "workload", string(sim.ERC20), fmt.Sprintf("what happens on the chain: one of %v", sim.Workloads))
 	flags.Float64Var(&f.config.Scale, "scale", f.config.Scale, "the size of the qos workload's documents, as a share of the real feed's")
 	flags.BoolVar(&f.config.Quirks, "quirks", false, "add repeated and huge log indexes, logs with no transaction, and zero blooms")
+	flags.BoolVar(&f.config.Sparse, "sparse", false, "make up the hashes, so that a chain of up to a billion blocks starts at once; it cannot be proven")
+	flags.BoolVar(&f.config.Bystanders, "bystanders", false, "add logs of other contracts to most blocks")
+	flags.BoolVar(&f.config.SystemLogs, "system-logs", false, "add logs that are in no receipt")
+	flags.BoolVar(&f.config.NullRounds, "null-rounds", false, "leave some heights without a block, as Filecoin does")
+	flags.BoolVar(&f.config.RepeatedTransactions, "repeated-transactions", false, "list some transactions in two blocks, as Moonbeam does")
 	flags.StringVar(&f.nest.dir, "dir", "", "a `folder` to write the workload's nest into; one that has a nest keeps it, and `sim tape` records that")
 
 	f.latency.add(cmd)
