@@ -1,0 +1,125 @@
+package scenario
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/mynah-indexer/mynah/harness/sim/faulty"
+)
+
+// spoil returns the answer to a request that a strike or an outage hits, or else nil.
+func (d *Director) spoil(r *request) reply {
+	if d.outage != nil {
+		return d.refuse(r)
+	}
+	if d.stopping != 0 {
+		return nil
+	}
+
+	hit := -1
+	for i := range d.strikes {
+		if d.hits(&d.strikes[i], r) && hit < 0 {
+			hit = i
+		}
+	}
+	if hit < 0 {
+		return nil
+	}
+
+	s := d.strikes[hit]
+	answer, fired := d.carryOut(s, r)
+	if fired {
+		d.strikes = slices.Delete(d.strikes, hit, hit+1)
+		d.fire(r.number, r.call, s.what)
+	}
+	return answer
+}
+
+// hits reports whether a request is the one that a strike waits for.
+func (d *Director) hits(s *strike, r *request) bool {
+	switch {
+	case s.aim == atBlock:
+		return r.reading.Blocks
+	case s.aim == atBatch:
+		return len(r.calls) > 1
+	case s.aim == atUnfinalLogs && s.block <= d.node.current().Final:
+		return false
+	}
+
+	// To lose an empty answer costs nothing. If the program's filter matches no log around the
+	// block, the strike moves on to the next answer that has some.
+	for _, logs := range r.reading.Logs {
+		covers := logs.From <= s.block && s.block <= logs.To
+		if logs.Count > 0 && (covers || s.passed && logs.From > s.block) {
+			return true
+		}
+		s.passed = s.passed || covers
+	}
+	return false
+}
+
+// carryOut returns the spoiled answer, and whether the strike found something to spoil.
+func (d *Director) carryOut(s strike, r *request) (answer reply, fired bool) {
+	switch {
+	case s.outage:
+		d.outage = &ongoingOutage{refusals: map[string]int{}}
+		return d.refuse(r), true
+
+	case s.replica != nil:
+		return func() (*http.Response, error) { return s.replica.RoundTrip(r.fresh()) }, true
+
+	case s.signal == syscall.SIGKILL:
+		d.signal(s.signal)
+		return func() (*http.Response, error) { return nil, errKilled }, true
+
+	case s.signal != 0:
+		d.signal(s.signal)
+		return func() (*http.Response, error) { return d.answerLate(r) }, true
+	}
+
+	provider := &faulty.Provider{Next: d.node, Seed: d.plan.seed + uint64(len(d.strikes))}
+	response, err := provider.Strike(r.fresh(), s.fault)
+	return func() (*http.Response, error) { return response, err }, provider.Fired()[s.fault] > 0
+}
+
+// answerLate lets SIGTERM reach the program before the answer does. The answer must still come,
+// because a program may finish the request before it stops.
+func (d *Director) answerLate(r *request) (*http.Response, error) {
+	for until := d.program.Clock() + d.quiet; d.program.Clock() < until; {
+		select {
+		case <-r.http.Context().Done():
+			return nil, errKilled
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return d.node.RoundTrip(r.fresh())
+}
+
+// An outage is measured in refusals, not in seconds. It ends when one request has been tried more
+// often than the usual three times, or when a program that never repeats itself has made many.
+const (
+	outageTries    = 5
+	outageRequests = 40
+)
+
+type ongoingOutage struct {
+	refusals map[string]int
+	total    int
+}
+
+// refuse answers a request during an outage.
+func (d *Director) refuse(r *request) reply {
+	d.pace.progressed = d.program.Clock()
+	d.outage.total++
+	d.outage.refusals[r.call]++
+	if d.outage.refusals[r.call] == outageTries || d.outage.total == outageRequests {
+		d.fire(r.number, r.call, fmt.Sprintf("the last of the outage's %d answers of HTTP 502", d.outage.total))
+		d.outage = nil
+	}
+
+	provider := &faulty.Provider{Next: d.node}
+	return func() (*http.Response, error) { return provider.Strike(r.fresh(), "unavailable") }
+}
