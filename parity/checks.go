@@ -16,80 +16,166 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 	"github.com/mynah-indexer/mynah/reports"
 )
 
-// Checks runs a nest's checks/*.sql against checks/expected/<name>.json. With
-// update it writes those files instead.
-func Checks(ctx context.Context, engine *query.Engine, files nest.Files, update bool) (checks []reports.Check, err error) {
-	names, err := files.List("checks", ".sql")
-	for _, file := range names {
-		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
-		statement, err := files.Read(file)
-		if err != nil {
-			return nil, err
-		}
-		result, err := engine.Query(ctx, string(statement))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", files.Path(file), err)
-		}
-		expectedFile, got := "checks/expected/"+name+".json", append(result.AppendJSON(nil), '\n')
-		expected, err := files.Read(expectedFile)
-		absent := errors.Is(err, fs.ErrNotExist)
-		if absent {
-			expected, err = []byte("[]"), nil
-		}
-		if _, onDisk := files.(nest.Dir); update && onDisk && (!absent || len(result.Rows) > 0) {
-			expected, err = got, errors.Join(os.MkdirAll(filepath.Dir(files.Path(expectedFile)), 0o755), os.WriteFile(files.Path(expectedFile), got, 0o644))
-		}
-		if err != nil {
-			return nil, err
-		}
-		problems, err := differingRows(result.Columns, got, expected)
-		if err != nil {
-			return nil, &userfile.Error{File: files.Path(expectedFile), Err: fmt.Errorf("expected a JSON array of objects: %w", err)}
-		}
-		checks = append(checks, reports.Judge("check "+name, fmt.Sprintf("%d rows, as expected", len(result.Rows)), problems))
+// maxCheckRows is how many wrong rows a failed check shows.
+const maxCheckRows = 10
+
+// Checks runs each checks/NAME.sql of a nest, and compares its rows with
+// checks/expected/NAME.json. With update, it first writes those files.
+//
+// A check that cannot be run is reported like any other, and the rest still run.
+// The error is set only if the checks cannot be listed or ctx has ended.
+func Checks(ctx context.Context, engine *query.Engine, files nest.Files, update bool) ([]reports.Check, error) {
+	sqlFiles, err := files.List("checks", ".sql")
+	if err != nil {
+		return nil, err
 	}
-	return checks, err
+
+	var checks []reports.Check
+	for _, sqlFile := range sqlFiles {
+		name := strings.TrimSuffix(path.Base(sqlFile), path.Ext(sqlFile))
+		c := sqlCheck{
+			name:         "check " + name,
+			files:        files,
+			sqlFile:      sqlFile,
+			expectedFile: "checks/expected/" + name + ".json",
+		}
+
+		check, err := c.run(ctx, engine, update)
+		if ctx.Err() != nil {
+			return checks, context.Cause(ctx)
+		}
+		if err != nil {
+			check = Broken(c.name, err)
+		}
+		checks = append(checks, check)
+	}
+	return checks, nil
 }
 
-// differingRows compares rows in any order, since SQL promises none unless asked.
-func differingRows(columns []query.Column, got, expected []byte) (problems []string, err error) {
-	const most = 10
-	counts := map[string]int{}
-	var sizes [2]int
-	for side, text := range [][]byte{got, expected} {
-		var rows []map[string]any
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.UseNumber()
-		if err := decoder.Decode(&rows); err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			for _, c := range columns {
-				// A sum of floats varies in its last digits with the order of addition.
-				if number, ok := row[c.Name].(json.Number); ok && (c.Type == "DOUBLE" || c.Type == "FLOAT") {
-					value, _ := number.Float64()
-					row[c.Name] = json.Number(fmt.Sprintf("%.10g", value))
-				}
-			}
-			counts[normalizeJSON(jsonValue(row))] += 1 - 2*side
-		}
-		sizes[side] = len(rows)
+// Broken reports a check that ended in an error. A mistake in the nest fails the
+// check. Anything else, such as a time limit, leaves it unclear.
+func Broken(name string, err error) reports.Check {
+	_, inUserFile := errors.AsType[*userfile.Error](err)
+	if inUserFile || errors.Is(err, query.ErrStatement) || errors.Is(err, snapshot.ErrFaulted) {
+		return reports.Judge(name, "", strings.Split(err.Error(), "\n"))
 	}
-	for _, row := range slices.Sorted(maps.Keys(counts)) {
-		if n := counts[row]; n != 0 && len(problems) < most {
-			kind := "missing"
-			if n > 0 {
-				kind = "unexpected"
-			}
-			problems = append(problems, fmt.Sprintf("%s: %.500s", kind, row))
+	return reports.Check{Name: name, Status: reports.Unclear, Summary: err.Error()}
+}
+
+// sqlCheck is one statement and the file of the rows that it must give.
+type sqlCheck struct {
+	name         string
+	files        nest.Files
+	sqlFile      string
+	expectedFile string
+}
+
+func (c sqlCheck) run(ctx context.Context, engine *query.Engine, update bool) (reports.Check, error) {
+	statement, err := c.files.Read(c.sqlFile)
+	if err != nil {
+		return reports.Check{}, err
+	}
+	result, err := engine.Query(ctx, string(statement))
+	if err != nil {
+		return reports.Check{}, fmt.Errorf("%s: %w", c.files.Path(c.sqlFile), err)
+	}
+	got := append(result.AppendJSON(nil), '\n')
+
+	expected, err := c.files.Read(c.expectedFile)
+	absent := errors.Is(err, fs.ErrNotExist)
+	_, onDisk := c.files.(nest.Dir)
+	switch {
+	case absent && len(result.Rows) == 0:
+		// A check without a file expects no rows, so there is nothing to write.
+		expected = got
+	case update && onDisk:
+		if err := writeFile(c.files.Path(c.expectedFile), got); err != nil {
+			return reports.Check{}, err
+		}
+		expected = got
+	case absent:
+		expected = []byte("[]")
+	case err != nil:
+		return reports.Check{}, err
+	}
+
+	problems, err := differingRows(result.Columns, got, expected)
+	if err != nil {
+		return reports.Check{}, &userfile.Error{
+			File: c.files.Path(c.expectedFile),
+			Err:  fmt.Errorf("expected a JSON array of objects: %w", err),
 		}
 	}
-	if problems != nil {
-		problems = slices.Insert(problems, 0, fmt.Sprintf("it gave %d rows, which are not the %d expected", sizes[0], sizes[1]))
+	return reports.Judge(c.name, fmt.Sprintf("%d rows, as expected", len(result.Rows)), problems), nil
+}
+
+func writeFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
+}
+
+// differingRows compares two JSON arrays of rows in any order, since SQL promises none unless asked.
+func differingRows(columns []query.Column, gotJSON, expectedJSON []byte) ([]string, error) {
+	got, err := normalizedRows(columns, gotJSON)
+	if err != nil {
+		return nil, err
+	}
+	expected, err := normalizedRows(columns, expectedJSON)
+	if err != nil {
+		return nil, err
+	}
+
+	surplus := map[string]int{}
+	for _, row := range got {
+		surplus[row]++
+	}
+	for _, row := range expected {
+		surplus[row]--
+	}
+	maps.DeleteFunc(surplus, func(_ string, count int) bool { return count == 0 })
+	if len(surplus) == 0 {
+		return nil, nil
+	}
+
+	problems := []string{fmt.Sprintf("it gave %d rows, which are not the %d expected", len(got), len(expected))}
+	wrong := slices.Sorted(maps.Keys(surplus))
+	for _, row := range wrong[:min(len(wrong), maxCheckRows)] {
+		label := "missing"
+		if surplus[row] > 0 {
+			label = "unexpected"
+		}
+		problems = append(problems, fmt.Sprintf("%s: %.500s", label, row))
 	}
 	return problems, nil
+}
+
+// normalizedRows returns each object of a JSON array in its one spelling.
+func normalizedRows(columns []query.Column, array []byte) ([]string, error) {
+	decoder := json.NewDecoder(bytes.NewReader(array))
+	decoder.UseNumber()
+	var objects []map[string]any
+	if err := decoder.Decode(&objects); err != nil {
+		return nil, err
+	}
+
+	rows := make([]string, len(objects))
+	for i, object := range objects {
+		for _, column := range columns {
+			// A sum of floats varies in its last digits with the order of addition.
+			number, isNumber := object[column.Name].(json.Number)
+			if isNumber && (column.Type == "DOUBLE" || column.Type == "FLOAT") {
+				value, _ := number.Float64() // One that is out of range becomes infinite.
+				object[column.Name] = json.Number(fmt.Sprintf("%.10g", value))
+			}
+		}
+		rows[i] = normalizeJSON(jsonValue(object))
+	}
+	return rows, nil
 }
