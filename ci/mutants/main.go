@@ -21,7 +21,7 @@ var bugs = []bug{
 	{"a file is not synced before it is renamed", "indexer/disk/disk.go", "err = f.Sync()", "_ = f"},
 	{"rows are committed before their tape is synced", "indexer/segment/commit.go", "journal.Sync(s.Next())", "error(nil)"},
 	{"a cut depends on the window", "indexer/segment/cutter.go", "	next := batch.From\n", "	next := batch.From\n	c.rows = 0\n"},
-	{"a resumed cut forgets its rows", "indexer/segment/writer.go", "uint64(tail.Len()), uint64(tail.Size()), true", "0, 0, true"},
+	{"a resumed cut forgets its rows", "indexer/segment/writer.go", "uint64(tail.Len()), uint64(tail.Size())", "0, 0"},
 	{"the search for children resumes one block late", "indexer/ingest/backfill.go", "b.result.From, to+1) })", "b.result.From, to+2) })"},
 	{"a reorg retracts nothing from entities", "indexer/ingest/dataset.go", "d.entities.Apply(batch, batch.From, batch.To, -1)", "error(nil)"},
 	{"a reorg keeps the children of orphans", "indexer/ingest/follow.go", "children.Forget(from)", "_ = children"},

@@ -31,8 +31,8 @@ func TestGoldenBytes(t *testing.T) {
 	t.Parallel()
 	// A change here changes what users have stored: see docs/dataset-format.md.
 	for want, config := range map[string]sim.Config{
-		"9b13bdb66a7fe2fc6a88b083cf0590ec8313cf455ea32d891cf92eba6f96e14e": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
-		"0e22f3cb28d7b6450800af175b18a2228dd7d4d91a5c07ea3cba9569f88676e5": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
+		"810c3b977085e889fa4e199e563c56a5234aca5f497e98d6adfdadda67a89f69": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
+		"6d9d58498cf1639b29f265b8dc2349788f8db8907b545f6cbfa915bc0a2ee727": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
 	} {
 		chain := sim.New(config)
 		n := simNest(t, chain, "seal_span = 200")
@@ -131,7 +131,7 @@ func TestADatasetHasOneWriterAndOneNest(t *testing.T) {
 		"this is a replay run":                     {Nest: o.Nest, Origin: "replay"},
 	} {
 		_, err := ingest.Open(background, o.FS, data, spec)
-		WantError(t, err, want, "--data")
+		WantError(t, err, want, "data folder")
 	}
 	held := Must(ingest.Open(background, o.FS, data, segment.Spec{Nest: o.Nest, Origin: "live"}))(t)
 	if _, err := live.Backfill(background, o); !errors.Is(err, segment.ErrLocked) {

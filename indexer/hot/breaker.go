@@ -2,92 +2,82 @@ package hot
 
 import (
 	"fmt"
-	"io"
-	"slices"
-	"strings"
+	"log/slog"
 	"sync"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/mynah-indexer/mynah/indexer/disk"
+	"sync/atomic"
 )
 
 // breaker turns Pebble's ways of failing into an ordinary error. On a full disk
-// Pebble exits, panics or retries for ever, depending on which write failed,
-// and cannot be closed afterwards. So its goroutines are parked, and the
-// database is abandoned as if by a crash.
+// Pebble exits, panics or retries for ever, depending on which write failed, and
+// cannot be closed afterwards. So the goroutine that meets the failure is parked,
+// and the database is abandoned as if by a crash.
+//
+// It is also Pebble's logger, since that is how Pebble asks to exit.
 type breaker struct {
+	log *slog.Logger
+	// lastLogged is Pebble's latest error message, which may explain a later failure.
+	lastLogged atomic.Pointer[string]
+
 	once    sync.Once
 	tripped chan struct{}
 	err     error
 }
 
+func newBreaker(log *slog.Logger) *breaker {
+	return &breaker{log: log, tripped: make(chan struct{})}
+}
+
+// trip makes every call through guard fail from now on. It never returns.
 func (b *breaker) trip(err error) {
 	b.once.Do(func() {
-		b.err = fmt.Errorf("hot store: %w", err)
+		b.err = b.explain(err)
 		close(b.tripped)
 	})
 	select {}
 }
 
-// fusedFS trips the breaker at the first failed write. Pebble itself would, while it opens,
-// free its caches under the compactions that it has started, and those would panic.
-type fusedFS struct {
-	vfs.FS
-	*breaker
-}
-
-type fusedFile struct {
-	vfs.File
-	*breaker
-}
-
-func (b *breaker) blow(err error) error {
+// tripOn trips the breaker if there is an error, and so returns only if there is none.
+func (b *breaker) tripOn(err error) {
 	if err != nil {
 		b.trip(err)
 	}
-	return nil
 }
 
-func (f fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	file, err := f.FS.Create(name, category)
-	if err == nil && strings.HasPrefix(f.PathBase(name), "MANIFEST-") {
-		err = disk.SyncDir(f.FS, f.PathDir(name)) // or a power loss may keep Pebble's marker of the file, but not the file
+func (b *breaker) explain(err error) error {
+	if logged := b.lastLogged.Load(); logged != nil {
+		return fmt.Errorf("hot store: %w (before that, Pebble said: %s)", err, *logged)
 	}
-	return fusedFile{file, f.breaker}, f.blow(err)
+	return fmt.Errorf("hot store: %w", err)
 }
 
-func (f fusedFS) OpenDir(name string) (vfs.File, error) {
-	dir, err := f.FS.OpenDir(name)
-	return fusedFile{dir, f.breaker}, f.blow(err)
+// Infof drops Pebble's notes on its routine work.
+func (*breaker) Infof(string, ...any) {}
+
+// Errorf logs an error that Pebble has survived.
+func (b *breaker) Errorf(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	b.lastLogged.Store(&message)
+	b.log.Warn("the hot store met an error and goes on", "error", message)
 }
 
-func (f fusedFS) Rename(from, to string) error { return f.blow(f.FS.Rename(from, to)) }
-
-func (f fusedFile) Write(p []byte) (int, error) {
-	n, err := f.File.Write(p)
-	return n, f.blow(err)
-}
-
-func (f fusedFile) Sync() error { return f.blow(f.File.Sync()) }
-
-func (*breaker) Infof(string, ...any)  {}
-func (*breaker) Errorf(string, ...any) {}
-
+// Fatalf trips the breaker. It keeps the cause as it is, so that a full disk can be told by errors.Is.
 func (b *breaker) Fatalf(format string, args ...any) {
-	if i := slices.IndexFunc(args, func(arg any) bool { _, ok := arg.(error); return ok }); i >= 0 {
-		b.trip(args[i].(error))
+	for _, arg := range args {
+		if cause, isError := arg.(error); isError {
+			b.trip(cause)
+		}
 	}
 	b.trip(fmt.Errorf(format, args...))
 }
 
-// guard calls into Pebble.
+// guard calls into Pebble, on a goroutine that it can leave behind if the breaker trips.
 func (b *breaker) guard(use func() error) error {
 	select {
 	case <-b.tripped:
 		return b.err
 	default:
 	}
+
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
@@ -97,18 +87,14 @@ func (b *breaker) guard(use func() error) error {
 		}()
 		done <- use()
 	}()
+
 	select {
 	case <-b.tripped:
 		return b.err
 	case err := <-done:
 		if err != nil {
-			return fmt.Errorf("hot store: %w", err)
+			return b.explain(err)
 		}
 		return nil
 	}
 }
-
-// unlocked leaves locking to the dataset's lock, which an abandoned database does not keep.
-type unlocked struct{ vfs.FS }
-
-func (unlocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }

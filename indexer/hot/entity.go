@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -41,7 +42,10 @@ type EntityColumn struct {
 	Numeric bool `json:"numeric,omitempty"`
 }
 
-// OutputPrefix starts the keys of an entity's rows. Each key goes on with its cells, and each value is a row's.
+func entityKey(entity string) []byte { return fmt.Appendf(nil, "%c%s", entityPrefix, entity) }
+
+// OutputPrefix starts the keys of an entity's rows. The rest of a key is the cells of
+// the key columns, and its value is the cells of the whole row.
 func OutputPrefix(entity string) []byte { return fmt.Appendf(nil, "%c%s/", outputPrefix, entity) }
 
 // WorkingPrefix starts the keys of what an entity's operators remember.
@@ -49,7 +53,7 @@ func WorkingPrefix(entity string) []byte { return fmt.Appendf(nil, "%c%s/", work
 
 // PrefixEnd returns the first key after all that have a prefix.
 func PrefixEnd(prefix []byte) []byte {
-	end := append([]byte{}, prefix...)
+	end := slices.Clone(prefix)
 	for end[len(end)-1] == 0xff {
 		end = end[:len(end)-1]
 	}
@@ -62,48 +66,49 @@ func AppendCell(dst, text []byte) []byte {
 	if text == nil {
 		return append(dst, 0)
 	}
-	return append(binary.AppendUvarint(dst, uint64(len(text))+1), text...)
+	dst = binary.AppendUvarint(dst, uint64(len(text))+1)
+	return append(dst, text...)
 }
 
-func splitCells(data []byte) (cells [][]byte, err error) {
+// splitCells reads what AppendCell wrote. The cells are parts of data.
+func splitCells(data []byte) ([][]byte, error) {
+	var cells [][]byte
 	for len(data) > 0 {
-		size, n := binary.Uvarint(data)
-		if n <= 0 || size > uint64(len(data)-n)+1 {
+		sizePlusOne, n := binary.Uvarint(data)
+		if n <= 0 || sizePlusOne > uint64(len(data)-n)+1 {
 			return nil, errors.New("hot store: an entity's row is damaged")
 		}
-		if cells, data = append(cells, nil), data[n:]; size > 0 {
-			cells[len(cells)-1], data = data[:size-1], data[size-1:]
+		data = data[n:]
+
+		var cell []byte
+		if sizePlusOne > 0 {
+			cell = data[:sizePlusOne-1]
+			data = data[len(cell):]
 		}
+		cells = append(cells, cell)
 	}
 	return cells, nil
-}
-
-func (v *View) each(low, high []byte, take func(key, value []byte) (more bool, err error)) error {
-	it, err := v.reader.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
-	if err != nil {
-		return err
-	}
-	for more := it.First(); more; more = more && err == nil && it.Next() {
-		more, err = take(it.Key(), it.Value())
-	}
-	return errors.Join(err, it.Close())
 }
 
 // Entities returns the stored entities by name.
 func (v *View) Entities() (map[string]Entity, error) {
 	all := map[string]Entity{}
-	return all, v.each([]byte{entityPrefix}, []byte{entityPrefix + 1}, func(_, value []byte) (bool, error) {
+	err := v.each([]byte{entityPrefix}, []byte{entityPrefix + 1}, func(_, value []byte) (bool, error) {
 		var e Entity
-		err := json.Unmarshal(value, &e)
+		if err := json.Unmarshal(value, &e); err != nil {
+			return false, err
+		}
 		all[e.Name] = e
-		return true, err
+		return true, nil
 	})
+	return all, err
 }
 
-// EntityRows passes on an entity's rows from a key on, while take wants more. What it passes is valid only meanwhile.
+// EntityRows passes an entity's rows to take, from a key on and for as long as
+// take wants more. The key and the cells are valid only during the call.
 func (v *View) EntityRows(entity string, from []byte, take func(key []byte, cells [][]byte) (more bool, err error)) error {
 	prefix := OutputPrefix(entity)
-	return v.each(append(prefix[:len(prefix):len(prefix)], from...), PrefixEnd(prefix), func(key, value []byte) (bool, error) {
+	return v.each(slices.Concat(prefix, from), PrefixEnd(prefix), func(key, value []byte) (bool, error) {
 		cells, err := splitCells(value)
 		if err != nil {
 			return false, err
@@ -112,49 +117,60 @@ func (v *View) EntityRows(entity string, from []byte, take func(key []byte, cell
 	})
 }
 
-// Writes is an entity's part of a later change.
+// Writes gathers an entity's keys and values until SetEntity makes them part of a change.
 type Writes struct {
 	*pebble.Batch
-	// Reader shows the store; if they were asked to be readable, with the writes.
+	// Reader shows the store. It shows the writes too if they were asked to be readable.
 	Reader pebble.Reader
 }
 
-// NewWrites starts some writes.
+// NewWrites starts some writes. Readable ones are slower to make.
 func (s *Store) NewWrites(readable bool) Writes {
 	if readable {
 		batch := s.db.NewIndexedBatch()
-		return Writes{batch, batch}
+		return Writes{Batch: batch, Reader: batch}
 	}
-	return Writes{s.db.NewBatch(), s.db}
+	return Writes{Batch: s.db.NewBatch(), Reader: s.db}
 }
 
-// Reserve makes room for some bytes, if nothing has been written yet.
+// Reserve makes room for a large number of bytes, if nothing has been written yet.
 func (w Writes) Reserve(size int) {
-	if header := w.Repr(); w.Empty() && size > 1<<20 && !w.Indexed() {
-		_ = w.SetRepr(append(make([]byte, 0, size), header...)) // its own header is valid
+	if !w.Empty() || w.Indexed() || size <= 1<<20 {
+		return
 	}
+	roomy := append(make([]byte, 0, size), w.Repr()...)
+	_ = w.SetRepr(roomy) // A batch's own header is valid.
 }
 
 // Value returns a copy of a value, or nil if there is none.
 func (w Writes) Value(key []byte) ([]byte, error) { return get(w.Reader, key) }
 
-// SetEntity stores an entity with its writes, if any, which it takes over.
+// SetEntity stores an entity with its writes, if it has any. The change takes the writes over.
 func (c *Change) SetEntity(e Entity, writes Writes) {
 	e.Version = c.journal(e.Name, writes.Batch)
-	if other := writes.Batch; other != nil {
-		if other.Len() > c.batch.Len() { // the smaller is copied; no key is in both
-			c.batch, other = other, c.batch
-		}
-		c.note(errors.Join(c.batch.Apply(other, nil), other.Close()))
+	if writes.Batch != nil {
+		c.merge(writes.Batch)
 	}
-	encoded, err := json.Marshal(e)
-	c.note(errors.Join(err, c.batch.Set(fmt.Appendf(nil, "%c%s", entityPrefix, e.Name), encoded, nil)))
+
+	record, err := json.Marshal(e)
+	c.note(err)
+	c.set(entityKey(e.Name), record)
+}
+
+// merge copies the smaller of two batches into the larger. That may reorder the
+// writes, which is safe because no key is in both.
+func (c *Change) merge(other *pebble.Batch) {
+	if other.Len() > c.batch.Len() {
+		c.batch, other = other, c.batch
+	}
+	c.note(c.batch.Apply(other, nil))
+	c.note(other.Close())
 }
 
 // DropEntity removes all that is stored of an entity.
 func (c *Change) DropEntity(name string) {
-	for _, prefix := range [][]byte{OutputPrefix(name), WorkingPrefix(name), journalPrefixOf(name)} {
-		c.note(c.batch.DeleteRange(prefix, PrefixEnd(prefix), nil))
-	}
-	c.note(c.batch.Delete(fmt.Appendf(nil, "%c%s", entityPrefix, name), nil))
+	c.deletePrefix(OutputPrefix(name))
+	c.deletePrefix(WorkingPrefix(name))
+	c.deletePrefix(journalPrefixOf(name))
+	c.delete(entityKey(name))
 }

@@ -54,7 +54,7 @@ func (c *Change) journal(entity string, writes *pebble.Batch) uint64 {
 
 // storedVersion returns zero if the entity is new, or was last stored without a version.
 func (c *Change) storedVersion(entity string) uint64 {
-	record, err := get(c.store.db, fmt.Appendf(nil, "%c%s", entityPrefix, entity))
+	record, err := get(c.store.db, entityKey(entity))
 	if record == nil {
 		c.note(err)
 		return 0

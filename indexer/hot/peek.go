@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -12,27 +13,26 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
+// errFilesChanged means that the writer added or removed a file while the store was being opened.
+var errFilesChanged = errors.New("the files changed")
+
 // Peek returns the hot store in dir, or nil if there is none, while another process
-// may be writing it. Pebble has no lock for readers, but only appends to a file as
-// long as it lives: what was opened while no file came or went is a true past state.
+// may be writing it. The caller releases the view.
+//
+// Pebble has no lock for readers, but it only appends to a file for as long as that
+// lives. So what was opened while no file came or went is a true past state.
 func Peek(ctx context.Context, files vfs.FS, dir string) (*View, error) {
+	// A half-written record can fail an attempt even though no file came or went.
+	const maxFailures = 5
 	folder := files.PathJoin(dir, Folder)
+
 	for failures := 0; ctx.Err() == nil; {
-		before, err := files.List(folder)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		view, openErr := openPinned(files, folder, before)
-		after, _ := files.List(folder) // if it is gone, the next round finds that
-		slices.Sort(before)
-		slices.Sort(after)
-		switch err = errors.Join(err, openErr); {
-		case !slices.Equal(before, after) && view != nil:
-			_ = view.Release() // it was only read
-		case !slices.Equal(before, after):
+		view, err := peekOnce(files, folder)
+		switch {
+		case errors.Is(err, errFilesChanged):
 		case err == nil || errors.Is(err, pebble.ErrDBDoesNotExist):
 			return view, nil
-		case failures == 5:
+		case failures == maxFailures:
 			return nil, fmt.Errorf("reading %s: %w", folder, err)
 		default:
 			failures++
@@ -41,21 +41,77 @@ func Peek(ctx context.Context, files vfs.FS, dir string) (*View, error) {
 	return nil, context.Cause(ctx)
 }
 
-// pinnedFS holds the tables open, so that they outlast their deletion by the writer.
+func peekOnce(files vfs.FS, folder string) (*View, error) {
+	before, err := files.List(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, pebble.ErrDBDoesNotExist
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	view, err := openPinned(files, folder, before)
+	after, _ := files.List(folder) // If the folder is gone, the next attempt finds that.
+	slices.Sort(before)
+	slices.Sort(after)
+	if slices.Equal(before, after) {
+		return view, err
+	}
+
+	if view != nil {
+		_ = view.Release() // It was only read.
+	}
+	return nil, errFilesChanged
+}
+
+func openPinned(files vfs.FS, folder string, names []string) (*View, error) {
+	pinned, err := pinTables(files, folder, names)
+	if err != nil {
+		return nil, err
+	}
+
+	// An attempt that races with the writer is expected to meet errors. They are
+	// not logged, but the last one is part of the error if Peek gives up.
+	b := newBreaker(slog.New(slog.DiscardHandler))
+	options := &pebble.Options{FS: pinned, Logger: b, ReadOnly: true, CacheSize: 1 << 20, MemTableSize: memTableSize}
+	var db *pebble.DB
+	err = b.guard(func() (err error) {
+		db, err = pebble.Open(folder, options)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, pinned.close())
+	}
+	return newView(db, func() error { return errors.Join(db.Close(), pinned.close()) })
+}
+
+// pinnedFS holds Pebble's tables open, so that they outlast their deletion by the writer.
 type pinnedFS struct {
-	unlocked
+	unlockedFS
 	tables map[string]vfs.File
 }
 
-type pinnedFile struct{ vfs.File }
-
-func (pinnedFile) Close() error { return nil }
+func pinTables(files vfs.FS, folder string, names []string) (pinnedFS, error) {
+	pinned := pinnedFS{unlockedFS: unlockedFS{files}, tables: map[string]vfs.File{}}
+	for _, name := range names {
+		if !strings.HasSuffix(name, ".sst") {
+			continue
+		}
+		path := files.PathJoin(folder, name)
+		file, err := files.Open(path)
+		if err != nil {
+			return pinnedFS{}, errors.Join(err, pinned.close())
+		}
+		pinned.tables[path] = file
+	}
+	return pinned, nil
+}
 
 func (p pinnedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
 	if file := p.tables[name]; file != nil {
 		return pinnedFile{file}, nil
 	}
-	return p.unlocked.Open(name, options...)
+	return p.unlockedFS.Open(name, options...)
 }
 
 func (p pinnedFS) close() (err error) {
@@ -65,24 +121,7 @@ func (p pinnedFS) close() (err error) {
 	return err
 }
 
-func openPinned(files vfs.FS, folder string, names []string) (*View, error) {
-	pinned := pinnedFS{unlocked{files}, map[string]vfs.File{}}
-	for _, name := range names {
-		if path := files.PathJoin(folder, name); strings.HasSuffix(name, ".sst") {
-			file, err := files.Open(path)
-			if err != nil {
-				return nil, errors.Join(err, pinned.close())
-			}
-			pinned.tables[path] = file
-		}
-	}
-	var db *pebble.DB
-	b := &breaker{tripped: make(chan struct{})}
-	if err := b.guard(func() (err error) {
-		db, err = pebble.Open(folder, &pebble.Options{FS: pinned, Logger: b, ReadOnly: true, CacheSize: 1 << 20, MemTableSize: memTableSize})
-		return err
-	}); err != nil {
-		return nil, errors.Join(err, pinned.close())
-	}
-	return newView(db, func() error { return errors.Join(db.Close(), pinned.close()) })
-}
+// pinnedFile stays open when Pebble closes it.
+type pinnedFile struct{ vfs.File }
+
+func (pinnedFile) Close() error { return nil }

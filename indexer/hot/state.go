@@ -20,10 +20,13 @@ const (
 	stateKey   = "state"
 )
 
+// ErrNewer means that a later mynah wrote the store.
+var ErrNewer = errors.New("the hot store cannot be read")
+
 // State is written with every change, so it is true after any crash.
 type State struct {
 	Format int `json:"format"`
-	// Owner tells the rows of one dataset from those of an abandoned one.
+	// Owner names the dataset, as "nest identity/decoding version/first block".
 	Owner string `json:"owner"`
 	// The store holds all rows of the blocks From to Next-1. Those from Unfinal on can still change.
 	From    uint64 `json:"from"`
@@ -45,23 +48,26 @@ func get(r pebble.Reader, key []byte) ([]byte, error) {
 	value, closer, err := r.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("hot store: %w", err)
 	}
 	defer closer.Close()
 	return append([]byte{}, value...), nil
 }
 
-func readState(r pebble.Reader) (s State, err error) {
+// readState returns the zero State if the store has none.
+func readState(r pebble.Reader) (State, error) {
 	value, err := get(r, []byte(stateKey))
 	if value == nil {
-		return s, err
+		return State{}, err
 	}
-	if err = json.Unmarshal(value, &s); s.Format > Format {
+
+	// A later format may well fail to parse, and is not damaged for that.
+	var s State
+	err = json.Unmarshal(value, &s)
+	if s.Format > Format {
 		return s, fmt.Errorf("%w: it has format %d, and this mynah knows formats up to %d; upgrade mynah", ErrNewer, s.Format, Format)
 	}
 	return s, err
 }
-
-// ErrNewer means that a later mynah wrote the store.
-var ErrNewer = errors.New("the hot store cannot be read")

@@ -1,23 +1,29 @@
-// Package hot keeps in Pebble the rows that are not sealed yet, one key a block,
-// and the state of entities.
+// Package hot keeps, in Pebble, the rows that are not sealed yet and the state of entities.
+//
+// The store holds one unbroken range of blocks, with one key for each block that
+// has rows. The range starts where the segments end. Its older blocks are final and
+// only wait to be sealed. Its newer blocks can still be taken back by a reorg, so
+// their hashes are kept too. State has the bounds, and From ≤ Unfinal ≤ Next.
+//
+// Every write is a Change, which commits rows, entities and State in one Pebble
+// batch. A crash therefore never leaves them at odds with each other. Rows are
+// dropped only after their segments are committed, so for a moment a block can be
+// in both places, but never in neither.
+//
+// One process writes the store. Its own goroutines read it through Snapshot, and
+// other processes through Peek. docs/dataset-format.md lists the keys.
 package hot
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"log/slog"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/rows"
 )
-
-// Folder is where in a dataset the hot store is.
-const Folder = "hot"
 
 const memTableSize = 16 << 20
 
@@ -25,156 +31,131 @@ const memTableSize = 16 << 20
 type Store struct {
 	// View is the store as its writer sees it.
 	View
-	*breaker
 	db      *pebble.DB
-	scratch []byte
+	breaker *breaker
+	// encoded is a buffer for one block's rows.
+	encoded []byte
 }
 
-// Open opens the hot store in dir and makes it start at block from, the first
-// that is not sealed. Rows that do not continue from there are dropped.
+// Open opens the hot store in dir and makes it start at block from, the first that
+// is not sealed. It drops the owner's rows that do not continue from there. If the
+// folder holds anyone else's data, it changes none of it and returns ErrForeign.
+//
+// Errors that Pebble meets and survives go to the default slog logger.
 func Open(files vfs.FS, dir, owner string, from uint64) (*Store, error) {
-	s := &Store{breaker: &breaker{tripped: make(chan struct{})}}
-	options := &pebble.Options{
-		FS: fusedFS{unlocked{files}, s.breaker}, Logger: s.breaker, EventListener: &pebble.EventListener{BackgroundError: s.trip},
-		CacheSize: 2*memTableSize + 16<<20, MemTableSize: memTableSize, FormatMajorVersion: pebble.FormatColumnarBlocks, MaxOpenFiles: 200,
+	folder := files.PathJoin(dir, Folder)
+	if err := checkFolder(files, folder); err != nil {
+		return nil, err
 	}
-	// Rows live here for seconds; compressing them would cost more than it saves.
-	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.UniformDBCompressionSettings(sstable.NoCompression) })
-	err := s.guard(func() (err error) {
-		if s.db, err = pebble.Open(files.PathJoin(dir, Folder), options); err != nil {
+
+	s := &Store{breaker: newBreaker(slog.Default())}
+	err := s.breaker.guard(func() error {
+		db, err := pebble.Open(folder, writerOptions(files, s.breaker))
+		if err != nil {
 			return err
 		}
-		s.reader = s.db
-		if err = s.resume(owner, from); err != nil {
-			return errors.Join(err, s.db.Close())
+		s.db = db
+		s.reader = db
+
+		if err := s.resume(folder, owner, from); err != nil {
+			return errors.Join(err, db.Close())
 		}
 		return nil
 	})
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
-func (s *Store) resume(owner string, from uint64) (err error) {
-	if s.State, err = readState(s.db); err != nil {
+func writerOptions(files vfs.FS, b *breaker) *pebble.Options {
+	options := &pebble.Options{
+		FS:                 trippingFS{FS: unlockedFS{files}, breaker: b},
+		Logger:             b,
+		EventListener:      &pebble.EventListener{BackgroundError: b.trip},
+		CacheSize:          2*memTableSize + 16<<20,
+		MemTableSize:       memTableSize,
+		FormatMajorVersion: pebble.FormatColumnarBlocks,
+		MaxOpenFiles:       200,
+	}
+	// Rows live here for seconds, so compressing them would cost more than it saves.
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings {
+		return pebble.UniformDBCompressionSettings(sstable.NoCompression)
+	})
+	return options
+}
+
+// resume fits what the store holds to the segments.
+func (s *Store) resume(folder, owner string, from uint64) error {
+	state, err := readState(s.db)
+	if err != nil {
 		return err
 	}
+	s.State = state
 	if s.Owner == owner && s.From <= from && from <= s.Next {
 		return s.DropBelow(from)
 	}
+
+	foreign, err := s.holdsOthersData(owner)
+	if err != nil {
+		return err
+	}
+	if foreign {
+		return fmt.Errorf("%s %w; move it away, or use another data folder", folder, ErrForeign)
+	}
+
 	c := s.Begin()
 	if s.Owner != owner {
-		c.note(c.batch.DeleteRange([]byte{0}, []byte{0xff}, nil))
+		c.deleteRange([]byte{0}, []byte{0xff})
 	}
 	c.Restart(from)
-	c.state.Format, c.state.Owner = Format, owner
+	c.state.Format = Format
+	c.state.Owner = owner
 	return c.Commit(true)
 }
 
-// Snapshot returns the store as it is now. The caller closes it.
+// holdsOthersData reports whether the database has the rows of another dataset, or another program's keys.
+func (s *Store) holdsOthersData(owner string) (bool, error) {
+	if s.Format > 0 {
+		return s.From < s.Next && !sameDataset(s.Owner, owner), nil
+	}
+
+	hasKeys := false
+	err := s.each(nil, nil, func(_, _ []byte) (bool, error) {
+		hasKeys = true
+		return false, nil
+	})
+	return hasKeys, err
+}
+
+// sameDataset compares two owners, apart from their decoding versions. A dataset's
+// own rows that were decoded by other rules are of no use, and are fetched again.
+func sameDataset(a, b string) bool {
+	partsA := strings.Split(a, "/")
+	partsB := strings.Split(b, "/")
+	return partsA[0] == partsB[0] && partsA[len(partsA)-1] == partsB[len(partsB)-1]
+}
+
+// Snapshot returns the store as it is now. The caller releases it.
 func (s *Store) Snapshot() (*View, error) {
 	snapshot := s.db.NewSnapshot()
 	return newView(snapshot, snapshot.Close)
 }
 
-// DropBelow removes the blocks that have been sealed.
+// DropBelow removes the blocks below the given one, which must have been sealed.
 func (s *Store) DropBelow(block uint64) error {
 	if block <= s.From {
 		return nil
 	}
+
 	c := s.Begin()
-	c.note(c.batch.DeleteRange(blockKey(rowsPrefix, s.From), blockKey(rowsPrefix, block), nil))
-	c.finalize(block)
+	c.deleteRange(blockKey(rowsPrefix, s.From), blockKey(rowsPrefix, block))
+	c.finalizeBelow(block)
 	c.state.From = block
+
+	// If a crash loses this change, the next Open makes it again.
 	return c.Commit(false)
 }
 
 // Close closes the store.
-func (s *Store) Close() error { return s.guard(s.db.Close) }
-
-// Change is some writes that take effect together.
-type Change struct {
-	store *Store
-	batch *pebble.Batch
-	state State
-	err   error
-}
-
-// Begin starts a change.
-func (s *Store) Begin() *Change { return &Change{store: s, batch: s.db.NewBatch(), state: s.State} }
-
-func (c *Change) note(err error) { c.err = errors.Join(c.err, err) }
-
-// Restart drops all rows, and has the store go on at a block.
-func (c *Change) Restart(block uint64) {
-	for _, prefix := range []byte{rowsPrefix, hashPrefix} {
-		c.note(c.batch.DeleteRange([]byte{prefix}, []byte{prefix + 1}, nil))
-	}
-	c.state = State{Format: c.state.Format, Owner: c.state.Owner, From: block, Unfinal: block, Next: block, Epoch: rand.Uint64(), FinalEpoch: rand.Uint64()}
-}
-
-// Rollback takes away the blocks from one on.
-func (c *Change) Rollback(from uint64) {
-	if from < c.state.Unfinal {
-		c.note(c.batch.DeleteRange(blockKey(rowsPrefix, from), blockKey(rowsPrefix, c.state.Unfinal), nil))
-		c.state.Anchor, c.state.FinalEpoch = nil, rand.Uint64()
-	}
-	// Deleted ranges slow every later read, so the frequent small rollback uses none.
-	for block := max(from, c.state.Unfinal); block < c.state.Next; block++ {
-		c.note(errors.Join(c.batch.Delete(blockKey(rowsPrefix, block), nil), c.batch.Delete(blockKey(hashPrefix, block), nil)))
-	}
-	c.state.Unfinal, c.state.Next, c.state.Epoch = min(c.state.Unfinal, from), from, rand.Uint64()
-}
-
-// Append adds the next blocks. If they can still change, links places each of them.
-func (c *Change) Append(batch *rows.Batch, links []evm.Link) {
-	if batch.From != c.state.Next || links == nil && c.state.Unfinal != c.state.Next {
-		c.note(fmt.Errorf("internal error: block %d arrived where block %d was due", batch.From, c.state.Next))
-	}
-	c.put(batch)
-	for _, link := range links {
-		c.note(c.batch.Set(blockKey(hashPrefix, link.Number), link.Hash[:], nil))
-	}
-	if c.state.Next = batch.To + 1; links == nil {
-		c.state.Unfinal = c.state.Next
-	}
-}
-
-func (c *Change) put(batch *rows.Batch) {
-	for block := range batch.Blocks() {
-		c.store.scratch = block.Encode(c.store.scratch[:0])
-		c.note(c.batch.Set(blockKey(rowsPrefix, block.Number), c.store.scratch, nil))
-	}
-}
-
-// Replace gives a block that has rows other ones.
-func (c *Change) Replace(batch *rows.Batch) {
-	c.put(batch)
-	c.state.Epoch, c.state.FinalEpoch = rand.Uint64(), rand.Uint64()
-}
-
-// Finalize notes that a block, and so all before it, can no longer change.
-func (c *Change) Finalize(block evm.Link) {
-	c.finalize(block.Number + 1)
-	c.state.Anchor = &block
-}
-
-func (c *Change) finalize(below uint64) {
-	for ; c.state.Unfinal < min(below, c.state.Next); c.state.Unfinal++ {
-		c.note(c.batch.Delete(blockKey(hashPrefix, c.state.Unfinal), nil))
-	}
-}
-
-// Commit makes the change, durably if asked.
-func (c *Change) Commit(durable bool) error {
-	return c.store.guard(func() error {
-		defer c.batch.Close()
-		encoded, err := json.Marshal(c.state)
-		if err = errors.Join(c.err, err, c.batch.Set([]byte(stateKey), encoded, nil)); err != nil {
-			return err
-		}
-		if err := c.batch.Commit(&pebble.WriteOptions{Sync: durable}); err != nil {
-			return err
-		}
-		c.store.State = c.state
-		return nil
-	})
-}
+func (s *Store) Close() error { return s.breaker.guard(s.db.Close) }

@@ -65,7 +65,7 @@ func (d *Dataset) OpenHot() error {
 		return nil
 	}
 	store, err := hot.Open(d.files, d.dir, d.owner, d.Sealed.Next())
-	if errors.Is(err, hot.ErrNewer) {
+	if errors.Is(err, hot.ErrNewer) || errors.Is(err, hot.ErrForeign) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w (it holds no sealed row: if it is damaged, delete %s)", err, d.files.PathJoin(d.dir, hot.Folder))
@@ -137,14 +137,7 @@ func (d *Dataset) removeHot() error {
 	if d.hot, d.Source.Live = nil, nil; err != nil {
 		return err
 	}
-	return removeFolder(d.files, d.files.PathJoin(d.dir, hot.Folder))
-}
-
-func removeFolder(files vfs.FS, folder string) error {
-	if err := errors.Join(files.RemoveAll(folder+".old"), files.Rename(folder, folder+".old")); err != nil {
-		return err
-	}
-	return files.RemoveAll(folder + ".old")
+	return hot.Remove(d.files, d.dir)
 }
 
 // Summarize returns the rows and the digest of some of the dataset's blocks, hot ones too.

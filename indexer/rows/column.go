@@ -14,7 +14,8 @@ type Column struct {
 	Words []uint64
 	// Bytes may be appended to directly; End then closes the value.
 	Bytes []byte
-	ends  []uint32
+	// ends says where in Bytes each text ends.
+	ends []uint32
 	// nulls lists the rows that are NULL, ascending. Their values are zero or empty.
 	nulls []uint32
 	text  bool
@@ -53,6 +54,35 @@ func (c *Column) AddString(v string) {
 	c.End()
 }
 
+// AddTexts appends the texts that lie in data between each offset and the next.
+func (c *Column) AddTexts(data []byte, offsets []uint32) {
+	c.addTexts(data, offsets[0], offsets[1:])
+}
+
+// addTexts appends texts that lie end to end in data, from start on.
+func (c *Column) addTexts(data []byte, start uint32, ends []uint32) {
+	if len(ends) == 0 {
+		return
+	}
+
+	shift := uint32(len(c.Bytes)) - start
+	c.ends = slices.Grow(c.ends, len(ends))
+	for _, end := range ends {
+		c.ends = append(c.ends, end+shift)
+	}
+	c.Bytes = append(c.Bytes, data[start:ends[len(ends)-1]]...)
+}
+
+// Grow makes room for about this many more values, whose texts take this many bytes.
+func (c *Column) Grow(values, textBytes int) {
+	if !c.text {
+		c.Words = slices.Grow(c.Words, values)
+		return
+	}
+	c.ends = slices.Grow(c.ends, values)
+	c.Bytes = slices.Grow(c.Bytes, textBytes+textBytes/16)
+}
+
 // AddHex appends bytes as 0x hex text.
 func (c *Column) AddHex(v []byte) {
 	c.Bytes = AppendHex(c.Bytes, v)
@@ -62,7 +92,9 @@ func (c *Column) AddHex(v []byte) {
 // AppendHex appends the form that bytes take in every table.
 func AppendHex(dst, v []byte) []byte {
 	start := len(dst) + len("0x")
-	dst = append(slices.Grow(dst, 2+2*len(v)), '0', 'x')[:start+2*len(v)]
+	dst = slices.Grow(dst, 2+2*len(v))
+	dst = append(dst, '0', 'x')
+	dst = dst[:start+2*len(v)]
 	hex.Encode(dst[start:], v)
 	return dst
 }
@@ -83,6 +115,7 @@ func (c *Column) IsNull(row int) bool { return len(c.nulls) > 0 && len(c.nullsIn
 // Text returns a row's text, without copying it.
 func (c *Column) Text(row int) []byte { return c.Bytes[c.offset(row):c.ends[row]] }
 
+// offset returns where in Bytes a row starts.
 func (c *Column) offset(row int) uint32 {
 	if row == 0 {
 		return 0
@@ -90,6 +123,7 @@ func (c *Column) offset(row int) uint32 {
 	return c.ends[row-1]
 }
 
+// nullsIn returns those of the rows lo to hi-1 that are NULL.
 func (c *Column) nullsIn(lo, hi int) []uint32 {
 	first, _ := slices.BinarySearch(c.nulls, uint32(lo))
 	end, _ := slices.BinarySearch(c.nulls, uint32(hi))
@@ -105,20 +139,18 @@ func (c *Column) AddFrom(src *Column, lo, hi int) {
 		c.Words = append(c.Words, src.Words[lo:hi]...)
 		return
 	}
-	c.ends = slices.Grow(c.ends, hi-lo)
-	shift := uint32(len(c.Bytes)) - src.offset(lo)
-	for _, end := range src.ends[lo:hi] {
-		c.ends = append(c.ends, end+shift)
-	}
-	c.Bytes = append(c.Bytes, src.Bytes[src.offset(lo):src.offset(hi)]...)
+	c.addTexts(src.Bytes, src.offset(lo), src.ends[lo:hi])
 }
 
 // Repeat appends one row of a column of the same type several times.
 func (c *Column) Repeat(src *Column, row, times int) {
 	if c.text {
-		c.Bytes, c.ends = slices.Grow(c.Bytes, times*len(src.Text(row))), slices.Grow(c.ends, times)
+		c.Bytes = slices.Grow(c.Bytes, times*len(src.Text(row)))
+		c.ends = slices.Grow(c.ends, times)
 	}
-	for isNull := src.IsNull(row); times > 0; times-- {
+
+	isNull := src.IsNull(row)
+	for range times {
 		switch {
 		case isNull:
 			c.AddNull()
@@ -134,7 +166,8 @@ func (c *Column) Repeat(src *Column, row, times int) {
 func (c *Column) Truncate(rows int) {
 	c.nulls = c.nulls[:len(c.nullsIn(0, rows))]
 	if c.text {
-		c.Bytes, c.ends = c.Bytes[:c.offset(rows)], c.ends[:rows]
+		c.Bytes = c.Bytes[:c.offset(rows)]
+		c.ends = c.ends[:rows]
 	} else {
 		c.Words = c.Words[:rows]
 	}
@@ -174,7 +207,8 @@ func (c *Column) Size(lo, hi int) int {
 	return 8 * (hi - lo)
 }
 
-// Reaching returns the end of the fewest rows from lo on whose size is at least size, or else hi.
+// Reaching returns the lowest end for which rows lo to end-1 have at least the given
+// logical size. It returns hi if rows lo to hi-1 are smaller than that.
 func (c *Column) Reaching(lo, hi, size int) int {
 	return lo + sort.Search(hi-lo, func(n int) bool { return c.Size(lo, lo+n) >= size })
 }
@@ -184,9 +218,11 @@ func (c *Column) Nulls() []uint32 { return c.nulls }
 
 // AppendOffsets appends where in Bytes each text that is not NULL starts, and where the last ends.
 func (c *Column) AppendOffsets(dst []uint32) []uint32 {
-	dst, next := append(dst, 0), uint32(0)
+	dst = append(dst, 0)
+	next := uint32(0)
 	for _, null := range c.nulls {
-		dst, next = append(dst, c.ends[next:null]...), null+1
+		dst = append(dst, c.ends[next:null]...)
+		next = null + 1
 	}
 	return append(dst, c.ends[next:]...)
 }

@@ -7,29 +7,39 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
-// Dictionary numbers distinct texts in the order in which they first come.
+// Dictionary numbers distinct texts, from 0, in the order in which they first come.
 type Dictionary struct {
 	// Texts holds them all, each between two Offsets.
 	Texts   []byte
 	Offsets []uint32
-	// slots is an open hash table. Each holds half of a hash, and an index plus one.
+	// slots is a hash table with linear probing. The upper half of a slot is a
+	// text's hash, and the lower half its number plus one. An empty slot is zero.
 	slots []uint64
-	// warmed only keeps the compiler from dropping some reads.
-	warmed uint64
+	// prefetched is only there to keep the compiler from dropping the reads of prefetch.
+	prefetched uint64
 }
 
 var (
-	dictionarySeed    = maphash.MakeSeed() // it decides no byte
+	// The seed decides where texts lie in the table, but not their numbers.
+	dictionarySeed    = maphash.MakeSeed()
 	spareDictionaries = make(spare.List[*Dictionary], 4)
 )
 
-// largeDictionary is the number of slots from which memory is reused.
-const largeDictionary = 1 << 13
+const (
+	// largeDictionary is the number of slots from which memory is reused and prefetched.
+	largeDictionary = 1 << 13
+	// groupSize is how many texts are hashed before any of them is looked up.
+	groupSize = 32
+	// repeated stands for the hash of a text that equals the one before. No real hash is as large.
+	repeated = 1 << 32
+)
 
-// NewDictionary returns an empty one.
-func NewDictionary() *Dictionary { return &Dictionary{Offsets: []uint32{0}, slots: make([]uint64, 64)} }
+// NewDictionary returns an empty dictionary.
+func NewDictionary() *Dictionary {
+	return &Dictionary{Offsets: []uint32{0}, slots: make([]uint64, 64)}
+}
 
-// Release gives up its memory for reuse.
+// Release gives up the dictionary's memory for reuse, unless it is too small to matter or too large to keep.
 func (d *Dictionary) Release() {
 	if len(d.slots) >= largeDictionary && len(d.slots) <= 1<<18 && cap(d.Texts) <= 8<<20 {
 		spareDictionaries.Put(d)
@@ -42,39 +52,40 @@ func (d *Dictionary) Text(n int32) []byte { return d.Texts[d.Offsets[n]:d.Offset
 // Len is the number of texts.
 func (d *Dictionary) Len() int { return len(d.Offsets) - 1 }
 
-// Index appends the numbers of the texts that lie between offsets, adding those that are new.
+// Index appends the number of each text that lies between two offsets. It adds the texts that are new.
 func (d *Dictionary) Index(dst []int32, texts []byte, offsets []uint32) []int32 {
-	const atOnce = 32
-	var hashes [atOnce]uint64
-	for ; len(offsets) > 1; offsets = offsets[min(atOnce, len(offsets)-1):] {
-		count := min(atOnce, len(offsets)-1)
-		for i := range count {
-			if text := texts[offsets[i]:offsets[i+1]]; i > 0 && bytes.Equal(text, texts[offsets[i-1]:offsets[i]]) {
+	var group [groupSize]uint64
+	for len(offsets) > 1 {
+		hashes := group[:min(groupSize, len(offsets)-1)]
+		for i := range hashes {
+			text := texts[offsets[i]:offsets[i+1]]
+			if i > 0 && bytes.Equal(text, texts[offsets[i-1]:offsets[i]]) {
 				hashes[i] = repeated
 			} else {
 				hashes[i] = maphash.Bytes(dictionarySeed, text) >> 32
 			}
 		}
 		if len(d.slots) >= largeDictionary {
-			d.warm(hashes[:count])
+			d.prefetch(hashes)
 		}
-		for i, hash := range hashes[:count] {
+
+		for i, hash := range hashes {
 			if hash == repeated {
 				dst = append(dst, dst[len(dst)-1])
 			} else {
-				dst = append(dst, d.find(texts[offsets[i]:offsets[i+1]], hash))
+				dst = append(dst, d.findOrAdd(texts[offsets[i]:offsets[i+1]], hash))
 			}
 		}
+		offsets = offsets[len(hashes):]
 	}
 	return dst
 }
 
-// repeated stands for the hash of a text that equals the one before.
-const repeated = 1 << 32
-
-// warm reads what some lookups will. Each would wait for memory three times in turn; here the waits overlap.
-func (d *Dictionary) warm(hashes []uint64) {
-	mask, sum := uint64(len(d.slots)-1), uint64(0)
+// prefetch reads the memory that some lookups will need. A lookup waits in turn
+// for its slot, its offset and its text. Here the waits of many lookups overlap.
+func (d *Dictionary) prefetch(hashes []uint64) {
+	mask := uint64(len(d.slots) - 1)
+	var sum uint64
 	for _, hash := range hashes {
 		sum += d.slots[hash&mask]
 	}
@@ -82,45 +93,58 @@ func (d *Dictionary) warm(hashes []uint64) {
 		sum += uint64(d.Offsets[uint32(d.slots[hash&mask])])
 	}
 	for _, hash := range hashes {
-		sum += uint64(d.Texts[max(d.Offsets[uint32(d.slots[hash&mask])], 1)-1])
+		end := d.Offsets[uint32(d.slots[hash&mask])]
+		sum += uint64(d.Texts[max(end, 1)-1])
 	}
-	d.warmed = sum
+	d.prefetched = sum
 }
 
-func (d *Dictionary) find(text []byte, hash uint64) int32 {
+func (d *Dictionary) findOrAdd(text []byte, hash uint64) int32 {
 	mask := uint64(len(d.slots) - 1)
 	at := hash & mask
-	for ; d.slots[at] != 0; at = (at + 1) & mask {
-		if n := uint32(d.slots[at]); d.slots[at]>>32 == hash && bytes.Equal(d.Texts[d.Offsets[n-1]:d.Offsets[n]], text) {
-			return int32(n - 1)
+	for d.slots[at] != 0 {
+		number := int32(uint32(d.slots[at]) - 1)
+		if d.slots[at]>>32 == hash && bytes.Equal(d.Text(number), text) {
+			return number
 		}
+		at = (at + 1) & mask
 	}
+
 	d.Texts = append(d.Texts, text...)
 	d.Offsets = append(d.Offsets, uint32(len(d.Texts)))
-	if d.slots[at] = hash<<32 | uint64(d.Len()); 2*d.Len() > len(d.slots) {
+	d.slots[at] = hash<<32 | uint64(d.Len())
+	if 2*d.Len() > len(d.slots) {
 		d.grow()
 	}
 	return int32(d.Len() - 1)
 }
 
+// grow moves the slots into a larger table. A dictionary that is becoming large
+// moves into the memory of a released one, if there is one.
 func (d *Dictionary) grow() {
 	old := d.slots
-	var room *Dictionary
+	var released *Dictionary
 	if 2*len(old) == largeDictionary {
-		room = spareDictionaries.Get()
+		released = spareDictionaries.Get()
 	}
-	if room == nil {
+	if released == nil {
 		d.slots = make([]uint64, 2*len(old))
 	} else {
-		clear(room.slots)
-		*d = Dictionary{Texts: append(room.Texts[:0], d.Texts...), Offsets: append(room.Offsets[:0], d.Offsets...), slots: room.slots}
+		d.Texts = append(released.Texts[:0], d.Texts...)
+		d.Offsets = append(released.Offsets[:0], d.Offsets...)
+		d.slots = released.slots
+		clear(d.slots)
 	}
+
 	mask := uint64(len(d.slots) - 1)
 	for _, slot := range old {
-		at := slot >> 32 & mask
-		for slot != 0 && d.slots[at] != 0 {
+		if slot == 0 {
+			continue
+		}
+		at := (slot >> 32) & mask
+		for d.slots[at] != 0 {
 			at = (at + 1) & mask
 		}
-		d.slots[at] |= slot
+		d.slots[at] = slot
 	}
 }

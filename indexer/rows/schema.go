@@ -1,5 +1,14 @@
-// Package rows holds table rows in column batches, and defines their one
-// canonical encoding, on which sizes, digests and the hot store all rest.
+// Package rows holds table rows in memory, column by column.
+//
+// A Column is a list of 64-bit words or of texts. A Table is the columns of one
+// Schema, and a Batch is all of a nest's tables for one range of blocks. The first
+// column of every table is block_number, and rows are in chain order, so the rows
+// of a block lie together and a binary search finds them. A range of blocks, from
+// and to, includes both ends. A range of rows, lo and hi, leaves out hi.
+//
+// A block's rows have one canonical encoding. The hot store keeps it, and the
+// digest is a Merkle tree of its hashes. Published digests depend on it, so it can
+// never change. docs/dataset-format.md specifies both.
 package rows
 
 import (

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -21,107 +20,154 @@ const (
 	// A page ends with the value that brings its logical size to pageSize, so
 	// pages follow from the rows alone, however those arrive.
 	pageSize = 128 << 10
-	// maxStringDictionary is where a column of strings stops adding to its dictionary, and goes on plain.
+	// Once a column of strings has a dictionary of this size, its later pages are plain.
 	maxStringDictionary = 1 << 20
 )
 
-// chunk builds one column of a file. It hands whole pages to parquet-go's
-// encodings, because that library's writer takes values one at a time, at twice the cost.
+// chunk builds one column of a file. It hands whole pages to parquet-go's encodings,
+// because that library's writer takes values one at a time. BenchmarkParquet compares the two.
 type chunk struct {
 	field      rows.Field
 	encoding   encoding.Encoding
-	codec      compress.Codec
+	compress   compressor
 	dictionary *rows.Dictionary
-	open       *rows.Column // the rows of the page being filled
+	// open holds the rows of the page that is being filled.
+	open *rows.Column
 
-	pages     [][]byte
-	firstRows []int64
-	meta      format.ColumnMetaData
-	// low and high bound the numbers, if there are any. Text has no bounds: they
+	pages []dataPage
+	meta  format.ColumnMetaData
+	// low and high bound the numbers, in unsigned order. Text has no bounds: they
 	// would prune nothing, and those of wide integers would mislead.
-	low, high uint64
-	err       error
+	low  uint64
+	high uint64
+	err  error
+}
+
+// dataPage is a page as it is stored: a header and a compressed body.
+type dataPage struct {
+	data     []byte
+	firstRow int64
 }
 
 // pageScratch is the buffers that encoding one page takes.
 type pageScratch struct {
-	values, levels, page, packed []byte
-	offsets                      []uint32
-	indexes                      []int32
-	words                        []int64
+	values     []byte
+	levels     []byte
+	body       []byte
+	compressed []byte
+	offsets    []uint32
+	indexes    []int32
+	words      []int64
 }
 
 var (
 	pageScratches = sync.Pool{New: func() any { return new(pageScratch) }}
+
 	// Open pages are idle between two cuts, where a sync.Pool would lose them to the collector.
-	spareTexts, spareWords = make(spare.List[*rows.Column], 32), make(spare.List[*rows.Column], 32)
+	spareTextPages = make(spare.List[*rows.Column], 32)
+	spareWordPages = make(spare.List[*rows.Column], 32)
 )
 
 func sparePages(t rows.Type) spare.List[*rows.Column] {
 	if t.IsText() {
-		return spareTexts
+		return spareTextPages
 	}
-	return spareWords
+	return spareWordPages
 }
 
 func newChunk(f rows.Field) *chunk {
-	c := &chunk{field: f, open: sparePages(f.Type).Get()}
+	c := &chunk{
+		field: f,
+		open:  sparePages(f.Type).Get(),
+		meta: format.ColumnMetaData{
+			Type:         *parquetType(f.Type).PhysicalType(),
+			PathInSchema: []string{f.Name},
+			Codec:        format.Zstd,
+			Encoding:     []format.Encoding{format.RLE},
+		},
+	}
 	if c.open == nil {
 		c.open = rows.NewColumn(f.Type)
 	}
-	if c.encoding, c.codec = layoutOf(f); c.encoding == &parquet.RLEDictionary {
+
+	c.encoding, c.compress = layoutOf(f)
+	if c.encoding == &parquet.RLEDictionary {
 		c.dictionary = rows.NewDictionary()
 	}
-	c.meta = format.ColumnMetaData{Type: *parquetType(f.Type).PhysicalType(), PathInSchema: []string{f.Name}, Codec: format.Zstd, Encoding: []format.Encoding{format.RLE}}
 	return c
 }
 
+// room is the logical size that would fill the open page.
+func (c *chunk) room() int { return pageSize - c.open.Size(0, c.open.Len()) }
+
+// add takes in rows lo to hi-1 of a column.
 func (c *chunk) add(column *rows.Column, lo, hi int) {
 	for lo < hi {
-		end := column.Reaching(lo, hi, pageSize-c.open.Size(0, c.open.Len()))
-		if c.open.AddFrom(column, lo, end); c.open.Size(0, c.open.Len()) >= pageSize {
+		end := column.Reaching(lo, hi, c.room())
+		c.open.AddFrom(column, lo, end)
+		if c.room() <= 0 {
 			c.endPage()
 		}
 		lo = end
 	}
 }
 
+// endPage encodes and compresses the open page, and starts the next.
 func (c *chunk) endPage() {
 	s := pageScratches.Get().(*pageScratch)
 	defer pageScratches.Put(s)
-	count, nulls := c.open.Len(), c.open.Nulls()
-	s.page = s.page[:0]
-	if c.field.Nullable {
-		s.levels = slices.Grow(s.levels[:0], count)[:count]
-		for i := range s.levels {
-			s.levels[i] = 1
-		}
-		for _, row := range nulls {
-			s.levels[row] = 0
-		}
-		s.values, _ = (&rle.Encoding{BitWidth: 1}).EncodeLevels(s.values, s.levels) // ones and zeros cannot fail
-		s.page = append(binary.LittleEndian.AppendUint32(s.page, uint32(len(s.values))), s.values...)
-	}
-	err := c.encodeValues(s)
-	body := s.values
-	if c.field.Nullable {
-		s.page = append(s.page, s.values...)
-		body = s.page
-	}
-	c.pages = append(c.pages, c.pack(s, body, err, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
-		NumValues: int32(count), Encoding: c.encoding.Encoding(), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		Statistics: format.Statistics{NullCount: int64(len(nulls))},
-	})}))
+
+	count := c.open.Len()
+	nulls := int64(len(c.open.Nulls()))
+	data := c.pack(s, c.encodeBody(s), format.PageHeader{
+		Type: format.DataPage,
+		DataPageHeader: thrift.New(format.DataPageHeader{
+			NumValues:               int32(count),
+			Encoding:                c.encoding.Encoding(),
+			DefinitionLevelEncoding: format.RLE,
+			RepetitionLevelEncoding: format.RLE,
+			Statistics:              format.Statistics{NullCount: nulls},
+		}),
+	})
+	c.pages = append(c.pages, dataPage{data: data, firstRow: c.meta.NumValues})
+
 	c.noteEncoding(c.encoding.Encoding())
-	c.firstRows = append(c.firstRows, c.meta.NumValues)
 	c.meta.NumValues += int64(count)
-	c.meta.Statistics.NullCount += int64(len(nulls))
-	if c.open.Truncate(0); c.field.Type == rows.String && len(c.dictionary.Texts) >= maxStringDictionary {
+	c.meta.Statistics.NullCount += nulls
+
+	c.open.Truncate(0)
+	if c.field.Type == rows.String && len(c.dictionary.Texts) >= maxStringDictionary {
 		c.encoding = &parquet.Plain
 	}
 }
 
-// encodeValues leaves the open page's values, less its NULLs, in s.values.
+// encodeBody returns the open page's body. In a nullable column it starts with
+// the definition levels, which are 0 for a NULL and 1 for a value.
+func (c *chunk) encodeBody(s *pageScratch) []byte {
+	if !c.field.Nullable {
+		c.note(c.encodeValues(s))
+		return s.values
+	}
+
+	s.levels = slices.Grow(s.levels[:0], c.open.Len())[:c.open.Len()]
+	for i := range s.levels {
+		s.levels[i] = 1
+	}
+	for _, row := range c.open.Nulls() {
+		s.levels[row] = 0
+	}
+	var err error
+	s.values, err = (&rle.Encoding{BitWidth: 1}).EncodeLevels(s.values, s.levels)
+	c.note(err)
+	s.body = binary.LittleEndian.AppendUint32(s.body[:0], uint32(len(s.values)))
+	s.body = append(s.body, s.values...)
+
+	c.note(c.encodeValues(s))
+	s.body = append(s.body, s.values...)
+	return s.body
+}
+
+// encodeValues leaves the open page's values, without its NULLs, in s.values.
 func (c *chunk) encodeValues(s *pageScratch) (err error) {
 	switch {
 	case c.encoding == &parquet.RLEDictionary:
@@ -139,27 +185,34 @@ func (c *chunk) encodeValues(s *pageScratch) (err error) {
 		}
 	default:
 		s.words = c.open.AppendWords(s.words[:0])
-		c.bound(s.words)
+		c.widenBounds(s.words)
 		s.values, err = c.encoding.EncodeInt64(s.values, s.words)
 	}
 	return err
 }
 
-func (c *chunk) bound(words []int64) {
+// widenBounds makes the column's statistics cover some more numbers.
+func (c *chunk) widenBounds(words []int64) {
 	if len(words) == 0 {
 		return
 	}
-	flip := uint64(0) // puts signed numbers in unsigned order
+
+	// Flipping the sign bit puts signed numbers in unsigned order.
+	var flip uint64
 	if c.field.Type == rows.Int {
 		flip = 1 << 63
 	}
 	if c.meta.Statistics.MinValue == nil {
-		c.low, c.high = uint64(words[0])^flip, uint64(words[0])^flip
+		c.low = uint64(words[0]) ^ flip
+		c.high = c.low
 	}
 	for _, word := range words {
-		c.low, c.high = min(c.low, uint64(word)^flip), max(c.high, uint64(word)^flip)
+		c.low = min(c.low, uint64(word)^flip)
+		c.high = max(c.high, uint64(word)^flip)
 	}
-	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = binary.LittleEndian.AppendUint64(nil, c.low^flip), binary.LittleEndian.AppendUint64(nil, c.high^flip)
+
+	c.meta.Statistics.MinValue = binary.LittleEndian.AppendUint64(nil, c.low^flip)
+	c.meta.Statistics.MaxValue = binary.LittleEndian.AppendUint64(nil, c.high^flip)
 }
 
 func (c *chunk) noteEncoding(e format.Encoding) {
@@ -168,16 +221,20 @@ func (c *chunk) noteEncoding(e format.Encoding) {
 	}
 }
 
-// pack compresses a page and puts its header before it.
-func (c *chunk) pack(s *pageScratch, body []byte, encodeErr error, header format.PageHeader) []byte {
-	var compressErr error
-	s.packed, compressErr = c.codec.Encode(s.packed, body)
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(s.packed))
+// note keeps an error until the file is written.
+func (c *chunk) note(err error) { c.err = errors.Join(c.err, err) }
+
+// pack compresses a page's body and puts its header before it.
+func (c *chunk) pack(s *pageScratch, body []byte, header format.PageHeader) []byte {
+	s.compressed = c.compress(s.compressed[:0], body)
+	header.UncompressedPageSize = int32(len(body))
+	header.CompressedPageSize = int32(len(s.compressed))
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
-	c.err = errors.Join(c.err, encodeErr, compressErr, err)
+	c.note(err)
+
 	c.meta.TotalUncompressedSize += int64(len(head) + len(body))
-	c.meta.TotalCompressedSize += int64(len(head) + len(s.packed))
-	return slices.Concat(head, s.packed)
+	c.meta.TotalCompressedSize += int64(len(head) + len(s.compressed))
+	return slices.Concat(head, s.compressed)
 }
 
 // finish ends the last page, and returns the dictionary's page if there is one.
@@ -192,12 +249,20 @@ func (c *chunk) finish() []byte {
 		return nil
 	}
 	defer c.dictionary.Release()
+
 	s := pageScratches.Get().(*pageScratch)
 	defer pageScratches.Put(s)
+	s.values = slices.Grow(s.values[:0], len(c.dictionary.Texts)+4*c.dictionary.Len())
 	var err error
-	s.values, err = parquet.Plain.EncodeByteArray(slices.Grow(s.values[:0], len(c.dictionary.Texts)+4*c.dictionary.Len()), c.dictionary.Texts, c.dictionary.Offsets)
+	s.values, err = parquet.Plain.EncodeByteArray(s.values, c.dictionary.Texts, c.dictionary.Offsets)
+	c.note(err)
 	c.noteEncoding(format.Plain)
-	return c.pack(s, s.values, err, format.PageHeader{
-		Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(c.dictionary.Len()), Encoding: format.Plain}),
+
+	return c.pack(s, s.values, format.PageHeader{
+		Type: format.DictionaryPage,
+		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{
+			NumValues: int32(c.dictionary.Len()),
+			Encoding:  format.Plain,
+		}),
 	})
 }

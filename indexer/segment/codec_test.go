@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"testing"
 
+	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
+
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 )
 
@@ -19,8 +21,8 @@ func TestLiteralFramesAreReadByTheReferenceZstd(t *testing.T) {
 			for i := range page {
 				page[i] = byte(random.IntN(alphabet))
 			}
-			frame := Must(randomCodec.Encode(nil, page))(t)
-			if !bytes.Equal(Must(randomCodec.Decode(nil, frame))(t), page) || alphabet == 16 && size > 1024 && len(frame) > size*51/100 {
+			frame := compressRandom(nil, page)
+			if !bytes.Equal(Must(new(parquetzstd.Codec).Decode(nil, frame))(t), page) || alphabet == 16 && size > 1024 && len(frame) > size*51/100 {
 				t.Errorf("%d bytes of %d values gave %d, or came back changed", size, alphabet, len(frame))
 			}
 			frames, want = append(frames, frame...), append(want, page...)

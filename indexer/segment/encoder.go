@@ -1,54 +1,62 @@
 package segment
 
 import (
-	"bufio"
-	"encoding/binary"
-	"errors"
 	"io"
+	"slices"
 	"sync"
-
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// streamFrom is the size at which a table is encoded as it comes. Below it the
+// streamFrom is the size from which a table is encoded as it comes. Below it the
 // rows take less memory than open pages would.
 const streamFrom = 1 << 20
 
 // encoder builds one table's Parquet file for one cut.
 type encoder struct {
-	schema  *rows.Schema
+	schema *rows.Schema
+	// waiting holds the rows until there are enough to start the chunks.
 	waiting *rows.Table
 	chunks  []*chunk
 
-	rows             uint64
-	minTime, maxTime uint64
+	rows    uint64
+	minTime uint64
+	maxTime uint64
 }
 
 func newEncoder(schema *rows.Schema) *encoder {
 	return &encoder{schema: schema, waiting: rows.NewTable(schema)}
 }
 
-// add takes in rows lo to hi-1. With a group, the work goes on until that is waited for.
+// Encode writes one table's rows, of which there must be some, as a Parquet file.
+func Encode(file io.Writer, table *rows.Table) error {
+	e := &encoder{schema: table.Schema, waiting: table, rows: uint64(table.Len())}
+	_, err := e.finish(file)
+	return err
+}
+
+// add takes in rows lo to hi-1. Given a group, it may leave work running, which the caller waits for.
 func (e *encoder) add(table *rows.Table, lo, hi int, group *sync.WaitGroup) {
-	if first, last := Times(table, lo, hi); e.rows == 0 {
-		e.minTime, e.maxTime = first, last
-	} else {
-		e.minTime, e.maxTime = min(e.minTime, first), max(e.maxTime, last)
+	first, last := Times(table, lo, hi)
+	if e.rows == 0 {
+		e.minTime = first
 	}
+	e.minTime = min(e.minTime, first)
+	e.maxTime = max(e.maxTime, last)
 	e.rows += uint64(hi - lo)
+
 	if e.chunks == nil {
 		if e.waiting.Size(0, e.waiting.Len())+table.Size(lo, hi) < streamFrom {
 			e.waiting.AddFrom(table, lo, hi)
 			return
 		}
-		e.start()
+		e.startChunks()
 	}
+
 	for i, c := range e.chunks {
-		// Short of a whole page there is only copying to do.
-		if column := &table.Columns[i]; group == nil || c.open.Size(0, c.open.Len())+column.Size(lo, hi) < pageSize {
+		// Short of a whole page there is only copying to do, which is not worth a goroutine.
+		column := &table.Columns[i]
+		if group == nil || column.Size(lo, hi) < c.room() {
 			c.add(column, lo, hi)
 		} else {
 			group.Go(func() { c.add(column, lo, hi) })
@@ -56,66 +64,29 @@ func (e *encoder) add(table *rows.Table, lo, hi int, group *sync.WaitGroup) {
 	}
 }
 
-func (e *encoder) start() {
+func (e *encoder) startChunks() {
 	for i, f := range e.schema.Fields {
-		e.chunks = append(e.chunks, newChunk(f))
-		e.chunks[i].add(&e.waiting.Columns[i], 0, e.waiting.Len())
+		c := newChunk(f)
+		c.add(&e.waiting.Columns[i], 0, e.waiting.Len())
+		e.chunks = append(e.chunks, c)
 	}
 	e.waiting = nil
 }
 
-const parquetMagic = "PAR1"
-
-var fileBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
-
-// finish writes the file: one row group, an offset index for each column, and the footer.
-func (e *encoder) finish(file io.Writer) (err error) {
+// finish writes the file, and returns its size.
+func (e *encoder) finish(file io.Writer) (int64, error) {
 	if e.chunks == nil {
-		e.start()
+		e.startChunks()
 	}
-	out, offset := fileBuffers.Get().(*bufio.Writer), int64(0)
-	out.Reset(file)
-	defer func() { out.Reset(nil); fileBuffers.Put(out) }()
-	write := func(data []byte) {
-		_, _ = out.Write(data) // Flush tells
-		offset += int64(len(data))
-	}
-	writeThrift := func(value any) int {
-		data, marshalErr := thrift.Marshal(new(thrift.CompactProtocol), value)
-		err = errors.Join(err, marshalErr)
-		write(data)
-		return len(data)
-	}
-	write([]byte(parquetMagic))
-	footer := format.FileMetaData{
-		Version: 2, NumRows: int64(e.rows), CreatedBy: "mynah version 1 (build segment)",
-		Schema: []format.SchemaElement{{Name: e.schema.Name, NumChildren: thrift.New(int32(len(e.chunks)))}},
-	}
-	group, indexes := format.RowGroup{NumRows: footer.NumRows, FileOffset: offset}, make([]format.OffsetIndex, len(e.chunks))
-	for i, c := range e.chunks {
-		if dictionary := c.finish(); dictionary != nil {
-			c.meta.DictionaryPageOffset = offset
-			write(dictionary)
-		}
-		c.meta.DataPageOffset = offset
-		for n, page := range c.pages {
-			indexes[i].PageLocations = append(indexes[i].PageLocations, format.PageLocation{Offset: offset, CompressedPageSize: int32(len(page)), FirstRowIndex: c.firstRows[n]})
-			write(page)
-		}
-		err, group.Columns = errors.Join(err, c.err), append(group.Columns, format.ColumnChunk{MetaData: c.meta})
-		group.TotalByteSize, group.TotalCompressedSize = group.TotalByteSize+c.meta.TotalUncompressedSize, group.TotalCompressedSize+c.meta.TotalCompressedSize
-		footer.Schema, footer.ColumnOrders = append(footer.Schema, schemaElement(c.field)), append(footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
-	}
-	for i := range indexes {
-		group.Columns[i].OffsetIndexOffset = offset
-		group.Columns[i].OffsetIndexLength = int32(writeThrift(&indexes[i]))
-	}
-	footer.RowGroups = []format.RowGroup{group}
-	write(append(binary.LittleEndian.AppendUint32(nil, uint32(writeThrift(&footer))), parquetMagic...))
-	return errors.Join(err, out.Flush())
+	return writeFile(file, e.schema.Name, int64(e.rows), e.chunks)
 }
 
-// Encode writes one table's rows, of which there must be some, as a Parquet file.
-func Encode(file io.Writer, table *rows.Table) error {
-	return (&encoder{schema: table.Schema, waiting: table, rows: uint64(table.Len())}).finish(file)
+// Times returns the lowest and highest block_timestamp in rows lo to hi-1, or zeros if the table has no such column.
+func Times(table *rows.Table, lo, hi int) (first, last uint64) {
+	i := table.Index("block_timestamp")
+	if i < 0 || len(table.Columns[i].Words) < hi || lo == hi {
+		return 0, 0
+	}
+	times := table.Columns[i].Words[lo:hi]
+	return slices.Min(times), slices.Max(times)
 }

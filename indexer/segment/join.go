@@ -5,10 +5,10 @@ import (
 	"io"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
+// segmentsOf returns a cut's files by table.
 func (m *Manifest) segmentsOf(cut Cut) map[string]Segment {
 	segments := map[string]Segment{}
 	for table := range m.Tables {
@@ -19,54 +19,68 @@ func (m *Manifest) segmentsOf(cut Cut) map[string]Segment {
 	return segments
 }
 
-// Append adds the cuts of a manifest that continues this one. It leaves the totals as they were.
+// Append adds the cuts of a manifest that continues this one. It leaves Rows and Digest as they were.
 func (m *Manifest) Append(next *Manifest) {
 	for _, cut := range next.Cuts {
 		m.put(cut, next.segmentsOf(cut))
 	}
 }
 
-// Part returns the manifest of some consecutive cuts alone.
+// Part returns a manifest that has only the given cuts, which must be consecutive.
 func (m *Manifest) Part(cuts []Cut) *Manifest {
 	part := *m
-	part.Cuts, part.Tables = nil, map[string][]Segment{}
+	part.Cuts = nil
+	part.Tables = map[string][]Segment{}
 	for table := range m.Tables {
 		part.Tables[table] = []Segment{}
 	}
+	if len(cuts) > 0 {
+		part.FromBlock = cuts[0].From
+	}
+
 	for _, cut := range cuts {
 		part.put(cut, m.segmentsOf(cut))
-		part.FromBlock = cuts[0].From
 	}
 	part.Rows, part.Digest = part.Totals()
 	return &part
 }
 
-// CheckKeepsDocuments refuses to replace a manifest by one that waits for documents in blocks where that has them all.
+// CheckKeepsDocuments returns an error if m waits for documents in blocks where
+// old has them all, since replacing old by m would lose those documents.
 func (m *Manifest) CheckKeepsDocuments(old *Manifest) error {
-	waiting := slices.DeleteFunc(slices.Clone(old.Cuts), func(c Cut) bool { return !c.Incomplete })
+	if len(old.Cuts) == 0 {
+		return nil
+	}
+
 	for _, cut := range m.Cuts {
-		if cut.Incomplete && len(old.Cuts) > 0 && cut.To <= old.SealedThrough && !slices.ContainsFunc(waiting, func(c Cut) bool { return c.From <= cut.To && cut.From <= c.To }) {
-			return fmt.Errorf("%w: blocks %d to %d would lose documents that the dataset has; run the backfill again when a gateway has them", ErrMismatch, cut.From, cut.To)
+		if !cut.Incomplete || cut.To > old.SealedThrough {
+			continue
+		}
+		oldWaitsToo := slices.ContainsFunc(old.Cuts, func(c Cut) bool { return c.Incomplete && c.From <= cut.To && cut.From <= c.To })
+		if !oldWaitsToo {
+			return fmt.Errorf("%w: blocks %d to %d would lose documents that the dataset has; run the backfill again when a gateway has them",
+				ErrMismatch, cut.From, cut.To)
 		}
 	}
 	return nil
 }
 
-// Adopt commits the last cuts of another manifest in place of any that they overlap. fetch writes out their files.
+// Adopt commits the last cuts of another manifest in place of any that they
+// overlap. It calls fetch to write out each of their files.
 func (s *Store) Adopt(m *Manifest, cuts []Cut, fetch func(Segment, io.Writer) error) error {
-	if err := s.files.MkdirAll(s.files.PathJoin(s.dir, stagingName), 0o755); err != nil {
-		return err
-	}
-	held := s.Next()
+	oldNext := s.Next()
 	for _, cut := range cuts {
 		segments := m.segmentsOf(cut)
-		for table, file := range segments {
-			if err := disk.Create(s.files, s.stagingPath(table, cut.From), func(to io.Writer) error { return fetch(file, to) }); err != nil {
+		for table, segment := range segments {
+			err := s.stageFile(table, cut.From, func(file io.Writer) error { return fetch(segment, file) })
+			if err != nil {
 				return err
 			}
 		}
+		s.add(stagedCut{cut: cut, segments: segments})
+
 		// Until the old cuts are all replaced, a commit could leave a gap.
-		if s.add(sealed{cut, segments}) && cut.To+1 >= held {
+		if s.commitDue() && cut.To+1 >= oldNext {
 			if err := s.commit(env.NoJournal{}); err != nil {
 				return err
 			}

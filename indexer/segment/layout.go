@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -13,24 +12,29 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// layoutOf decides how a column is stored, and so the bytes of segments; golden hashes guard it.
-func layoutOf(f rows.Field) (encoding.Encoding, compress.Codec) {
+// risingColumns mostly grow by small steps from one row to the next.
+var risingColumns = []string{"block_number", "block_timestamp", "tx_index", "log_index", "element"}
+
+// layoutOf decides how a column is stored, and so the bytes of segments. Golden hashes guard it.
+func layoutOf(f rows.Field) (encoding.Encoding, compressor) {
 	switch {
-	case f.Type == rows.Uint && slices.Contains([]string{"block_number", "block_timestamp", "tx_index", "log_index", "element"}, f.Name):
-		return &parquet.DeltaBinaryPacked, generalCodec
+	case f.Type == rows.Uint && slices.Contains(risingColumns, f.Name):
+		return &parquet.DeltaBinaryPacked, compressGeneral
 	case !f.Type.IsText():
-		return &parquet.Plain, generalCodec
-	case f.Name == "block_hash" || f.Name == "tx_hash":
-		// These repeat in runs, which this encoding reduces to a length.
-		return &parquet.DeltaByteArray, randomCodec
+		return &parquet.Plain, compressGeneral
+	case f.Name == "block_hash":
+		// Hashes repeat in runs, which this encoding reduces to lengths. Those are most of this column.
+		return &parquet.DeltaByteArray, compressGeneral
+	case f.Name == "tx_hash":
+		return &parquet.DeltaByteArray, compressRandom
 	case f.Type == rows.Address:
-		return &parquet.RLEDictionary, randomCodec
+		return &parquet.RLEDictionary, compressRandom
 	case f.Type == rows.String:
-		return &parquet.RLEDictionary, generalCodec
+		return &parquet.RLEDictionary, compressGeneral
 	case f.Type == rows.Wide || f.Type == rows.Decimal:
-		return &parquet.DeltaLengthByteArray, randomCodec
+		return &parquet.DeltaLengthByteArray, compressAmounts
 	}
-	return &parquet.DeltaLengthByteArray, generalCodec
+	return &parquet.DeltaLengthByteArray, compressGeneral
 }
 
 func parquetType(t rows.Type) parquet.Type {
@@ -46,14 +50,20 @@ func parquetType(t rows.Type) parquet.Type {
 	}
 }
 
+// schemaElement describes a column in the footer.
 func schemaElement(f rows.Field) format.SchemaElement {
 	t := parquetType(f.Type)
-	e := format.SchemaElement{Name: f.Name, Type: thrift.New(*t.PhysicalType()), RepetitionType: thrift.New(format.Required)}
+	e := format.SchemaElement{
+		Name:           f.Name,
+		Type:           thrift.New(*t.PhysicalType()),
+		RepetitionType: thrift.New(format.Required),
+	}
 	if f.Nullable {
 		e.RepetitionType.V = format.Optional
 	}
 	if converted := t.ConvertedType(); converted != nil {
-		e.LogicalType, e.ConvertedType = *t.LogicalType(), thrift.New[deprecated.ConvertedType](*converted)
+		e.LogicalType = *t.LogicalType()
+		e.ConvertedType = thrift.New[deprecated.ConvertedType](*converted)
 	}
 	return e
 }

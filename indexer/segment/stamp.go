@@ -14,13 +14,13 @@ import (
 // wrong with it is reported when it is opened.
 func ReadStamp(files vfs.FS, dir string) nest.Stamp {
 	// A dataset whose rows are all still in the hot store has no manifest yet.
-	for _, path := range []string{files.PathJoin(dir, Folder, ManifestName), files.PathJoin(dir, stateName)} {
+	for _, path := range []string{manifestPath(files, dir), files.PathJoin(dir, claimName)} {
 		data, err := disk.ReadFile(files, path)
 		if err != nil {
 			continue
 		}
 
-		var stored state
+		var stored claim
 		if json.Unmarshal(data, &stored) == nil {
 			return nest.Stamp{Identity: stored.Nest, Decoding: max(stored.Decoding, 1)}
 		}

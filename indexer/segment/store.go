@@ -17,13 +17,9 @@ import (
 )
 
 const (
-	lockName    = "LOCK"
-	stateName   = "dataset.json"
-	stagingName = "staging"
+	lockName  = "LOCK"
+	claimName = "dataset.json"
 )
-
-// ErrLocked means that another process is writing the dataset.
-var ErrLocked = errors.New("is in use by another mynah")
 
 // Spec is what a dataset must be for a run to add to it.
 type Spec struct {
@@ -35,8 +31,8 @@ type Spec struct {
 	DefaultFrom uint64
 }
 
-// state is what a dataset remembers besides its segments.
-type state struct {
+// claim is the contents of dataset.json: what a dataset remembers besides its segments.
+type claim struct {
 	Format int    `json:"format"`
 	Origin string `json:"origin"`
 	// Nest and FromBlock stand for the manifest's until there is one.
@@ -46,91 +42,141 @@ type state struct {
 	Decoding int `json:"decoding"`
 }
 
-// Store is a dataset opened by its one writer.
+// Store is a dataset opened by its one writer. Its manifest includes the cuts
+// that have been added but not yet committed.
 type Store struct {
 	Dataset
 	Origin string
 	lock   io.Closer
 
+	// claiming guards claimed, since a Writer may be committing in the background.
 	claiming sync.Mutex
 	claimed  bool
 
-	// What has changed since the manifest was last written.
-	uncommitted int
-	staged      []Segment
-	replaced    []Segment
+	// manifestHash is that of the manifest on disk.
+	manifestHash string
+	uncommitted  changes
+	failedCommit error
 }
 
-// OpenStore locks the dataset in dir, creating the folder if need be, and
-// clears away what a crash left behind.
+// OpenStore locks the dataset in dir, creating the folder if need be, and clears
+// away what a crash left behind. If it refuses the folder, it deletes nothing.
 func OpenStore(files vfs.FS, dir string, spec Spec) (*Store, error) {
-	if err := disk.MakeDir(files, dir); err != nil {
-		return nil, err
-	}
-	lock, err := files.Lock(files.PathJoin(dir, lockName))
-	if _, cannotCreate := errors.AsType[*fs.PathError](err); cannotCreate {
-		return nil, err
-	} else if err != nil {
-		return nil, fmt.Errorf("%s %w (%w); wait for it to end, or use another --data folder", dir, ErrLocked, err)
-	}
-	s := &Store{Dataset: Dataset{files: files, dir: dir}, Origin: spec.Origin, lock: lock}
-	if err = s.load(spec); err == nil {
-		err = s.sweep()
-	}
+	lock, err := lockFolder(files, dir)
 	if err != nil {
+		return nil, err
+	}
+
+	s := &Store{Dataset: Dataset{files: files, dir: dir}, lock: lock}
+	if err := s.load(spec); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	if err := s.clearLeftovers(); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) load(spec Spec) (err error) {
-	n := spec.Nest
-	// A dataset copied without its state, as a published one is, is taken as it comes.
-	stored := state{Origin: spec.Origin, Nest: n.Identity(), FromBlock: *cmp.Or(spec.From, &spec.DefaultFrom)}
-	s.Manifest, err = ReadManifest(s.files, s.dir)
-	if _, noHot := s.files.Stat(s.files.PathJoin(s.dir, hot.Folder)); err == nil || noHot == nil {
-		if data, err := disk.ReadFile(s.files, s.files.PathJoin(s.dir, stateName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		} else if err == nil && json.Unmarshal(data, &stored) != nil {
-			return fmt.Errorf("%w: %s in %s is not JSON; delete it", ErrDamaged, stateName, s.dir)
-		}
+func lockFolder(files vfs.FS, dir string) (io.Closer, error) {
+	if err := disk.MakeDir(files, dir); err != nil {
+		return nil, err
 	}
-	if errors.Is(err, ErrNoDataset) {
-		s.Manifest, err = NewManifest(n, stored.FromBlock), nil
-		s.Nest = stored.Nest
+
+	lock, err := files.Lock(files.PathJoin(dir, lockName))
+	_, cannotCreate := errors.AsType[*fs.PathError](err)
+	if err != nil && !cannotCreate {
+		return nil, fmt.Errorf("%s %w (%w); wait for it to end, or use another data folder", dir, ErrLocked, err)
 	}
+	return lock, err
+}
+
+// load reads what the folder holds, and checks that a run of the given spec may add to it.
+func (s *Store) load(spec Spec) error {
+	manifest, text, err := readManifest(s.files, s.dir)
+	if err != nil && !errors.Is(err, ErrNoDataset) {
+		return err
+	}
+	stored, err := s.readClaim()
 	if err != nil {
 		return err
-	} else if err := s.CheckNest(n); err != nil {
+	}
+
+	// A claim binds only while there are rows that it speaks for. A dataset that
+	// was copied without its claim, as a published one is, is taken as it comes.
+	_, hotErr := s.files.Stat(s.files.PathJoin(s.dir, hot.Folder))
+	mayHaveRows := manifest != nil || hotErr == nil
+	if stored == nil || !mayHaveRows {
+		stored = &claim{Origin: spec.Origin, Nest: spec.Nest.Identity(), FromBlock: *cmp.Or(spec.From, &spec.DefaultFrom)}
+	}
+	if manifest == nil {
+		manifest = NewManifest(spec.Nest, stored.FromBlock)
+		manifest.Nest = stored.Nest
+	}
+
+	s.Manifest = manifest
+	s.manifestHash = hashManifest(text)
+	s.Origin = cmp.Or(stored.Origin, spec.Origin)
+	return s.check(spec)
+}
+
+// readClaim returns nil if the folder has no claim.
+func (s *Store) readClaim() (*claim, error) {
+	path := s.files.PathJoin(s.dir, claimName)
+	data, err := disk.ReadFile(s.files, path)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+
+	// Claim would overwrite the file, which may be the user's own.
+	var stored claim
+	if json.Unmarshal(data, &stored) != nil || stored.Format == 0 || stored.Nest == "" {
+		return nil, fmt.Errorf("%w: %s is damaged or is not mynah's; move it away, or use another data folder", ErrDamaged, path)
+	}
+	return &stored, nil
+}
+
+func (s *Store) check(spec Spec) error {
+	if err := s.CheckNest(spec.Nest); err != nil {
 		return err
 	}
+
 	// Rows can be read whatever rules made them, but one dataset never mixes rules.
-	if s.Decoding != n.Decoding() {
-		return fmt.Errorf("%w: %s was decoded by version %d of the rules, and the nest was loaded for version %d; backfill into a new folder",
-			ErrMismatch, s.dir, s.Decoding, n.Decoding())
+	if s.Decoding != spec.Nest.Decoding() {
+		return fmt.Errorf("%w: %s was decoded by version %d of the rules, and the nest was loaded for version %d; backfill into a new data folder",
+			ErrMismatch, s.dir, s.Decoding, spec.Nest.Decoding())
 	}
-	s.Origin = cmp.Or(stored.Origin, spec.Origin)
-	switch problems := s.CheckRanges(); {
-	case spec.Origin != "" && s.Origin != spec.Origin:
-		return fmt.Errorf("%w: %s holds rows from a %s run and this is a %s run; use another --data folder", ErrMismatch, s.dir, stored.Origin, spec.Origin)
-	case spec.From != nil && *spec.From != s.FromBlock:
-		return fmt.Errorf("%w: %s starts at block %d, not %d; leave out --from to continue it, or use another --data folder", ErrMismatch, s.dir, s.FromBlock, *spec.From)
-	case len(problems) > 0 && len(s.Cuts) > 0:
-		return fmt.Errorf("%w: %s: %s; backfill into a new --data folder", ErrDamaged, s.dir, problems[0])
+	if spec.Origin != "" && s.Origin != spec.Origin {
+		return fmt.Errorf("%w: %s holds rows from a %s run and this is a %s run; use another data folder",
+			ErrMismatch, s.dir, s.Origin, spec.Origin)
+	}
+	if spec.From != nil && *spec.From != s.FromBlock {
+		return fmt.Errorf("%w: %s starts at block %d, not %d; name no first block to continue it, or use another data folder",
+			ErrMismatch, s.dir, s.FromBlock, *spec.From)
+	}
+	if len(s.Cuts) == 0 {
+		return nil
+	}
+
+	if problems := s.CheckRanges(); len(problems) > 0 {
+		return fmt.Errorf("%w: %s: %s. %s", ErrDamaged, manifestPath(s.files, s.dir), problems[0], manifestRemedy)
 	}
 	return s.CheckSizes()
 }
 
-// Claim writes down what the dataset is. It must come before its first row is stored.
+// Claim writes down what the dataset is. It must be called before the first row is stored.
 func (s *Store) Claim() error {
-	s.claiming.Lock() // a writer may be committing behind
+	s.claiming.Lock()
 	defer s.claiming.Unlock()
 	if s.claimed {
 		return nil
 	}
-	err := disk.Replace(s.files, s.files.PathJoin(s.dir, stateName), encodeJSON(state{Format, s.Origin, s.Nest, s.FromBlock, s.Decoding}))
-	s.claimed = err == nil
-	return err
+
+	text := encodeJSON(claim{Format: Format, Origin: s.Origin, Nest: s.Nest, FromBlock: s.FromBlock, Decoding: s.Decoding})
+	if err := disk.Replace(s.files, s.files.PathJoin(s.dir, claimName), text); err != nil {
+		return err
+	}
+	s.claimed = true
+	return nil
 }
 
 // Next is the first block that is not sealed.
@@ -141,7 +187,7 @@ func (s *Store) Next() uint64 {
 	return s.SealedThrough + 1
 }
 
-// Close removes uncommitted files and gives up the lock.
+// Close removes the files that were not committed, and gives up the lock.
 func (s *Store) Close() error {
-	return errors.Join(s.files.RemoveAll(s.files.PathJoin(s.dir, stagingName)), s.lock.Close())
+	return errors.Join(s.clearLeftovers(), s.lock.Close())
 }

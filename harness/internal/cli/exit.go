@@ -88,7 +88,7 @@ var badInputs = []matcher{
 	is(bench.ErrNoBuild),
 	isType[*demo.OccupiedError],
 	is(endpoint.ErrHeader, endpoint.ErrSeveralHosts),
-	is(hot.ErrNewer),
+	is(hot.ErrNewer, hot.ErrForeign),
 	is(ingest.ErrSettings, ingest.ErrNotFinal),
 	is(lookup.ErrNotVerified),
 	is(parity.ErrInput),

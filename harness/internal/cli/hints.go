@@ -9,6 +9,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
+	"github.com/mynah-indexer/mynah/indexer/hot"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
 )
 
@@ -31,6 +33,15 @@ var hints = []hint{
 
 	{matches: isType[*scaffold.NoABIError], advice: "or give the ABI with --abi FILE"},
 	{matches: isType[*scaffold.WrongChainError], advice: "change --chain or --rpc"},
+
+	{matches: isType[*segment.NoDatasetError], advice: "run `mynah backfill`, or name the dataset with --data"},
+	{matches: advisesAnotherFolder, advice: "--data names the folder"},
+}
+
+// advisesAnotherFolder matches those errors about a dataset whose remedy is another data folder.
+func advisesAnotherFolder(err error) bool {
+	aboutDataset := is(segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked, hot.ErrForeign)
+	return aboutDataset(err) && strings.Contains(err.Error(), " data folder")
 }
 
 // explain returns an error's message, safe for a terminal, with what to do about it.

@@ -121,12 +121,39 @@ func (s *Store) named(ctx context.Context) (names map[string]bool, version strin
 		}
 	} else if !errors.Is(err, segment.ErrNoDataset) {
 		return nil, "", err
+	} else if err := s.checkNeverCommitted(ctx); err != nil {
+		return nil, "", err
 	}
 	names = map[string]bool{}
 	for _, o := range objects {
 		names[o.Name] = true
 	}
 	return names, version, nil
+}
+
+// checkNeverCommitted refuses a store that has an index but no manifest. Its
+// manifest may have been lost, and then every file of the dataset would count as garbage.
+func (s *Store) checkNeverCommitted(ctx context.Context) error {
+	indexes, err := s.indexes(ctx)
+	if err != nil || len(indexes) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: %s/%s is missing, so nothing was removed; restore it, or run the backfill again, which rebuilds it from the stored spans",
+		segment.ErrDamaged, s, manifestName)
+}
+
+// indexes returns the names of the indexes of all manifests that the store has had.
+func (s *Store) indexes(ctx context.Context) ([]string, error) {
+	var names []string
+	for info, err := range s.list(ctx, indexesFolder) {
+		if err != nil {
+			return nil, err
+		}
+		if ours.MatchString(info.Key) {
+			names = append(names, info.Key)
+		}
+	}
+	return names, nil
 }
 
 // Clear removes an audit's own store.

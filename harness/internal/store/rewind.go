@@ -29,7 +29,7 @@ func (s *Store) Rewind(ctx context.Context, to uint64, scratch string) (last uin
 	if err := s.forgetSpansAbove(ctx, to); err != nil || to >= d.SealedThrough {
 		return d.SealedThrough, err
 	} else if to < d.FromBlock {
-		return to, s.remove(ctx, manifestName)
+		return to, s.uncommit(ctx)
 	}
 	index, err := d.Index(ctx)
 	if err != nil {
@@ -47,6 +47,18 @@ func (s *Store) Rewind(ctx context.Context, to uint64, scratch string) (last uin
 	}
 	kept.FromBlock = d.FromBlock
 	return to, s.commitOver(ctx, d, kept, index)
+}
+
+// uncommit removes the manifest. The indexes go first, so that a collection does not take the manifest for lost.
+func (s *Store) uncommit(ctx context.Context) error {
+	indexes, err := s.indexes(ctx)
+	if err != nil {
+		return err
+	}
+	if err := Each(ctx, len(indexes), func(ctx context.Context, i int) error { return s.remove(ctx, indexes[i]) }); err != nil {
+		return err
+	}
+	return s.remove(ctx, manifestName)
 }
 
 func (s *Store) forgetSpansAbove(ctx context.Context, block uint64) error {

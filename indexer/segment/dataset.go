@@ -3,6 +3,7 @@ package segment
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -17,72 +18,88 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// Dataset is the sealed part of a dataset, as of one manifest.
+// Dataset is the sealed part of a dataset, as of one manifest. Several goroutines may read it at once.
 type Dataset struct {
 	*Manifest
 	files vfs.FS
 	dir   string
 }
 
-// Open reads the dataset in dir.
+// Open reads the manifest of the dataset in dir.
 func Open(files vfs.FS, dir string) (*Dataset, error) {
 	m, err := ReadManifest(files, dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Dataset{m, files, dir}, nil
+	return &Dataset{Manifest: m, files: files, dir: dir}, nil
 }
 
 // Path returns where a segment's file is.
 func (d *Dataset) Path(s Segment) string { return d.files.PathJoin(d.dir, Folder, s.File) }
 
 func (d *Dataset) damaged(s Segment, problem string) error {
-	return fmt.Errorf("%w: %s (blocks %d to %d) %s; restore it, or backfill into a new --data folder", ErrDamaged, d.Path(s), s.From, s.To, problem)
+	return fmt.Errorf("%w: %s (blocks %d to %d) %s; restore it and the manifest from one backup, or backfill into a new data folder",
+		ErrDamaged, d.Path(s), s.From, s.To, problem)
+}
+
+// fileError explains a failure to reach a segment's file.
+func (d *Dataset) fileError(s Segment, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.damaged(s, "is missing")
+	}
+	return err
 }
 
 // Bytes returns a segment's file, after checking it against its hash.
 func (d *Dataset) Bytes(s Segment) ([]byte, error) {
 	data, err := disk.ReadFile(d.files, d.Path(s))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, d.damaged(s, "is missing")
-	case err != nil:
-		return nil, err
-	case fmt.Sprintf("%x", sha256.Sum256(data)) != s.Hash:
+	if err != nil {
+		return nil, d.fileError(s, err)
+	}
+
+	sum := sha256.Sum256(data)
+	if hex.EncodeToString(sum[:]) != s.Hash {
 		return nil, d.damaged(s, "does not match its hash in the manifest")
 	}
 	return data, nil
 }
 
-// ReadSegment appends a segment's rows to its table.
+// ReadSegment checks a segment against its hash, and appends its rows to a table.
 func (d *Dataset) ReadSegment(s Segment, table *rows.Table) error {
 	data, err := d.Bytes(s)
 	if err != nil {
 		return err
 	}
-	return d.readBlocks(bytes.NewReader(data), s, table, s.From, s.To)
+	return d.readAll(bytes.NewReader(data), s, table)
 }
 
 // ReadBlocks appends a segment's rows of the blocks from to to. It reads only
-// part of the file, so the caller must have checked that against its hash.
+// part of the file, so the caller must have checked the file against its hash.
 func (d *Dataset) ReadBlocks(s Segment, table *rows.Table, from, to uint64) error {
 	file, err := d.files.Open(d.Path(s))
-	if errors.Is(err, fs.ErrNotExist) {
-		return d.damaged(s, "is missing")
-	} else if err != nil {
-		return err
+	if err != nil {
+		return d.fileError(s, err)
 	}
 	defer file.Close()
-	return d.readBlocks(file, s, table, from, to)
+
+	if from <= s.From && s.To <= to {
+		return d.readAll(file, s, table)
+	}
+	if err := recentDecoders.read(file, s, table, from, to); err != nil {
+		return d.damaged(s, err.Error())
+	}
+	return nil
 }
 
-func (d *Dataset) readBlocks(file io.ReaderAt, s Segment, table *rows.Table, from, to uint64) error {
-	blocks, err := readParquet(file, s.Bytes, table, from, to)
+func (d *Dataset) readAll(file io.ReaderAt, s Segment, table *rows.Table) error {
+	dec, err := newDecoder(file, s, table.Schema)
 	if err != nil {
-		return d.damaged(s, "cannot be read: "+err.Error())
+		return d.damaged(s, err.Error())
 	}
-	if len(blocks) == 0 || uint64(len(blocks)) != s.Rows || !slices.IsSorted(blocks) || blocks[0] < s.From || blocks[len(blocks)-1] > s.To {
-		return d.damaged(s, "does not hold the rows that the manifest lists")
+	defer dec.close()
+
+	if err := dec.read(file, table, s.From, s.To); err != nil {
+		return d.damaged(s, err.Error())
 	}
 	return nil
 }
@@ -92,10 +109,12 @@ func (d *Dataset) ReadCut(cut Cut) (*rows.Batch, error) {
 	batch := rows.NewBatch(d.Schemas())
 	batch.From, batch.To = cut.From, cut.To
 	for _, table := range batch.Tables {
-		if s, ok := d.Segment(table.Name, cut); ok {
-			if err := d.ReadSegment(s, table); err != nil {
-				return nil, err
-			}
+		s, ok := d.Segment(table.Name, cut)
+		if !ok {
+			continue
+		}
+		if err := d.ReadSegment(s, table); err != nil {
+			return nil, err
 		}
 	}
 	return batch, nil
@@ -108,7 +127,7 @@ func (d *Dataset) CheckNest(n *nest.Nest) error {
 		return fmt.Errorf("%w: %s was decoded by version %d of the rules and this mynah has version %d; upgrade mynah",
 			ErrMismatch, d.dir, d.Decoding, nest.DecodingVersion)
 	case d.Nest != n.Identity():
-		return fmt.Errorf("%w: %s was built from a nest with other contracts, events or seal settings; restore the nest, or backfill into a new --data folder",
+		return fmt.Errorf("%w: %s was built from a nest with other contracts, events or seal settings; restore the nest, or backfill into a new data folder",
 			ErrMismatch, d.dir)
 	}
 	return nil
@@ -118,11 +137,11 @@ func (d *Dataset) CheckNest(n *nest.Nest) error {
 func (d *Dataset) CheckSizes() error {
 	for _, segments := range d.Tables {
 		for _, s := range segments {
-			if info, err := d.files.Stat(d.Path(s)); errors.Is(err, fs.ErrNotExist) {
-				return d.damaged(s, "is missing")
-			} else if err != nil {
-				return err
-			} else if info.Size() != s.Bytes {
+			info, err := d.files.Stat(d.Path(s))
+			if err != nil {
+				return d.fileError(s, err)
+			}
+			if info.Size() != s.Bytes {
 				return d.damaged(s, "is not the size that the manifest lists")
 			}
 		}
@@ -130,12 +149,13 @@ func (d *Dataset) CheckSizes() error {
 	return nil
 }
 
-// Snapshot returns the dataset as it is now, for reading while it changes.
+// Snapshot returns a copy that later changes to the manifest do not reach.
 func (d *Dataset) Snapshot() *Dataset {
 	m := *d.Manifest
-	m.Cuts, m.Tables = slices.Clone(m.Cuts), maps.Clone(m.Tables)
+	m.Cuts = slices.Clone(m.Cuts)
+	m.Tables = maps.Clone(m.Tables)
 	for table, segments := range m.Tables {
 		m.Tables[table] = slices.Clone(segments)
 	}
-	return &Dataset{&m, d.files, d.dir}
+	return &Dataset{Manifest: &m, files: d.files, dir: d.dir}
 }
