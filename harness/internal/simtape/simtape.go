@@ -14,6 +14,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -54,13 +55,19 @@ func Record(ctx context.Context, o Options) (ingest.Result, error) {
 		return ingest.Result{}, err
 	}
 
+	// The provider's budget of calls must see the waits that the run skips.
+	clock := &replay.SkippingClock{}
+	if provider, ok := o.Provider.(*faulty.Provider); ok {
+		provider.Clock = clock
+	}
+
 	run := live.Options{
 		Nest:      cmp.Or(o.Nest, own),
 		Data:      o.Data,
 		Settings:  o.Settings,
 		Recorder:  recorder,
 		Transport: o.Provider,
-		Clock:     &replay.SkippingClock{},
+		Clock:     clock,
 		Progress:  o.Progress,
 	}
 	run.Settings.Endpoints = []string{"http://synthetic"}

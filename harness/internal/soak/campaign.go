@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
@@ -19,16 +18,18 @@ import (
 
 // Tape is a user's own tape and nest, to run on in the place of generated chains.
 type Tape struct {
-	*tapes.Tape
+	Tape     *tapes.Tape
 	Nest     *nest.Nest
 	From, To uint64
-	proves   bool
+
+	// proves says that the tape has the evidence for its rows.
+	proves bool
 }
 
-// Options describes a campaign.
+// Options describes a campaign. All but Seeds are optional.
 type Options struct {
 	Seeds []uint64
-	// The rest are optional. Only lists which of a seed's troubles to keep, counted from 1.
+	// Only lists which of a seed's troubles to keep, counted from 1.
 	Only []int
 	Tape *Tape
 	// Refusals replaces the errors of some classes, by kind of trouble.
@@ -39,81 +40,173 @@ type Options struct {
 	Progress func(done int)
 }
 
-// Campaign runs seeds on all cores, and stops at the first that fails.
-func Campaign(ctx context.Context, o Options) (*reports.Report, error) {
-	r, fired := reports.New("soak"), map[string]int{}
-	if r.Synthetic = o.Tape == nil; o.Tape != nil {
-		o.Tape.proves, r.Synthetic = replay.HasEvidence(o.Tape.Tape, o.Tape.Nest), o.Tape.Nest.ChainID == nest.SyntheticChainID
-	}
-	var mu sync.Mutex
-	var workers sync.WaitGroup
-	var next, passed atomic.Int64
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(o.Seeds)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				counts, failure := o.trySeed(ctx, o.Seeds[i], func() { next.Store(int64(len(o.Seeds))) })
-				mu.Lock()
-				for kind, count := range counts {
-					fired[kind] += count
-				}
-				if failure != nil {
-					r.Add(*failure)
-				} else if done := passed.Add(1); o.Progress != nil {
-					o.Progress(int(done))
-				}
-				mu.Unlock()
-			}
-		})
-	}
-	if workers.Wait(); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	table := reports.Table{Title: "how often each kind of trouble fired", Columns: []string{"kind", "times"}}
-	for _, kind := range slices.Sorted(maps.Keys(fired)) {
-		table.Rows = append(table.Rows, []string{kind, fmt.Sprint(fired[kind])})
-	}
-	never := slices.DeleteFunc(allKinds(), func(kind string) bool { return fired[kind] > 0 })
-	if r.Tables = append(r.Tables, table); len(r.Checks) == 0 && passed.Load() > 0 {
-		check := reports.Judge("seeds", fmt.Sprintf("%d kept every promise; %d of %d kinds of trouble fired", passed.Load(), len(fired), len(allKinds())), nil)
-		if check.Data = fired; len(never) > 0 && len(never) <= 20 {
-			check.Details = []string{"never fired: " + strings.Join(never, ", ")}
-		}
-		r.Add(check)
-	}
-	return r, nil
+// campaign is what the workers of one campaign share.
+type campaign struct {
+	options Options
+
+	mu       sync.Mutex
+	untried  []uint64
+	passed   int
+	fired    map[string]int
+	failures []reports.Check
 }
 
-// trySeed runs one seed. If it fails, it takes away each trouble that the failure does not need.
-func (o Options) trySeed(ctx context.Context, seed uint64, failed func()) (map[string]int, *reports.Check) {
-	whole := newPlan(seed, o.Tape)
+// Campaign runs seeds on all cores, and stops at the first that fails.
+func Campaign(ctx context.Context, o Options) (*reports.Report, error) {
+	if o.Tape != nil {
+		o.Tape.proves = replay.HasEvidence(o.Tape.Tape, o.Tape.Nest)
+	}
+
+	c := &campaign{options: o, untried: o.Seeds, fired: map[string]int{}}
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() { c.work(ctx) })
+	}
+	workers.Wait()
+
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return c.report(), nil
+}
+
+func (c *campaign) work(ctx context.Context) {
+	for ctx.Err() == nil {
+		seed, ok := c.takeSeed()
+		if !ok {
+			return
+		}
+		c.try(ctx, seed)
+	}
+}
+
+func (c *campaign) takeSeed() (uint64, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.untried) == 0 {
+		return 0, false
+	}
+
+	seed := c.untried[0]
+	c.untried = c.untried[1:]
+	return seed, true
+}
+
+// try runs one seed, and shrinks it if it fails.
+func (c *campaign) try(ctx context.Context, seed uint64) {
+	whole := newPlan(seed, c.options.Tape)
 	var kept []int
 	for i := range whole.troubles {
-		if o.Only == nil || slices.Contains(o.Only, i+1) {
+		if c.options.Only == nil || slices.Contains(c.options.Only, i+1) {
 			kept = append(kept, i)
 		}
 	}
-	try := func(kept []int) (map[string]int, error) {
-		p := whole
-		p.troubles = nil
-		for _, i := range kept {
-			p.troubles = append(p.troubles, whole.troubles[i])
-		}
-		return carryOut(ctx, o, p)
-	}
-	fired, err := try(kept)
+
+	fired, err := carryOut(ctx, c.options, whole.with(kept))
+	c.count(fired, err == nil)
 	if err == nil || ctx.Err() != nil {
-		return fired, nil
+		return
 	}
-	failed()
-	for i := len(kept) - 1; i >= 0 && o.Only == nil; i-- {
+
+	if c.options.Only == nil {
+		kept, err = c.shrink(ctx, whole, kept, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failures = append(c.failures, c.describe(whole, kept, err))
+}
+
+// count adds a seed's outcome. After a failure no more seeds are started.
+func (c *campaign) count(fired map[string]int, passed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for kind, times := range fired {
+		c.fired[kind] += times
+	}
+
+	if !passed {
+		c.untried = nil
+		return
+	}
+	c.passed++
+	if c.options.Progress != nil {
+		c.options.Progress(c.passed)
+	}
+}
+
+// with returns the plan with only the troubles at the given indexes.
+func (p *plan) with(kept []int) *plan {
+	fewer := *p
+	fewer.troubles = nil
+	for _, i := range kept {
+		fewer.troubles = append(fewer.troubles, p.troubles[i])
+	}
+	return &fewer
+}
+
+// shrink takes away each trouble that a failure does not need. It returns the rest, and how they fail.
+func (c *campaign) shrink(ctx context.Context, whole *plan, kept []int, failure error) ([]int, error) {
+	for i := len(kept) - 1; i >= 0; i-- {
 		fewer := slices.Delete(slices.Clone(kept), i, i+1)
-		if _, still := try(fewer); still != nil && ctx.Err() == nil {
-			kept, err = fewer, still
+		_, err := carryOut(ctx, c.options, whole.with(fewer))
+		if err != nil && ctx.Err() == nil {
+			kept = fewer
+			failure = err
 		}
 	}
-	lines, only := []string{err.Error(), whole.String()}, "0"
-	for _, i := range kept {
-		lines, only = append(lines, whole.troubles[i].String()), strings.TrimPrefix(fmt.Sprint(only, ",", i+1), "0,")
+	return kept, failure
+}
+
+// describe reports a failure with its plan, and with the command that repeats it.
+func (c *campaign) describe(whole *plan, kept []int, failure error) reports.Check {
+	shrunk := whole.with(kept)
+	lines := []string{failure.Error(), shrunk.String()}
+	for _, t := range shrunk.troubles {
+		line := t.String()
+		if t.lasts() {
+			limits := shrunk.limitsIn(t.life)
+			line += fmt.Sprintf(" of %d, which is %s", len(limits), setFields(limits[t.endpoint]))
+		}
+		lines = append(lines, line)
 	}
-	return fired, new(reports.Judge(fmt.Sprint("seed ", seed), "", append(lines, fmt.Sprintf("repeat it with: %s --seed %d --only %s", o.Command, seed, only))))
+
+	// No trouble has the number 0.
+	numbers := []string{"0"}
+	if len(kept) > 0 {
+		numbers = nil
+	}
+	for _, i := range kept {
+		numbers = append(numbers, fmt.Sprint(i+1))
+	}
+
+	lines = append(lines, fmt.Sprintf("repeat it with: %s --seed %d --only %s", c.options.Command, whole.seed, strings.Join(numbers, ",")))
+	return reports.Judge(fmt.Sprint("seed ", whole.seed), "", lines)
+}
+
+func (c *campaign) report() *reports.Report {
+	r := reports.New("soak")
+	r.Synthetic = c.options.Tape == nil || c.options.Tape.Nest.ChainID == nest.SyntheticChainID
+
+	table := reports.Table{Title: "how often each kind of trouble fired", Columns: []string{"kind", "times"}}
+	for _, kind := range slices.Sorted(maps.Keys(c.fired)) {
+		table.Rows = append(table.Rows, []string{kind, fmt.Sprint(c.fired[kind])})
+	}
+	r.Tables = append(r.Tables, table)
+
+	if len(c.failures) > 0 || c.passed == 0 {
+		r.Add(c.failures...)
+		return r
+	}
+
+	summary := fmt.Sprintf("%d kept every promise; %d of %d kinds of trouble fired", c.passed, len(c.fired), len(allKinds()))
+	check := reports.Judge("seeds", summary, nil)
+	check.Data = c.fired
+
+	const mostNamed = 20
+	never := slices.DeleteFunc(allKinds(), func(kind string) bool { return c.fired[kind] > 0 })
+	if len(never) > 0 && len(never) <= mostNamed {
+		check.Details = []string{"never fired: " + strings.Join(never, ", ")}
+	}
+	r.Add(check)
+	return r
 }

@@ -1,13 +1,7 @@
 package soak
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,76 +11,84 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/segment"
-	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify"
 )
 
-const dataDir, tapeDir, tapePath = "/data", "/tapes", "/tapes/00000001.tape"
+const (
+	dataDir     = "/data"
+	segmentsDir = dataDir + "/" + segment.Folder
+	tapeDir     = "/tapes"
+	// tapePath is a backfill's only tape, and a follower's first.
+	tapePath = tapeDir + "/00000001.tape"
+)
 
 // faultyDisk is one life's file system. Operations are counted by place, so that
 // what goes on in the background does not move a trouble.
 type faultyDisk struct {
-	*run
-	life int
-	stop func()
+	run      *run
+	troubles []trouble
+	stop     func()
 
 	mu     sync.Mutex
 	counts map[string]int
 	// refusals is how many more writes find the disk full.
 	refusals int
-	// survivor is what a crash has left.
+	// ended is set once the life has crashed or ended. survivor is what a crash has left.
+	ended    bool
 	survivor *vfs.MemFS
 }
 
+var actions = map[errorfs.OpKind]string{
+	errorfs.OpCreate:       "write",
+	errorfs.OpFileWrite:    "write",
+	errorfs.OpFileWriteAt:  "write",
+	errorfs.OpRename:       "rename",
+	errorfs.OpRemove:       "rename",
+	errorfs.OpFileSync:     "sync",
+	errorfs.OpFileSyncData: "sync",
+	errorfs.OpFileSyncTo:   "sync",
+}
+
+// placeOf returns one of diskPlaces, or nothing for an operation that only reads.
 func placeOf(op errorfs.Op) string {
-	action := map[errorfs.OpKind]string{
-		errorfs.OpCreate: "write", errorfs.OpFileWrite: "write", errorfs.OpFileWriteAt: "write", errorfs.OpRename: "rename", errorfs.OpRemove: "rename",
-		errorfs.OpFileSync: "sync", errorfs.OpFileSyncData: "sync", errorfs.OpFileSyncTo: "sync",
-	}[op.Kind]
+	action := actions[op.Kind]
 	switch {
 	case action == "":
 		return ""
 	case strings.HasPrefix(op.Path, tapeDir):
+		// Tapes are renamed too seldom for that to be a place of its own.
 		return "tape-" + strings.Replace(action, "rename", "sync", 1)
 	case strings.HasPrefix(op.Path, dataDir+"/hot"):
 		return "hot-" + action
-	case strings.Contains(op.Path, ".json") || op.Path == dataDir || op.Path == dataDir+"/"+segment.Folder:
+	case strings.Contains(op.Path, ".json") || op.Path == dataDir || op.Path == segmentsDir:
 		return "manifest-" + action
 	}
 	return "segment-" + action
 }
 
+// inject is called before each operation. An error that it returns becomes the operation's.
 func (d *faultyDisk) inject(op errorfs.Op) error {
 	place := placeOf(op)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if place == "" || d.survivor != nil {
+	if place == "" || d.ended {
 		return nil
 	}
-	if d.counts[place]++; strings.HasSuffix(place, "-rename") && !strings.HasPrefix(place, "hot") && d.counts[place]%5 == int(d.seed%5) {
-		d.read() // in the middle of a commit
+	d.counts[place]++
+
+	// Now and then a reader looks in the middle of a commit.
+	inCommit := place == "segment-rename" || place == "manifest-rename"
+	if inCommit && d.counts[place]%5 == int(d.run.plan.seed%5) {
+		d.run.read()
 	}
+
 	for _, t := range d.troubles {
-		failure, at, _ := strings.Cut(t.kind, " at ")
-		if t.life != d.life || at != place || t.at+1 != d.counts[place] {
-			continue
+		_, where, _ := t.onDisk()
+		if where == place && t.at+1 == d.counts[place] {
+			return d.strike(t)
 		}
-		switch d.fire(t.kind); failure {
-		case "io-error":
-			return syscall.EIO
-		case "full-disk":
-			d.refusals = t.length
-			return syscall.ENOSPC
-		}
-		kept := 50 * int(t.seed%2)
-		if failure == "crash" {
-			kept = 100
-		}
-		d.survivor = d.memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: kept, RNG: rand.New(rand.NewPCG(t.seed, 0))})
-		d.stop()
-		return nil
 	}
+
 	if d.refusals > 0 && strings.HasSuffix(place, "-write") {
 		d.refusals--
 		return syscall.ENOSPC
@@ -94,19 +96,44 @@ func (d *faultyDisk) inject(op errorfs.Op) error {
 	return nil
 }
 
-// remains returns the files as the next life finds them.
+func (d *faultyDisk) strike(t trouble) error {
+	d.run.fire(t.kind, 1)
+	failure, _, _ := t.onDisk()
+
+	// A crash of the process loses nothing that was written. A loss of power loses all or half of what was not synced.
+	keptPercent := 100
+	switch failure {
+	case "io-error":
+		return syscall.EIO
+	case "full-disk":
+		d.refusals = t.length
+		return syscall.ENOSPC
+	case "power-loss":
+		keptPercent = 50 * int(t.seed%2)
+	}
+
+	d.survivor = d.run.files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: keptPercent, RNG: newDice(t.seed, 0).Rand})
+	d.ended = true
+	d.stop()
+	return nil
+}
+
+// remains ends the troubles, and returns the files as the next life finds them.
 func (d *faultyDisk) remains() *vfs.MemFS {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	left := d.survivor
-	if d.survivor = vfs.NewMem(); left == nil { // which also ends the troubles
-		return clone(d.memory)
+	d.ended = true
+
+	survivor := d.survivor
+	d.survivor = nil
+	if survivor == nil {
+		return clone(d.run.files)
 	}
-	return left
+	return survivor
 }
 
 func clone(files *vfs.MemFS) *vfs.MemFS {
-	return files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(0, 0))})
+	return files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: newDice(0, 0).Rand})
 }
 
 // tapeFile is a backfill's tape on a file system that can shorten a file only by replacing it.
@@ -117,19 +144,23 @@ type tapeFile struct {
 
 func (f *tapeFile) Truncate(size int64) error {
 	data, err := disk.ReadFile(f.files, tapePath)
-	if err == nil {
-		err = disk.Replace(f.files, tapePath, data[:size])
-	}
 	if err != nil {
 		return err
 	}
-	shorter, err := f.files.OpenReadWrite(tapePath, vfs.WriteCategoryUnspecified)
-	if err == nil {
-		err, f.File = f.Close(), shorter
+	if err := disk.Replace(f.files, tapePath, data[:size]); err != nil {
+		return err
 	}
-	return err
+
+	shorter, err := f.files.OpenReadWrite(tapePath, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	replaced := f.File
+	f.File = shorter
+	return replaced.Close()
 }
 
+// appendTape is tapes.Append on a file system in memory.
 func appendTape(files vfs.FS) (*tapes.Recorder, error) {
 	if err := disk.MakeDir(files, tapeDir); err != nil {
 		return nil, err
@@ -138,59 +169,10 @@ func appendTape(files vfs.FS) (*tapes.Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	info, err := file.Stat()
-	if err = errors.Join(err, disk.SyncDir(files, tapeDir)); err != nil {
+
+	info, statErr := file.Stat()
+	if err := errors.Join(statErr, disk.SyncDir(files, tapeDir)); err != nil {
 		return nil, err
 	}
-	return tapes.AppendTo(tapePath, &tapeFile{file, files}, info.Size())
-}
-
-// damage flips a bit between two lives. A cache must not matter; anything else must be found, and is then restored.
-func (r *run) damage(t trouble) error {
-	files, path := clone(r.memory), tapePath
-	d, _ := segment.Open(files, dataDir) // with no dataset there is less to damage
-	switch {
-	case t.kind == "damaged-cache":
-		files, path = r.memory, dataDir+"/children.json.gz"
-	case t.kind == "damaged-tape":
-	case d == nil || d.Rows == 0:
-		return nil
-	case t.kind == "damaged-manifest":
-		path = d.Path(segment.Segment{File: segment.ManifestName})
-	default:
-		all := slices.Concat(slices.Collect(maps.Values(d.Tables))...)
-		path = d.Path(slices.MinFunc(all, func(a, b segment.Segment) int { return strings.Compare(a.Hash, b.Hash) }))
-	}
-	data, err := disk.ReadFile(files, path)
-	size := len(data)
-	if t.kind == "damaged-tape" && size > 0 {
-		whole, _ := tapes.Read(path, bytes.NewReader(data), int64(size)) // a later check finds one that does not open
-		if size = 0; whole != nil && whole.Finished() {
-			size = len(data)
-		}
-	}
-	if errors.Is(err, fs.ErrNotExist) || size == 0 {
-		return nil
-	}
-	at := int(t.seed % uint64(size))
-	if t.kind == "damaged-manifest" {
-		at = bytes.Index(data, []byte(d.Digest)) + at%len(d.Digest)
-	}
-	data[at] ^= 1
-	if err := disk.Replace(files, path, bytes.Clone(data)); err != nil {
-		return err
-	}
-	switch r.fire(t.kind); t.kind {
-	case "damaged-cache":
-		return nil
-	case "damaged-tape":
-		if tape, err := tapes.Read(path, bytes.NewReader(data), int64(size)); err != nil || tape.Verify() != nil {
-			return nil
-		}
-	default:
-		if report, err := verify.Dataset(files, dataDir); err == nil && report.Status == reports.Fail {
-			return nil
-		}
-	}
-	return fmt.Errorf("a flipped bit at byte %d of %s was not found", at, path)
+	return tapes.AppendTo(tapePath, &tapeFile{File: file, files: files}, info.Size())
 }

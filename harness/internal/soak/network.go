@@ -3,13 +3,11 @@ package soak
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing/iotest"
 	"time"
@@ -20,194 +18,260 @@ import (
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-// Refusal is a provider's error. Any "id" in its body is replaced by the request's.
-type Refusal struct {
-	Status int
-	Header map[string]string
-	Body   string
-}
-
-func refusal(status, code int, message string) []Refusal {
-	return []Refusal{{Status: status, Body: fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"error":{"code":%d,"message":%q}}`, code, message)}}
-}
-
-// refusals has one error of each class that providers give. Reverts come from the chain itself.
-var refusals = map[string][]Refusal{
-	"error-range_too_large":    refusal(http.StatusOK, -32005, "the block range is too wide"),
-	"error-too_many_addresses": refusal(http.StatusOK, -32602, "too many addresses in the filter"),
-	"error-batch_too_large":    refusal(http.StatusOK, -32600, "the batch is too long"),
-	"error-rate_limited":       refusal(http.StatusTooManyRequests, -32005, "rate limit reached; try again in 3s"),
-	"error-transient":          refusal(http.StatusServiceUnavailable, -32603, "no backend is healthy"),
-	"error-behind_head":        refusal(http.StatusOK, -32000, "header not found"),
-	"error-no_history":         refusal(http.StatusOK, -32000, "that history has been pruned"),
-	"error-unauthorized":       refusal(http.StatusUnauthorized, -32000, "invalid api key"),
-	"error-unsupported_method": refusal(http.StatusOK, -32601, "the method is not available"),
-	"error-invalid_request":    refusal(http.StatusBadRequest, -32602, "invalid block range"),
-}
-
 type transport func(*http.Request) (*http.Response, error)
 
 func (f transport) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
+const (
+	roundTrip = 20 * time.Millisecond
+	// A reader looks at the dataset once in readEvery requests.
+	readEvery = 37
+)
+
 // network is one life's endpoints. The indexer's scheduler sends it one request at a time.
 type network struct {
-	*run
-	life      int
+	run      *run
+	life     life
+	troubles []trouble
+	clock    *virtualClock
+	stop     func()
+
 	requests  int
 	providers []*faulty.Provider
-	// node is what the provider in use passes the request to.
-	node http.RoundTripper
-	stop func()
+	// backend is what the provider in use passes the current request to.
+	backend http.RoundTripper
 }
 
-func (r *run) newNetwork(life int, stop func()) *network {
-	n := &network{run: r, life: life, stop: stop}
-	for i, limits := range r.lives[life].limits {
-		next := transport(func(request *http.Request) (*http.Response, error) { return n.node.RoundTrip(request) })
-		n.providers = append(n.providers, &faulty.Provider{Next: next, Limits: limits, Seed: r.seed + uint64(i)})
+func (r *run) newNetwork(life int, clock *virtualClock, stop func()) *network {
+	n := &network{run: r, life: r.plan.lives[life], troubles: r.plan.troublesIn(life), clock: clock, stop: stop}
+	next := transport(func(request *http.Request) (*http.Response, error) { return n.backend.RoundTrip(request) })
+	for i, limits := range r.plan.limitsIn(life) {
+		n.providers = append(n.providers, &faulty.Provider{Next: next, Limits: limits, Seed: r.plan.seed + uint64(i), Clock: clock})
 	}
 	return n
 }
 
-var requestID = regexp.MustCompile(`"id":\s*(\d+|"\w+")`)
+// countFaults tells the run what the providers have done in this life.
+func (n *network) countFaults() {
+	for _, p := range n.providers {
+		fired := p.Fired()
+		for _, fault := range faulty.All() {
+			n.run.fire(string(fault), fired[fault])
+		}
+	}
+
+	for _, t := range n.troubles {
+		if !t.lasts() {
+			continue
+		}
+		p := n.providers[t.endpoint]
+		if sign := lastingKinds[t.kind].sign; sign != "" {
+			n.run.fire(t.kind, p.Fired()[sign])
+		} else {
+			n.run.fire(t.kind, min(1, p.Bill().Requests))
+		}
+	}
+}
+
+// peek returns a request's body, and leaves it readable.
+func peek(request *http.Request) []byte {
+	if request.Body == nil {
+		return nil
+	}
+	body, _ := io.ReadAll(request.Body) // It is in memory.
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	return body
+}
 
 func (n *network) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}
-	var body []byte
-	if request.Body != nil {
-		body, _ = io.ReadAll(request.Body) // it is in memory
-		request.Body = io.NopCloser(bytes.NewReader(body))
+	endpoint, err := strconv.Atoi(strings.TrimPrefix(request.URL.Host, "node"))
+	if err != nil {
+		return nil, err
 	}
-	n.clock.advance(20 * time.Millisecond)
-	if n.requests++; n.requests > n.lives[n.life].requests && n.life+1 < len(n.lives) && (n.follow || n.seed%3 == 0) {
-		n.stop()
+
+	n.moveOn(request)
+	active := n.activeTroubles(endpoint)
+	n.backend = n.run.honest()
+	if len(active) > 0 {
+		// Troubles that overlap take turns.
+		return n.afflict(active[n.requests%len(active)], request)
 	}
-	if n.requests%37 == 0 {
-		n.read()
+
+	// The indexer's own timeouts run on the real clock, so they have to be played.
+	started := n.clock.Now()
+	response, err := n.providers[endpoint].RoundTrip(request)
+	if err == nil && n.clock.Now().Sub(started) > n.life.settings.Timeout {
+		return nil, errors.Join(os.ErrDeadlineExceeded, response.Body.Close())
 	}
-	if n.follow && bytes.Contains(body, []byte(`"latest"`)) && n.live.Node().Tip.Head < n.chain.Blocks {
-		n.live.Grow(1 + n.dice.Uint64N(3))
-	}
-	endpoint := int(request.URL.Host[len("node")] - '0')
-	var active []trouble
-	for _, t := range n.troubles {
-		if since := n.requests - 1 - t.at; t.life == n.life && since >= 0 && since < t.length {
-			if n.reorganize(t, since); t.endpoint == endpoint {
-				active = append(active, t)
-			}
-		}
-	}
-	n.node = n.honest()
-	if len(active) == 0 {
-		return n.providers[endpoint].RoundTrip(request)
-	}
-	return n.afflict(active[n.requests%len(active)], n.providers[endpoint], request, body)
+	return response, err
 }
 
-// reorganize makes the reorgs that a trouble has at one of its requests.
-func (r *run) reorganize(t trouble, since int) {
-	if !strings.HasPrefix(t.kind, "reorg") || t.kind == "reorg-while-down" && since >= 0 || since > 0 && (t.kind != "reorg-overlapping" || since > 2) {
+// moveOn counts a request, and lets the world go on: time passes, readers look, and a followed chain grows.
+func (n *network) moveOn(request *http.Request) {
+	r := n.run
+	n.clock.advance(roundTrip)
+	n.requests++
+	if n.life.stopAfter > 0 && n.requests > n.life.stopAfter {
+		n.stop()
+	}
+	if n.requests%readEvery == 0 {
+		r.read()
+	}
+
+	isPoll := r.plan.follow && bytes.Contains(peek(request), []byte(`"latest"`))
+	if isPoll && r.node.Node().Tip.Head < r.plan.chain.Blocks {
+		r.node.Grow(r.dice.between(1, 3))
+	}
+}
+
+// activeTroubles makes the reorgs that are due at this request, and returns the troubles that an endpoint has now.
+func (n *network) activeTroubles(endpoint int) (active []trouble) {
+	for _, t := range n.troubles {
+		since := n.requests - 1 - t.at
+		if since < 0 || since >= t.length {
+			continue
+		}
+
+		if since < reorgsOf(t) {
+			n.run.reorganize(t, since+1)
+		}
+		if t.endpoint == endpoint {
+			active = append(active, t)
+		}
+	}
+	return active
+}
+
+// reorgsOf is how many reorgs a trouble makes during a life, one at each of its first requests.
+func reorgsOf(t trouble) int {
+	switch {
+	case t.kind == "reorg-overlapping":
+		return 3
+	case strings.HasPrefix(t.kind, "reorg") && t.kind != "reorg-while-down":
+		return 1
+	}
+	return 0
+}
+
+// reorganize makes a trouble's nth reorg, unless all blocks are final.
+func (r *run) reorganize(t trouble, nth int) {
+	before := r.node.Node()
+	unfinal := before.Tip.Head - before.Tip.Final
+	if unfinal == 0 {
 		return
 	}
-	before := r.live.Node()
-	room := before.Tip.Head - before.Tip.Final
-	if room == 0 {
-		return
-	}
-	dropped := 1 + (t.seed+uint64(since+1))%room
-	if t.kind == "reorg-deep" {
-		dropped = room
+
+	dropped := 1 + (t.seed+uint64(nth))%unfinal
+	if t.kind == "reorg-deep" || t.kind == "reorg-shorter" {
+		dropped = unfinal
 	}
 	added := dropped + t.seed>>8%3
 	if t.kind == "reorg-shorter" {
-		dropped, added = room, max(1, room/2)
+		added = max(1, unfinal/2)
 	}
-	r.live.Reorg(dropped, added)
-	r.past = append(r.past, before)
-	r.fire(t.kind)
+
+	r.node.Reorg(dropped, added)
+	r.pastNodes = append(r.pastNodes, before)
+	r.fire(t.kind, 1)
 }
 
-func (n *network) afflict(t trouble, p *faulty.Provider, request *http.Request, body []byte) (*http.Response, error) {
+// afflict answers a request that meets a trouble.
+func (n *network) afflict(t trouble, request *http.Request) (*http.Response, error) {
+	r := n.run
 	isDocument := request.Method == http.MethodGet
-	list := refusals[t.kind]
-	if more := n.Refusals[t.kind]; more != nil {
-		list = more
+	wordings := r.options.Refusals[t.kind]
+	if wordings == nil {
+		wordings = refusals[t.kind]
 	}
+
 	switch {
-	case strings.HasPrefix(t.kind, "gateway") && isDocument:
-		n.fire(t.kind)
-		return n.afflictDocument(t.kind, request)
-	case list != nil:
-		n.fire(t.kind)
-		chosen, ids := list[t.seed%uint64(len(list))], append([]string{`"id":1`}, requestID.FindAllString(string(body), -1)...)
-		response := sim.Respond(request, chosen.Status, []byte(requestID.ReplaceAllString(chosen.Body, ids[len(ids)-1])))
-		for name, value := range chosen.Header {
-			response.Header.Set(name, value)
-		}
-		return response, nil
+	case slices.Contains(gatewayKinds, t.kind) && isDocument:
+		r.fire(t.kind, 1)
+		return n.afflictDocument(t.kind, request), nil
+	case wordings != nil:
+		r.fire(t.kind, 1)
+		return wordings[t.seed%uint64(len(wordings))].answer(request, peek(request)), nil
 	case t.kind == "endpoint-vanishes":
-		n.fire(t.kind)
+		r.fire(t.kind, 1)
 		return nil, errors.New("connection refused")
-	case strings.HasPrefix(t.kind, "endpoint") && n.live != nil:
-		n.node = n.staleNode(t)
+	case strings.HasPrefix(t.kind, "endpoint") && r.node != nil:
+		n.backend = n.staleNode(t)
 	case slices.Contains(provenKinds, t.kind) && !isDocument:
-		n.node = n.lying(t)
+		n.backend = n.lyingNode(t)
 	case t.kind == "stall":
-		n.clock.advance(n.lives[n.life].settings.Timeout)
+		n.clock.advance(n.life.settings.Timeout)
 	}
-	return p.Strike(request, faulty.Fault(t.kind))
+
+	// The provider passes over a kind that is none of its faults.
+	return n.providers[t.endpoint].Strike(request, faulty.Fault(t.kind))
 }
 
-// staleNode is the node as an endpoint that is behind, or on a fork that lost, sees it.
+// staleNode is the node as an endpoint sees it that is behind, or on a fork that lost.
 func (n *network) staleNode(t trouble) sim.Node {
-	node := n.live.Node()
+	r := n.run
+	node := r.node.Node()
 	if t.kind == "endpoint-disagrees" {
-		if len(n.past) == 0 {
+		if len(r.pastNodes) == 0 {
 			return node
 		}
-		node = n.past[len(n.past)-1]
-	} else {
-		behind := map[string]uint64{"endpoint-lags": 1 + t.seed%12, "endpoint-goes-backwards": uint64(n.requests - t.at)}[t.kind]
-		head := node.Tip.Head - min(node.Tip.Head, behind)
-		node.Tip = &sim.Tip{Head: head, Final: min(node.Tip.Final, head-min(head, n.depth))}
+		r.fire(t.kind, 1)
+		return r.pastNodes[len(r.pastNodes)-1]
 	}
-	n.fire(t.kind)
+
+	behind := 1 + t.seed%12
+	if t.kind == "endpoint-goes-backwards" {
+		behind = uint64(n.requests - t.at)
+	}
+	head := node.Tip.Head - min(node.Tip.Head, behind)
+	final := head - min(head, r.plan.depth)
+	node.Tip = &sim.Tip{Head: head, Final: min(node.Tip.Final, final)}
+	r.fire(t.kind, 1)
 	return node
 }
 
-// lying drops or edits logs, in the answers of logs alone or in the evidence too.
-func (n *network) lying(t trouble) http.RoundTripper {
-	methods, honest := []string{"eth_getLogs"}, n.node
+// lyingNode drops or edits logs, in the answers of logs alone or in the evidence too.
+func (n *network) lyingNode(t trouble) http.RoundTripper {
+	methods := []string{"eth_getLogs"}
 	if t.kind == "forged-evidence" {
 		methods = nil
 	}
-	random := rand.New(rand.NewPCG(t.seed, uint64(n.requests)))
+
+	d := newDice(t.seed, uint64(n.requests))
 	edit := forge.Objects(func(o forge.Object) []forge.Object {
-		if data, isLog := o["data"].(string); !isLog || o["logIndex"] == "0x3e8" || random.IntN(2) == 0 { // nothing proves a state-sync log
+		// Nothing proves a system log, so those are left alone.
+		data, isLog := o["data"].(string)
+		isSystemLog := o["logIndex"] == "0x"+strconv.FormatUint(sim.SystemLogIndex, 16)
+		if !isLog || isSystemLog || d.IntN(2) == 0 {
 			return []forge.Object{o}
-		} else if n.fire(t.kind); t.kind == "dropped-logs" {
-			return nil
-		} else {
-			o["data"] = data + "00"
 		}
+
+		n.run.fire(t.kind, 1)
+		if t.kind == "dropped-logs" {
+			return nil
+		}
+		o["data"] = data + "00"
 		return []forge.Object{o}
 	}, methods...)
+
+	honest := n.backend
 	return transport(func(request *http.Request) (*http.Response, error) {
-		asked, _ := io.ReadAll(request.Body) // both are in memory
-		request.Body = io.NopCloser(bytes.NewReader(asked))
+		entry := &tapes.Entry{Record: tapes.Record{Exchange: &tapes.Exchange{}}, Request: peek(request)}
 		response, err := honest.RoundTrip(request)
 		if err != nil {
 			return nil, err
 		}
 		defer response.Body.Close()
+
 		answer, err := io.ReadAll(response.Body)
-		return sim.Respond(request, response.StatusCode, edit(&tapes.Entry{Record: tapes.Record{Exchange: &tapes.Exchange{}}, Request: asked}, answer)), err
+		return sim.Respond(request, response.StatusCode, edit(entry, answer)), err
 	})
 }
 
-func (n *network) afflictDocument(kind string, request *http.Request) (*http.Response, error) {
+// afflictDocument answers as a gateway in trouble. By default that gives an empty document.
+func (n *network) afflictDocument(kind string, request *http.Request) *http.Response {
 	response := sim.Respond(request, http.StatusOK, nil)
 	switch kind {
 	case "gateway-lies":
@@ -221,5 +285,5 @@ func (n *network) afflictDocument(kind string, request *http.Request) (*http.Res
 	case "gateway-vanishes":
 		response.StatusCode = http.StatusGatewayTimeout
 	}
-	return response, nil
+	return response
 }
