@@ -28,6 +28,8 @@ type Limits struct {
 	Time   time.Duration
 	Memory uint64
 	Rows   uint64
+	// Threads, if set, is how many threads DuckDB may use. With one, it meets the rows in the same order every time.
+	Threads int
 }
 
 // DefaultLimits suits a person at a terminal.

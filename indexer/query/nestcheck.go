@@ -7,6 +7,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
@@ -48,7 +50,7 @@ func CompileViewsAndChecks(ctx context.Context, n *nest.Nest, entities []snapsho
 		return nil, err
 	}
 
-	engine, err := New(snapshot.New(nil, os.TempDir(), n), DefaultLimits())
+	engine, err := New(snapshot.New(vfs.Default, os.TempDir(), n), DefaultLimits())
 	if err != nil {
 		return nil, err
 	}

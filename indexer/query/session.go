@@ -52,6 +52,9 @@ func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entit
 	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
 	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)
 	dataSetup := lockDown(e.limits, spill, filepath.Join(dir, segment.Folder), e.scratch)
+	if e.limits.Threads > 0 {
+		dataSetup = fmt.Sprintf("SET threads = %d; ", e.limits.Threads) + dataSetup
+	}
 	shapeSetup, dataSetup = shapeSetup+datasetShape, dataSetup+datasetView(snapshot.Provenance{})
 	for _, table := range schemas {
 		shapeSetup += shapeTable(table) + userTable(table)
