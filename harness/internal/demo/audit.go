@@ -24,7 +24,7 @@ func (d *demo) audit(ctx context.Context) error {
 }
 
 func (d *demo) catchForgery(ctx context.Context) error {
-	path := filepath.Join(d.options.Dir, "forged.tape")
+	path := filepath.Join(d.options.Dir, forgedTapeName)
 	forged, err := tapes.Append(path)
 	if err != nil {
 		return err

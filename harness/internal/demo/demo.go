@@ -41,6 +41,7 @@ type Options struct {
 
 type demo struct {
 	options  Options
+	chain    *sim.Chain
 	scratch  string
 	data     string
 	tapePath string
@@ -54,7 +55,8 @@ type demo struct {
 
 // Run runs the demo and returns its report.
 func Run(ctx context.Context, o Options) (*reports.Report, error) {
-	if err := prepareFolder(o.Dir); err != nil {
+	chain := sim.New(sim.Config{Seed: 1, Workload: sim.Mixed, Blocks: 600, Events: 6000, Pairs: 20})
+	if err := prepareFolder(o.Dir, chain.Nest("")); err != nil {
 		return nil, err
 	}
 
@@ -66,9 +68,11 @@ func Run(ctx context.Context, o Options) (*reports.Report, error) {
 
 	d := &demo{
 		options:  o,
+		chain:    chain,
+		trusted:  chain.Hash(chain.Blocks),
 		scratch:  scratch,
-		data:     filepath.Join(o.Dir, "data"),
-		tapePath: filepath.Join(o.Dir, "demo.tape"),
+		data:     filepath.Join(o.Dir, dataName),
+		tapePath: filepath.Join(o.Dir, tapeName),
 		report:   reports.New("mynah demo"),
 	}
 	defer d.closeTape()
@@ -118,19 +122,13 @@ func (d *demo) subject() verify.Subject {
 }
 
 func (d *demo) record(ctx context.Context) error {
-	chain := sim.New(sim.Config{Seed: 1, Workload: sim.Mixed, Blocks: 600, Events: 6000, Pairs: 20})
-	d.trusted = chain.Hash(chain.Blocks)
-
-	if err := chain.Nest("").WriteTo(d.options.Dir); err != nil {
-		return err
-	}
 	n, err := nest.Load(nest.Dir(d.options.Dir))
 	if err != nil {
 		return err
 	}
 
 	provider := &faulty.Provider{
-		Next:   sim.Node{Chain: chain},
+		Next:   sim.Node{Chain: d.chain},
 		Limits: faulty.Limits{MaxBlocks: 200},
 		Seed:   2,
 		Faults: faulty.All(),
@@ -141,7 +139,7 @@ func (d *demo) record(ctx context.Context) error {
 
 	update, stop := d.options.ShowProgress()
 	result, err := simtape.Record(ctx, simtape.Options{
-		Chain:    chain,
+		Chain:    d.chain,
 		Provider: provider,
 		Nest:     n,
 		Tape:     d.tapePath,
