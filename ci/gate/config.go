@@ -1,13 +1,12 @@
-// Package gate judges a build by a gates.toml: the digests, limits and speed that it must keep to.
 package gate
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,28 +19,39 @@ import (
 // FileName is the name of the file in a nest's folder.
 const FileName = "gates.toml"
 
-// Gate is a [[gates]] entry. What it leaves out is not judged.
+// ErrNoFile means that a folder has no gates.toml.
+var ErrNoFile = errors.New("there is no such file")
+
+// Gate is a [[gates]] entry. A limit that it leaves out is not judged.
 type Gate struct {
 	Name string `toml:"name"`
-	// Tape and Dir are relative to the file. Without a nest in Dir, the tape's own is used.
-	Tape   string `toml:"tape"`
-	Dir    string `toml:"dir"`
-	Digest string `toml:"digest"`
-	Paths  bool   `toml:"paths"`
-	Parity bool   `toml:"parity"`
-	Checks bool   `toml:"checks"`
+	// Tape and Dir are relative to the file until it is loaded.
+	Tape string `toml:"tape"`
+	Dir  string `toml:"dir"`
+
+	Digest *string `toml:"digest"`
+	// Baselines has an entry for each table, view and entity. It is nil if the gate keeps none.
+	Baselines map[string]Baseline `toml:"baselines"`
+
+	Paths  bool `toml:"paths"`
+	Parity bool `toml:"parity"`
+	// If Checks is left out, a gate that keeps baselines runs whichever checks the nest has.
+	Checks *bool `toml:"checks"`
 
 	MaxRSS                 string   `toml:"max_rss"`
 	MaxRequests            *uint64  `toml:"max_requests"`
 	MaxAllocationsPerEvent *float64 `toml:"max_allocations_per_event"`
 
-	// MaxPointRead is for the gate's own dataset. MaxTipWrites is in synced Pebble writes, on the synthetic chain.
-	MaxPointRead string   `toml:"max_point_read"`
+	// MaxPointRead is measured on the gate's own dataset.
+	MaxPointRead string `toml:"max_point_read"`
+	// MaxTipWrites is measured on the synthetic chain, in units of one synced Pebble write.
 	MaxTipWrites *float64 `toml:"max_tip_writes"`
 
 	Queries    []Query     `toml:"queries"`
 	Throughput *Throughput `toml:"throughput"`
 
+	// needsNest says that the tape's own nest may not stand in for a missing one.
+	needsNest    bool
 	maxRSS       uint64
 	maxPointRead time.Duration
 }
@@ -76,104 +86,117 @@ const (
 type File struct {
 	Gates []Gate `toml:"gates"`
 
-	path  string
-	lines []string
-	toml  *userfile.TOML
+	path string
+	text string
+	// toml knows the line of each key, and collects the mistakes in the file.
+	toml *userfile.TOML
 }
 
 // Load reads the gates.toml in a folder.
 func Load(dir string) (*File, error) {
-	f := &File{path: filepath.Join(dir, FileName)}
-	text, err := userfile.Read(f.path)
-	if err != nil {
-		return nil, &userfile.Error{File: f.path, Err: fmt.Errorf("%w; write one with `mynah gate --init TAPE`", errors.Unwrap(err))}
+	path := filepath.Join(dir, FileName)
+	text, err := userfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &userfile.Error{File: path, Err: ErrNoFile}
 	}
-	if f.toml, err = userfile.DecodeTOML(f.path, text, f); err != nil {
+	if err != nil {
+		return nil, &userfile.Error{File: path, Err: err}
+	}
+	return parse(path, string(text))
+}
+
+func parse(path, text string) (*File, error) {
+	f := &File{path: path, text: text}
+
+	var err error
+	f.toml, err = userfile.DecodeTOML(path, []byte(text), f)
+	if err != nil {
 		return nil, err
 	}
-	if f.lines = strings.Split(string(text), "\n"); len(f.Gates) == 0 {
+
+	if len(f.Gates) == 0 {
 		f.toml.Failf("", "there is no [[gates]] entry")
 	}
 	for i := range f.Gates {
-		f.check(fmt.Sprint("gates.", i), &f.Gates[i], dir)
+		place := fmt.Sprint("gates.", i)
+		f.readSubject(place, &f.Gates[i])
+		f.readLimits(place, &f.Gates[i])
 	}
 	return f, f.toml.Err()
 }
 
-func (f *File) check(place string, g *Gate, dir string) {
-	duration := func(place, text string) time.Duration {
-		d, err := time.ParseDuration(text)
-		if err != nil || d <= 0 {
-			f.toml.Failf(place, "expected a time such as \"500ms\" or \"2m\", not %q", text)
-		}
-		return d
-	}
+// resolve returns the path of something that the file names.
+func (f *File) resolve(name string) string {
+	return nest.Dir(filepath.Dir(f.path)).Path(strings.ReplaceAll(name, `\`, "/"))
+}
+
+// readSubject checks and completes the keys that say what a gate replays, and which rows it expects.
+func (f *File) readSubject(place string, g *Gate) {
 	if g.Tape == "" {
 		f.toml.Failf(place, "tape is missing")
 	}
-	g.Name, g.Digest = cmp.Or(g.Name, g.Tape), strings.TrimPrefix(strings.ToLower(g.Digest), "0x")
-	g.Tape, g.Dir = nest.Dir(dir).Path(strings.ReplaceAll(g.Tape, `\`, "/")), nest.Dir(dir).Path(g.Dir)
-	_, err := os.Stat(g.Dir)
-	if err != nil {
+	g.Name = cmp.Or(g.Name, g.Tape)
+	g.Tape = f.resolve(g.Tape)
+
+	g.needsNest = g.Dir != "" && g.Baselines != nil
+	g.Dir = f.resolve(g.Dir)
+	if _, err := os.Stat(g.Dir); err != nil {
 		f.toml.Failf(place+".dir", "there is no folder %s", g.Dir)
 	}
-	if g.maxRSS, err = humanize.ParseBytes(cmp.Or(g.MaxRSS, "0")); err != nil || g.MaxRSS != "" && g.maxRSS == 0 {
-		f.toml.Failf(place+".max_rss", "expected a size such as \"256MB\", not %q", g.MaxRSS)
+
+	if g.Digest != nil {
+		*g.Digest = strings.TrimPrefix(strings.ToLower(*g.Digest), "0x")
+	}
+}
+
+// readLimits checks and completes the keys that say what a gate may cost.
+func (f *File) readLimits(place string, g *Gate) {
+	if g.MaxRSS != "" {
+		g.maxRSS = f.size(place+".max_rss", g.MaxRSS)
 	}
 	if g.MaxPointRead != "" {
-		g.maxPointRead = duration(place+".max_point_read", g.MaxPointRead)
+		g.maxPointRead = f.duration(place+".max_point_read", g.MaxPointRead)
 	}
+	if g.MaxTipWrites != nil && !(*g.MaxTipWrites > 0) {
+		f.toml.Failf(place+".max_tip_writes", "max_tip_writes must be above zero")
+	}
+
 	for i := range g.Queries {
-		g.Queries[i].maxTime = duration(fmt.Sprint(place, ".queries.", i, ".max_time"), g.Queries[i].MaxTime)
-	}
-	if t := g.Throughput; t != nil {
-		t.CPU, t.Wall, t.budget = cmp.Or(t.CPU, DefaultCPU), cmp.Or(t.Wall, DefaultWall), duration(place+".throughput.budget", cmp.Or(t.Budget, DefaultBudget.String()))
-		if !(t.CPU > 0 && t.CPU < 1 && t.Wall > 0 && t.Wall < 1) {
-			f.toml.Failf(place+".throughput", "a slowdown is a share between 0 and 1, such as 0.05")
+		q := &g.Queries[i]
+		entry := fmt.Sprint(place, ".queries.", i)
+		if strings.TrimSpace(q.SQL) == "" {
+			f.toml.Failf(entry, "sql is missing")
 		}
+		q.maxTime = f.duration(entry+".max_time", q.MaxTime)
+	}
+
+	if t := g.Throughput; t != nil {
+		t.CPU = f.slowdown(place+".throughput.cpu_slowdown", cmp.Or(t.CPU, DefaultCPU))
+		t.Wall = f.slowdown(place+".throughput.wall_slowdown", cmp.Or(t.Wall, DefaultWall))
+		t.budget = f.duration(place+".throughput.budget", cmp.Or(t.Budget, DefaultBudget.String()))
 	}
 }
 
-var assignedValue = regexp.MustCompile(`^(\s*\w+\s*=\s*)("[^"]*"|'[^']*'|[^\s#]+)`)
-
-// set changes a value where it stands, so that the file keeps its comments.
-func (f *File) set(gate int, key, value string) error {
-	line := f.toml.Line(fmt.Sprint("gates.", gate, ".", key)) - 1
-	if line < 0 || !assignedValue.MatchString(f.lines[line]) || !strings.HasPrefix(strings.TrimSpace(f.lines[line]), key) {
-		return &userfile.Error{File: f.path, Line: line + 1, Err: fmt.Errorf("%s can be updated only on a line of its own", key)}
+func (f *File) size(place, text string) uint64 {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size == 0 {
+		f.toml.Failf(place, `expected a size such as "256MB", not %q`, text)
 	}
-	f.lines[line] = assignedValue.ReplaceAllString(f.lines[line], "${1}"+value)
-	return os.WriteFile(f.path, []byte(strings.Join(f.lines, "\n")), 0o644)
+	return size
 }
 
-const template = `[[gates]]
-tape = %q
-digest = ""
-paths = true
-parity = true
-checks = %t
-max_rss = "256MB"
-max_requests = 0
-max_allocations_per_event = 0
-
-# [[gates.queries]]
-# sql = "SELECT count(*) FROM logs_raw"
-# max_time = "1s"
-
-# [gates.throughput]
-# base = "path/to/mynah" # or --base, or a git revision of mynah
-# cpu_slowdown = 0.05
-`
-
-// Init writes a first file for a tape. Its baselines are set by updating it.
-func Init(dir, tape string, checks bool) error {
-	from, err := filepath.Abs(dir)
-	to, toErr := filepath.Abs(tape)
-	if err = errors.Join(err, toErr); err == nil {
-		tape, err = filepath.Rel(from, to)
+func (f *File) duration(place, text string) time.Duration {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration <= 0 {
+		f.toml.Failf(place, `expected a time such as "500ms" or "2m", not %q`, text)
 	}
-	if err != nil {
-		return err
+	return duration
+}
+
+func (f *File) slowdown(place string, share float64) float64 {
+	valid := share > 0 && share < 1
+	if !valid {
+		f.toml.Failf(place, "a slowdown is a share between 0 and 1, such as 0.05")
 	}
-	return nest.Bundle{FileName: fmt.Sprintf(template, filepath.ToSlash(tape), checks)}.WriteTo(dir)
+	return share
 }

@@ -1,228 +1,319 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
-	"strconv"
-	"time"
+	"strings"
 
+	"github.com/mynah-indexer/mynah/indexer/entity"
 	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
+	"github.com/mynah-indexer/mynah/indexer/userfile"
+	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// Meter measures the build in processes of its own. Each method adds what it finds to the report.
-type Meter interface {
-	// Count replays in a way that makes the same requests every time.
-	Count(ctx context.Context, g Gate) (requests, allocations uint64, err error)
-	Memory(ctx context.Context, r *reports.Report, g Gate, digest string, limit uint64) error
-	Query(ctx context.Context, r *reports.Report, g Gate, data, sql string) (median time.Duration, err error)
-	PointRead(ctx context.Context, r *reports.Report, data string) (median time.Duration, err error)
-	Tip(ctx context.Context, r *reports.Report, maxWrites float64) error
-	Compare(ctx context.Context, r *reports.Report, g Gate, t Throughput, budget time.Duration) error
-}
-
 // Options says how to judge.
 type Options struct {
-	Meter   Meter
+	Meter Meter
+	// Scratch is a folder for datasets and checkouts, which the caller removes.
 	Scratch string
-	// Base replaces every gate's own.
+
+	// Base is what to compare with: a mynah binary, a revision of mynah, or a
+	// revision of the repository that holds the file. It replaces every gate's own.
 	Base       string
 	SkipTiming bool
-	// Update rewrites the digests and counters that the file has, instead of judging by them.
+	// Update rewrites the file's digests, baselines and counters instead of judging by them.
 	Update bool
+
+	// UpdateCommand is how the user asks for an update. Failures name it.
+	UpdateCommand string
+	// Explain words an error for the report. By default that is the error's own message.
+	Explain func(error) string
 }
 
-// allocationSlack covers the few allocations that vary with the runtime's scheduling.
-const allocationSlack = 1.1
-
-// Judge evaluates every gate.
+// Judge evaluates every gate. It returns an error, and no report, only if the
+// input is wrong or the machine fails. The file is then left as it was.
 func (f *File) Judge(ctx context.Context, o Options) (*reports.Report, error) {
+	if o.Explain == nil {
+		o.Explain = error.Error
+	}
+
+	given, err := f.findBase(ctx, o.Base, o.Scratch)
+	if err != nil {
+		return nil, err
+	}
+
 	all := reports.New("gate")
+	edits := newEditor(f)
 	for i, g := range f.Gates {
-		j := judge{Options: o, Gate: g, file: f, index: i, report: reports.New("")}
+		j := judge{options: o, file: f, index: i, gate: g, base: given, edits: edits, report: reports.New("")}
 		if err := j.run(ctx); err != nil {
 			return nil, fmt.Errorf("gate %s: %w", g.Name, err)
 		}
+
 		if len(j.report.Checks) == 0 {
-			j.report.Add(reports.Check{Name: "gate", Status: reports.Unclear, Summary: "nothing was judged"})
+			j.unclear("gate", "nothing was judged")
 		}
 		if len(f.Gates) > 1 {
 			j.report.Prefix(g.Name + ": ")
 		}
 		all.Include(j.report)
 	}
+
+	if o.Update {
+		if err := edits.save(); err != nil {
+			return nil, err
+		}
+	}
 	return all, nil
 }
 
+// A judge evaluates one gate.
 type judge struct {
-	Options
-	Gate
-	file   *File
-	index  int
+	options Options
+	file    *File
+	index   int
+	gate    Gate
+	// base is the one in the options. It is the zero value if they name none.
+	base   base
+	edits  *editor
 	report *reports.Report
-	built  ingest.Result
+
+	// scratch is removed when the gate has been judged.
+	scratch string
+	tape    *tapes.Tape
+	// built is the replay of the gate's own nest.
+	built *dataset
+	// wrongRows says that the tables are not the expected ones.
+	wrongRows bool
+	// baseHasOtherRows says that the base revision's nest gives other tables.
+	baseHasOtherRows bool
 }
 
-func (j *judge) run(ctx context.Context) (err error) {
-	r := replay.Options{Settings: ingest.DefaultSettings()}
-	if r.Tape, err = tapes.Open(j.Tape); err != nil {
+func (j *judge) run(ctx context.Context) error {
+	var err error
+	j.scratch, err = os.MkdirTemp(j.options.Scratch, "gate-")
+	if err != nil {
 		return err
 	}
-	defer r.Tape.Close()
-	if r.Nest, err = nest.LoadFor(nest.Dir(j.Dir), replay.Stamp(r.Tape)); errors.Is(err, nest.ErrNotFound) {
-		j.report.Note("nest", "the tape's own, as %s has none", j.Dir)
-		r.Nest, err = replay.Nest(r.Tape)
+	defer os.RemoveAll(j.scratch)
+
+	j.tape, err = tapes.Open(j.gate.Tape)
+	if err != nil {
+		return err
+	}
+	defer j.tape.Close()
+	j.report.Note("tape", "%s (%s)", j.gate.Tape, j.tape.Hash())
+	if !j.tape.Finished() {
+		j.report.Note("not judged", "any blocks after the tape's last whole record, because the tape is unfinished")
+	}
+
+	n, err := j.loadNest()
+	if err != nil {
+		return err
+	}
+
+	compiled, err := entity.CompileNest(ctx, n)
+	if err != nil {
+		return err
+	}
+	if !j.judgeSQL(compiled) {
+		j.report.Note("not judged", "the rows and their cost, because the nest cannot be built with a broken entity")
+		return nil
+	}
+
+	// The counters do not depend on the machine's load, so they are taken beside the checks.
+	counting := j.startCounting(ctx)
+	defer counting.stop()
+
+	j.built, err = j.build(ctx, n, compiled)
+	if env.IsMiss(err) || errors.Is(err, replay.ErrNotCovered) {
+		j.unclear("replay", j.options.Explain(err))
+		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if r.Data, err = os.MkdirTemp(j.Scratch, "data-"); err != nil {
+	defer j.built.close()
+
+	if err := j.judgeRows(ctx); err != nil {
 		return err
 	}
-	defer os.RemoveAll(r.Data)
-	j.report.Note("tape", "%s (%s)", j.Tape, r.Tape.Hash())
-	if j.built, err = replay.Backfill(ctx, r); errors.Is(err, replay.ErrDigest) {
-		j.report.Add(reports.Judge("recorded digest", "", []string{err.Error()}))
+	if j.wrongRows {
+		j.report.Note("not judged", "memory, counters and times, because the rows are not the expected ones")
 		return nil
-	} else if env.IsMiss(err) || errors.Is(err, replay.ErrNotCovered) {
-		j.report.Add(reports.Check{Name: "replay", Status: reports.Unclear, Summary: err.Error()})
-		return nil
+	}
+	return j.judgeCosts(ctx, counting)
+}
+
+// loadNest returns the nest in the gate's folder or, if that may be, the tape's own.
+func (j *judge) loadNest() (*nest.Nest, error) {
+	n, err := nest.LoadFor(nest.Dir(j.gate.Dir), replay.Stamp(j.tape))
+	if !errors.Is(err, nest.ErrNotFound) || j.gate.needsNest {
+		return n, err
+	}
+
+	j.report.Note("nest", "the tape's own, as %s has none", j.gate.Dir)
+	return replay.Nest(j.tape)
+}
+
+// judgeSQL reports each view, check and entity that does not compile. It returns
+// whether the nest can still be built, which it can unless an entity is broken.
+func (j *judge) judgeSQL(compiled []query.Compiled) (buildable bool) {
+	buildable = true
+	broken := 0
+	for _, c := range compiled {
+		if c.Err == nil {
+			continue
+		}
+
+		broken++
+		j.report.Add(failure(fmt.Sprintf("SQL of %s %s", c.Kind, c.Name), j.options.Explain(c.Err)))
+		if c.Kind == query.KindEntity {
+			buildable = false
+		}
+	}
+
+	if len(compiled) > 0 && broken == 0 {
+		j.report.Add(reports.Judge("SQL", fmt.Sprintf("every view, check and entity compiles (%d in all)", len(compiled)), nil))
+	}
+	return buildable
+}
+
+// build replays the tape. If the gate compares the paths, one of their datasets is used, which saves a replay.
+func (j *judge) build(ctx context.Context, n *nest.Nest, compiled []query.Compiled) (*dataset, error) {
+	run := replay.Options{Tape: j.tape, Nest: n, Data: filepath.Join(j.scratch, "data"), Settings: ingest.DefaultSettings()}
+
+	if j.gate.Paths {
+		paths, err := verify.Paths(ctx, verify.PathsOptions{Options: run})
+		if err != nil {
+			return nil, err
+		}
+		j.report.Include(paths)
+
+		// If a path is wrong, there is no telling which rows a measured run would give.
+		j.wrongRows = paths.Verdict() == reports.Fail
+		return openDataset(filepath.Join(run.Data, string(ingest.Pipelined)), n, compiled)
+	}
+
+	_, err := replay.Backfill(ctx, run)
+	if errors.Is(err, replay.ErrDigest) {
+		j.report.Add(failure("recorded digest", j.options.Explain(err)))
+		j.wrongRows = true
 	} else if err != nil {
+		return nil, err
+	}
+	return openDataset(run.Data, n, compiled)
+}
+
+func (j *judge) judgeRows(ctx context.Context) error {
+	verify.Describe(j.report, j.built.summary)
+	if j.built.summary.Rows == 0 && !j.gate.Paths {
+		j.unclear("rows", "there are no rows to judge; check the nest's addresses and the tape's range")
+	}
+
+	if err := j.judgeDigest(); err != nil {
 		return err
 	}
-	verify.Describe(j.report, j.built.Summary)
-	for _, step := range []func(context.Context, replay.Options) error{j.correctness, j.counters, j.timing} {
-		// A wrong result has no cost worth measuring.
-		if err := step(ctx, r); err != nil || j.report.Status == reports.Fail && j.Digest != j.built.Digest && j.Digest != "" {
+	j.judgeBaselines(ctx)
+	if j.base.tree != nil {
+		j.compareWithBase(ctx)
+	}
+	j.verify(ctx)
+
+	// Those steps turn their errors into checks, but an interruption is no finding.
+	return context.Cause(ctx)
+}
+
+func (j *judge) judgeDigest() error {
+	if j.gate.Digest == nil {
+		return nil
+	}
+
+	digest := j.built.summary.Digest
+	if j.options.Update {
+		*j.gate.Digest = digest
+		if err := j.edits.set(j.index, "digest", quote(digest)); err != nil {
 			return err
 		}
 	}
+
+	if digest != *j.gate.Digest {
+		j.wrongRows = true
+		j.report.Add(failure("digest", fmt.Sprintf("it is %s, not %s%s", digest, *j.gate.Digest, j.updateAdvice())))
+		return nil
+	}
+	j.report.Add(reports.Judge("digest", "as expected", nil))
 	return nil
 }
 
-func (j *judge) include(r *reports.Report, err error) error {
-	if err == nil {
-		j.report.Include(r)
+// verify runs the checks that need no baseline: entities, parity and the nest's own.
+func (j *judge) verify(ctx context.Context) {
+	subject := verify.Subject{Data: j.built.dir, Nest: j.built.nest, Tape: j.tape, Limits: query.DefaultLimits()}
+
+	// The comparison of the paths has verified the entities on each of them.
+	if len(subject.Nest.Entities) > 0 && !j.gate.Paths {
+		r, err := verify.Entities(ctx, subject)
+		j.include("entities", r, err)
 	}
-	return err
+
+	if j.gate.Parity {
+		r, err := verify.Parity(ctx, subject)
+		j.include("parity", r, err)
+	}
+
+	runChecks := j.built.checks > 0 && j.keepsBaselines()
+	if j.gate.Checks != nil {
+		runChecks = *j.gate.Checks
+	}
+	if runChecks {
+		r, err := verify.Checks(ctx, subject, false)
+		j.include("checks", r, err)
+	} else if j.built.checks > 0 {
+		j.report.Note("not judged", "the nest's checks, because the gate does not have checks = true")
+	}
 }
 
-func (j *judge) correctness(ctx context.Context, r replay.Options) (err error) {
-	if j.file.toml.Line(fmt.Sprint("gates.", j.index, ".digest")) > 0 {
-		if j.Update {
-			j.Digest, err = j.built.Digest, j.file.set(j.index, "digest", strconv.Quote(j.built.Digest))
-		}
-		var problems []string
-		if j.Digest != j.built.Digest {
-			problems = []string{fmt.Sprintf("it is %s, not %s; if the rows were meant to change, run `mynah gate --update`", j.built.Digest, j.Digest)}
-		}
-		j.report.Add(reports.Judge("digest", "as expected", problems))
+// include adds the report of a step, or the error that kept the step from finishing.
+func (j *judge) include(name string, r *reports.Report, err error) {
+	if err != nil {
+		j.report.Add(j.checkFor(name, err))
+		return
 	}
-	subject := verify.Subject{Data: r.Data, Nest: r.Nest, Tape: r.Tape, Limits: query.DefaultLimits()}
-	if r.Data = filepath.Join(r.Data, "paths"); j.Paths && err == nil {
-		err = j.include(verify.Paths(ctx, verify.PathsOptions{Options: r}))
-	}
-	if len(r.Nest.Entities) > 0 && !j.Paths && err == nil {
-		err = j.include(verify.Entities(ctx, subject))
-	}
-	if j.Parity && err == nil {
-		err = j.include(verify.Parity(ctx, subject))
-	}
-	if j.Checks && err == nil {
-		err = j.include(verify.Checks(ctx, subject, false))
-	}
-	return err
+	j.report.Include(r)
 }
 
-func (j *judge) counters(ctx context.Context, _ replay.Options) error {
-	if j.maxRSS > 0 {
-		if err := j.Meter.Memory(ctx, j.report, j.Gate, j.built.Digest, j.maxRSS); err != nil {
-			return err
-		}
+// checkFor turns an error into a check. A mistake in the nest fails, and anything else is unclear.
+func (j *judge) checkFor(name string, err error) reports.Check {
+	check := failure(name, j.options.Explain(err))
+
+	_, inFile := errors.AsType[*userfile.Error](err)
+	mistake := inFile || errors.Is(err, query.ErrStatement) || errors.Is(err, parity.ErrInput) || errors.Is(err, snapshot.ErrFaulted)
+	if !mistake {
+		check.Status = reports.Unclear
 	}
-	if j.MaxRequests == nil && j.MaxAllocationsPerEvent == nil {
-		return nil
-	}
-	requests, allocations, err := j.Meter.Count(ctx, j.Gate)
-	if limit := j.MaxRequests; limit != nil && err == nil {
-		if j.Update {
-			*limit, err = requests, j.file.set(j.index, "max_requests", fmt.Sprint(requests))
-		}
-		j.report.Add(reports.AtMost("requests", float64(requests), float64(*limit), reports.Count))
-	}
-	if limit := j.MaxAllocationsPerEvent; limit != nil && err == nil {
-		perEvent := float64(allocations) / float64(max(1, j.built.Rows))
-		if j.Update {
-			*limit = math.Ceil(1000*allocationSlack*perEvent) / 1000
-			err = j.file.set(j.index, "max_allocations_per_event", fmt.Sprint(*limit))
-		}
-		j.report.Add(reports.AtMost("allocations per event", perEvent, *limit, reports.Count))
-	}
-	return err
+	return check
 }
 
-func (j *judge) timing(ctx context.Context, r replay.Options) error {
-	if !j.SkipTiming {
-		if err := j.latencies(ctx, r); err != nil {
-			return err
-		}
-		return j.throughput(ctx)
-	} else if len(j.Queries) > 0 || j.Throughput != nil || j.maxPointRead > 0 || j.MaxTipWrites != nil {
-		j.report.Note("not judged", "latencies and throughput")
-	}
-	return nil
+func (j *judge) unclear(name, summary string) {
+	j.report.Add(reports.Check{Name: name, Status: reports.Unclear, Summary: summary})
 }
 
-func (j *judge) latencies(ctx context.Context, r replay.Options) error {
-	for _, q := range j.Queries {
-		median, err := j.Meter.Query(ctx, j.report, j.Gate, r.Data, q.SQL)
-		if err != nil {
-			return err
-		}
-		j.report.Add(reports.AtMost(fmt.Sprintf("time of %.60s", q.SQL), median.Seconds(), q.maxTime.Seconds(), reports.Seconds))
-	}
-	if j.maxPointRead > 0 {
-		median, err := j.Meter.PointRead(ctx, j.report, r.Data)
-		if err != nil {
-			return err
-		}
-		j.report.Add(reports.AtMost("time of a point read", median.Seconds(), j.maxPointRead.Seconds(), reports.Seconds))
-	}
-	if j.MaxTipWrites == nil {
-		return nil
-	}
-	return j.Meter.Tip(ctx, j.report, *j.MaxTipWrites)
+func (j *judge) updateAdvice() string {
+	return fmt.Sprintf("; if that is meant, run `%s`", j.options.UpdateCommand)
 }
 
-func (j *judge) throughput(ctx context.Context) error {
-	if j.Throughput == nil && j.Base == "" {
-		return nil
-	}
-	t := *cmp.Or(j.Throughput, &Throughput{CPU: DefaultCPU, Wall: DefaultWall, budget: DefaultBudget})
-	if t.Base != "" { // a binary is relative to the file, as a tape is
-		if path := nest.Dir(filepath.Dir(j.file.path)).Path(t.Base); isFile(path) {
-			t.Base = path
-		}
-	}
-	if t.Base = cmp.Or(j.Base, t.Base); t.Base == "" {
-		j.report.Add(reports.Check{Name: "throughput", Status: reports.Unclear, Summary: "there is no base to compare with; give --base"})
-		return nil
-	}
-	return j.Meter.Compare(ctx, j.report, j.Gate, t, t.budget)
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
+// failure returns a failed check. Any further lines of the message become its details.
+func failure(name, message string) reports.Check {
+	return reports.Judge(name, "", strings.Split(message, "\n"))
 }

@@ -21,7 +21,7 @@ func TestVerdictsOnKnownRatios(t *testing.T) {
 	}{{1, 0.015, reports.Pass}, {0.5, 0.015, reports.Pass}, {1.05, 0.015, reports.Fail}, {1, 0.5, reports.Unclear}} {
 		right := 0
 		for range 200 {
-			cpu := trial{slowdown: 0.05}
+			cpu := ratioTest{slowdown: 0.05}
 			for cpu.verdict() == reports.Unclear && len(cpu.ratios) < 20 {
 				cpu.ratios = append(cpu.ratios, c.ratio+c.noise*random.NormFloat64())
 			}
@@ -58,7 +58,7 @@ func TestLostParallelismShowsOnALoadedMachine(t *testing.T) {
 	// Both had one core, but the first had two threads ready for it.
 	parallel := Sample{Stats: Stats{CoreShare: 0.5}, Wall: time.Second, CPU: time.Second}
 	serial := Sample{Stats: Stats{CoreShare: 1}, Wall: time.Second, CPU: time.Second}
-	if got := wallRatio(parallel, serial); got != 2 {
+	if got := (pair{base: parallel, candidate: serial}).wallRatio(); got != 2 {
 		t.Errorf("the ratio is %v", got)
 	}
 }

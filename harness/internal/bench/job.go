@@ -1,5 +1,13 @@
-// Package bench measures mynah from outside: each backfill or query is a fresh process of
-// the shipped binary, and one that gives the wrong digest is a failure, not a timing.
+// Package bench measures mynah from outside.
+//
+// Each backfill or query is a fresh process of the shipped binary, so a benchmark
+// runs the code that users run. The process reports its rows, digest and memory
+// in a file as it ends. A run that gives the wrong digest is a failure, never a timing.
+//
+// A Job is one such process. A Series repeats a job and estimates its medians. A
+// Comparison runs two jobs in pairs until it can tell whether one is slower. Only
+// Tip and PointReads measure inside this process, because what they time is far
+// shorter than the start of a process.
 package bench
 
 import (
@@ -13,118 +21,173 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
 )
 
+// confidence is the level of every interval that a benchmark reports.
+const confidence = 0.95
+
 // Job is something to run and measure.
 type Job struct {
-	// Binary is a mynah and Args its command line. A backfill is given an empty dataset.
+	// Binary is a mynah, and Args is its command line. A backfill is given an empty dataset.
 	Binary string
 	Args   []string
 	// Command, if set, is a shell command to run instead. It is only timed.
 	Command string
-	Env     []string
+	// Env is added to this process's environment.
+	Env []string
+	// Scratch is where each run gets a folder of its own.
 	Scratch string
 
+	// pinned keeps the process on one core.
 	pinned bool
 	// watched samples the process's memory, which takes a little of the machine.
 	watched bool
 }
 
-// Sample is one run.
+// Sample is the figures of one run. Its Stats are what the process said of itself.
 type Sample struct {
 	Stats
-	Wall, CPU   time.Duration
+	Wall        time.Duration
+	CPU         time.Duration
 	OutputBytes int64
-	Memory      []reports.Point
+	// Memory is the resident size over time, if the run was watched.
+	Memory []reports.Point
 }
 
-// EventsPerSecond is rows over the wall time of the whole process.
+// EventsPerSecond is the rows divided by the wall time of the whole process.
 func (s Sample) EventsPerSecond() float64 { return float64(s.Rows) / s.Wall.Seconds() }
 
 // RunError is a run that did not succeed.
 type RunError struct {
 	ExitCode int
-	Output   string
+	// Output is the end of what the run wrote to stderr.
+	Output string
 }
 
 func (e *RunError) Error() string {
 	return fmt.Sprintf("a run ended with exit %d: %s", e.ExitCode, e.Output)
 }
 
+func (j Job) isBackfill() bool { return j.Args[0] == "backfill" }
+
+// with returns the job with further arguments.
 func (j Job) with(args ...string) Job {
 	j.Args = slices.Concat(j.Args, args)
 	return j
 }
 
-func (j Job) command(ctx context.Context, dir string) *exec.Cmd {
-	if j.Command != "" {
-		cmd := exec.CommandContext(ctx, "sh", "-c", j.Command)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-		return cmd
-	}
-	if j.Args[0] == "backfill" {
-		j = j.with("--data", filepath.Join(dir, "data"))
-	}
-	return exec.CommandContext(ctx, j.Binary, j.with("--stats", filepath.Join(dir, "stats.json")).Args...)
-}
-
 // Once runs the job in a new process.
-func (j Job) Once(ctx context.Context) (s Sample, err error) {
+func (j Job) Once(ctx context.Context) (Sample, error) {
 	dir, err := os.MkdirTemp(j.Scratch, "run-")
 	if err != nil {
-		return s, err
+		return Sample{}, err
 	}
 	defer os.RemoveAll(dir)
-	var stderr bytes.Buffer
-	cmd := j.command(ctx, dir)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = slices.Concat(os.Environ(), j.Env, []string{"MYNAH_SCRATCH=" + dir}), &stderr, time.Second
-	started := time.Now()
-	if j.pinned {
-		err = startPinned(cmd)
+
+	sample, err := j.measure(ctx, j.command(ctx, dir))
+	if err != nil || j.Command != "" {
+		return sample, err
+	}
+	sample.OutputBytes = folderSize(filepath.Join(dir, "data", segment.Folder))
+
+	stats, err := os.ReadFile(filepath.Join(dir, "stats.json"))
+	if err != nil {
+		return sample, err
+	}
+	err = json.Unmarshal(stats, &sample.Stats)
+	return sample, err
+}
+
+// command prepares the process of a run whose files go into dir.
+func (j Job) command(ctx context.Context, dir string) *exec.Cmd {
+	var cmd *exec.Cmd
+	if j.Command != "" {
+		// The shell gets a process group, so that whatever it starts ends with it.
+		cmd = exec.CommandContext(ctx, "sh", "-c", j.Command)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	} else {
-		err = cmd.Start()
+		if j.isBackfill() {
+			j = j.with("--data", filepath.Join(dir, "data"))
+		}
+		j = j.with("--stats", filepath.Join(dir, "stats.json"))
+		cmd = exec.CommandContext(ctx, j.Binary, j.Args...)
+	}
+
+	cmd.Env = slices.Concat(os.Environ(), j.Env, []string{"MYNAH_SCRATCH=" + dir})
+	cmd.WaitDelay = time.Second
+	return cmd
+}
+
+// measure runs the process, and returns what can be seen of it from outside.
+func (j Job) measure(ctx context.Context, cmd *exec.Cmd) (Sample, error) {
+	const shownOutput = 4000
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+
+	start := (*exec.Cmd).Start
+	if j.pinned {
+		start = startPinned
+	}
+	started := time.Now()
+	if err := start(cmd); err != nil {
+		return Sample{}, cmp.Or(context.Cause(ctx), err)
+	}
+
+	var sample Sample
+	var watching sync.WaitGroup
+	if j.watched {
+		watching.Go(func() { sample.Memory = watchMemory(cmd.Process.Pid, started) })
+	}
+
+	err := cmd.Wait()
+	sample.Wall = time.Since(started)
+	watching.Wait()
+
+	if ctx.Err() != nil {
+		return Sample{}, context.Cause(ctx)
 	}
 	if err != nil {
-		return s, cmp.Or(context.Cause(ctx), err)
+		output := stderr.String()
+		output = output[max(0, len(output)-shownOutput):]
+		return Sample{}, &RunError{ExitCode: cmd.ProcessState.ExitCode(), Output: strings.TrimSpace(output)}
 	}
-	memory := make(chan []reports.Point, 1)
-	go func() { memory <- j.watch(cmd.Process.Pid, started) }()
-	err = cmd.Wait()
-	if s.Wall, s.Memory = time.Since(started), <-memory; ctx.Err() != nil {
-		return s, context.Cause(ctx)
-	} else if err != nil {
-		return s, &RunError{cmd.ProcessState.ExitCode(), string(bytes.TrimSpace(stderr.Bytes()[max(0, stderr.Len()-4000):]))}
+
+	sample.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	return sample, nil
+}
+
+// watchMemory follows a process's resident size until the process is gone. It
+// looks less often as time goes by, so that a long run gives few points.
+func watchMemory(pid int, started time.Time) []reports.Point {
+	var points []reports.Point
+	for {
+		size, err := statusBytes(pid, "VmRSS:")
+		if err != nil {
+			return points
+		}
+
+		elapsed := time.Since(started)
+		points = append(points, reports.Point{X: elapsed.Seconds(), Y: new(float64(size))})
+		time.Sleep(min(max(elapsed/100, 10*time.Millisecond), time.Second))
 	}
-	if s.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); j.Command != "" {
-		return s, nil
-	}
-	_ = filepath.Walk(filepath.Join(dir, "data", "segments"), func(_ string, info fs.FileInfo, err error) error { // a query has none
+}
+
+// folderSize adds up the sizes of the files in a folder. It is zero for a query, which leaves no such folder.
+func folderSize(dir string) int64 {
+	var total int64
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
-			s.OutputBytes += info.Size()
+			total += info.Size()
 		}
 		return err
 	})
-	data, err := os.ReadFile(filepath.Join(dir, "stats.json"))
-	if err != nil {
-		return s, err
-	}
-	return s, json.Unmarshal(data, &s.Stats)
-}
-
-// watch follows a process's resident size until it is gone, in at most some hundreds of points.
-func (j Job) watch(pid int, started time.Time) (points []reports.Point) {
-	for j.watched {
-		size, err := statusBytes(pid, "VmRSS:")
-		if err != nil {
-			break
-		}
-		points = append(points, reports.Point{X: time.Since(started).Seconds(), Y: new(float64(size))})
-		time.Sleep(min(max(10*time.Millisecond, time.Since(started)/100), time.Second))
-	}
-	return points
+	return total
 }

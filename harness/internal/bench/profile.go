@@ -8,6 +8,7 @@ import (
 	"runtime/trace"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -16,71 +17,97 @@ import (
 
 const cpuProfile = "cpu.pprof"
 
-// StartProfiles writes this process's CPU and heap profiles and its execution trace into dir.
+// StartProfiles writes this process's CPU profile and execution trace into dir
+// until stop is called, and then its heap profile.
 func StartProfiles(dir string) (stop func() error, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	var files [3]*os.File
-	for i, name := range []string{cpuProfile, "heap.pprof", "trace.out"} {
-		if files[i], err = os.Create(filepath.Join(dir, name)); err != nil {
-			return nil, err
-		}
+
+	cpu, cpuErr := os.Create(filepath.Join(dir, cpuProfile))
+	heap, heapErr := os.Create(filepath.Join(dir, "heap.pprof"))
+	execution, executionErr := os.Create(filepath.Join(dir, "trace.out"))
+	if err := errors.Join(cpuErr, heapErr, executionErr); err != nil {
+		return nil, err
 	}
-	return func() error {
+
+	if err := pprof.StartCPUProfile(cpu); err != nil {
+		return nil, err
+	}
+	if err := trace.Start(execution); err != nil {
+		return nil, err
+	}
+
+	stop = func() error {
 		pprof.StopCPUProfile()
 		trace.Stop()
-		return errors.Join(pprof.Lookup("allocs").WriteTo(files[1], 0), files[0].Close(), files[1].Close(), files[2].Close())
-	}, errors.Join(pprof.StartCPUProfile(files[0]), trace.Start(files[2]))
+		err := pprof.Lookup("allocs").WriteTo(heap, 0)
+		return errors.Join(err, cpu.Close(), heap.Close(), execution.Close())
+	}
+	return stop, nil
 }
 
-// stageOf says which stage a function is part of. A sample belongs to the
-// innermost function that is part of any.
-var stageOf = []struct{ stage, function string }{
-	{"replayer", "mynah/tapes."},
-	{"parse", "mynah/indexer/rpc."},
-	{"prove", "mynah/indexer/ipfs."},
-	{"decode", "mynah/indexer/decode."},
-	{"digest", "mynah/indexer/rows.(*Batch).Leaves"},
-	{"hot store", "mynah/indexer/hot."},
-	{"hot store", "cockroachdb/pebble/v2."},
-	{"seal", "mynah/indexer/segment."},
-	{"runtime and the rest", ""},
+// A stage is a part of a backfill, known in a profile by the names of its functions.
+type stage struct {
+	name string
+	// A function is part of the stage if its name holds one of these texts.
+	functions []string
+	// harness marks work that a live run would not do.
+	harness bool
 }
 
-// readStages divides a run's CPU profile among the stages. Timers would not do:
-// with more goroutines than cores they measure the scheduler.
+// stages is in the order of the pipeline.
+var stages = []stage{
+	{name: "replayer", functions: []string{"mynah/tapes"}, harness: true},
+	{name: "parse", functions: []string{"/rpc."}},
+	{name: "prove", functions: []string{"/ipfs."}},
+	{name: "decode", functions: []string{"/decode."}},
+	{name: "digest", functions: []string{"/rows.(*Batch).Leaves"}},
+	{name: "hot store", functions: []string{"/hot.", "cockroachdb/pebble/v2."}},
+	{name: "seal", functions: []string{"/segment."}},
+	{name: otherStage},
+}
+
+const otherStage = "runtime and the rest"
+
+// readStages divides a run's CPU profile among the stages. Timers would not do,
+// because with more goroutines than cores they measure the scheduler.
 func readStages(dir string) ([]reports.Stage, error) {
 	data, err := os.ReadFile(filepath.Join(dir, cpuProfile))
 	if err != nil {
 		return nil, err
 	}
-	p, err := profile.ParseData(data)
+	parsed, err := profile.ParseData(data)
 	if err != nil {
 		return nil, err
 	}
-	seconds := map[string]float64{}
-	for _, sample := range p.Sample {
-		seconds[sampleStage(sample)] += float64(sample.Value[1]) / 1e9
+
+	// A sample's values are a count and then a time in nanoseconds.
+	spent := map[string]time.Duration{}
+	for _, sample := range parsed.Sample {
+		spent[stageOf(sample)] += time.Duration(sample.Value[1])
 	}
-	var stages []reports.Stage
-	for _, s := range stageOf {
-		if seconds[s.stage] > 0 {
-			stages = append(stages, reports.Stage{Name: s.stage, Seconds: seconds[s.stage], Harness: s.stage == "replayer"})
-			delete(seconds, s.stage)
+
+	var found []reports.Stage
+	for _, s := range stages {
+		if spent[s.name] > 0 {
+			found = append(found, reports.Stage{Name: s.name, Seconds: spent[s.name].Seconds(), Harness: s.harness})
 		}
 	}
-	return stages, nil
+	return found, nil
 }
 
-func sampleStage(sample *profile.Sample) string {
-	last := len(stageOf) - 1
+// stageOf returns the stage of the innermost function on a sample's stack that is part of any.
+func stageOf(sample *profile.Sample) string {
 	for _, location := range sample.Location {
 		for _, line := range location.Line {
-			if i := slices.IndexFunc(stageOf[:last], func(s struct{ stage, function string }) bool { return strings.Contains(line.Function.Name, s.function) }); i >= 0 {
-				return stageOf[i].stage
+			inName := func(text string) bool { return strings.Contains(line.Function.Name, text) }
+			for _, s := range stages {
+				if slices.ContainsFunc(s.functions, inName) {
+					return s.name
+				}
 			}
 		}
 	}
-	return stageOf[last].stage
+	return otherStage
 }

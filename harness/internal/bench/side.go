@@ -16,6 +16,8 @@ type Side struct {
 	Build string
 	// Flags are added to this side's command line.
 	Flags string
+	// Dir, if set, is the folder of the nest that this side uses instead of the shared one.
+	Dir string
 	// Command, if set, is a shell command to time instead of mynah.
 	Command string
 }
@@ -23,6 +25,9 @@ type Side struct {
 func (s Side) String() string {
 	if s.Command != "" {
 		return s.Command
+	}
+	if s.Dir != "" {
+		return "this binary, with another revision's nest"
 	}
 	return strings.TrimSpace(cmp.Or(s.Build, "this binary") + " " + s.Flags)
 }
@@ -38,6 +43,9 @@ func (s Side) job(ctx context.Context, shared Job) (Job, error) {
 	job.Binary = binary
 	job.Command = s.Command
 	job.Args = slices.Concat(shared.Args, strings.Fields(s.Flags))
+	if s.Dir != "" {
+		job = job.with("--dir=" + s.Dir)
+	}
 	return job, nil
 }
 

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +26,13 @@ import (
 
 // Tip is the benchmark of a follower at the head of the synthetic chain.
 type Tip struct {
-	// Blocks are timed one by one, before and after History more. Each has about Events transfers.
-	Blocks, History, Events uint64
-	// MaxWrites, if set, is the most synced writes' time that the median block may take.
+	// Blocks is how many blocks are timed one by one, in each of two phases.
+	Blocks uint64
+	// History is how many blocks are indexed between the phases.
+	History uint64
+	// Events is how many transfers a block holds, on average.
+	Events uint64
+	// MaxWrites, if set, is the most that the median block may take, in units of one synced write.
 	MaxWrites float64
 	Scratch   string
 }
@@ -37,146 +40,244 @@ type Tip struct {
 // DefaultTip has blocks about as busy as a large token's.
 func DefaultTip() Tip { return Tip{Blocks: 200, History: 5000, Events: 50} }
 
-// tipDepth is how deep its blocks are final.
+// tipDepth is how far below the head a block is final.
 const tipDepth = 32
 
 // timedNode answers from memory, and keeps its own time off the clock.
 type timedNode struct {
-	*sim.Live
+	chain *sim.Live
+
 	mu sync.Mutex
-	// announced is when it last gave the head, moved on by the time that it has taken since.
+	// announced is when the node last gave the head, plus the time that it has spent answering since.
 	announced time.Time
 }
 
 func (n *timedNode) RoundTrip(request *http.Request) (*http.Response, error) {
 	started := time.Now()
-	body, _ := io.ReadAll(request.Body) // it is in memory
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
 	request.Body = io.NopCloser(bytes.NewReader(body))
-	response, err := n.Live.RoundTrip(request)
+	response, err := n.chain.RoundTrip(request)
+
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.announced = n.announced.Add(time.Since(started)); bytes.Contains(body, []byte(`"latest"`)) {
+	if bytes.Contains(body, []byte(`"latest"`)) {
 		n.announced = time.Now()
+	} else {
+		n.announced = n.announced.Add(time.Since(started))
 	}
 	return response, err
 }
 
+func (n *timedNode) sinceAnnounced() time.Duration {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return time.Since(n.announced)
+}
+
+// tipRun is the state of a Tip benchmark. The follower's reports of its status drive it.
 type tipRun struct {
-	Tip
-	node     *timedNode
-	source   *snapshot.Source
-	baseline *pebble.DB
-	report   *reports.Report
-	// timed is the block that is on its way, if there is one.
-	timed                   uint64
-	latency, writes, ratios []float64
-	phases                  int
+	tip    Tip
+	node   *timedNode
+	source *snapshot.Source
+	// yardstick takes the synced writes that each block is compared with.
+	yardstick *pebble.DB
+	report    *reports.Report
+
+	// awaited is the block that is on its way, or zero if there is none.
+	awaited    uint64
+	phase      tipPhase
+	phasesDone int
+}
+
+// tipPhase holds a sample for each block that has been timed.
+type tipPhase struct {
+	latencies []float64
+	writes    []float64
+	ratios    []float64
 }
 
 var errTipDone = errors.New("measured")
 
 // Run adds the measurements and their verdicts to a report.
-func (t Tip) Run(ctx context.Context, r *reports.Report) (err error) {
+func (t Tip) Run(ctx context.Context, r *reports.Report) error {
 	blocks := tipDepth + 2*t.Blocks + t.History
 	config := sim.Config{Seed: 1, Workload: sim.ERC20, Blocks: blocks, Events: blocks * t.Events}
 	if err := config.Check(); err != nil {
 		return err
 	}
-	if t.Scratch, err = os.MkdirTemp(t.Scratch, "tip-"); err != nil {
-		return err
-	}
 	chain := sim.New(config)
-	run := &tipRun{Tip: t, node: &timedNode{Live: sim.NewLive(chain, tipDepth, tipDepth)}, report: r}
-	if run.baseline, err = pebble.Open(filepath.Join(t.Scratch, "baseline"), &pebble.Options{MemTableSize: 16 << 20, Logger: quiet{}}); err != nil {
+	r.Synthetic = true
+
+	n, err := nest.Load(chain.Nest(""))
+	if err != nil {
 		return err
 	}
-	defer run.baseline.Close()
-	f := live.Follower{Options: live.Options{Data: filepath.Join(t.Scratch, "data"), Settings: ingest.DefaultSettings(), Transport: run.node, Clock: &replay.SkippingClock{}}}
-	if f.Nest, err = nest.Load(chain.Nest("")); err != nil {
+
+	dir, err := os.MkdirTemp(t.Scratch, "tip-")
+	if err != nil {
 		return err
 	}
+	yardstick, err := pebble.Open(filepath.Join(dir, "yardstick"), &pebble.Options{MemTableSize: 16 << 20, Logger: quietLogger{Logger: pebble.DefaultLogger}})
+	if err != nil {
+		return err
+	}
+	defer yardstick.Close()
+
+	run := &tipRun{
+		tip:       t,
+		node:      &timedNode{chain: sim.NewLive(chain, tipDepth, tipDepth)},
+		yardstick: yardstick,
+		report:    r,
+	}
+	return run.follow(ctx, n, filepath.Join(dir, "data"))
+}
+
+// quietLogger drops Pebble's notes, and keeps its errors.
+type quietLogger struct {
+	pebble.Logger
+}
+
+func (quietLogger) Infof(string, ...any) {}
+
+// follow runs a follower until both phases are done.
+func (t *tipRun) follow(ctx context.Context, n *nest.Nest, data string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	f.Settings.Endpoints, r.Synthetic = []string{"http://synthetic"}, true
-	f.Serve = func(source *snapshot.Source) func() { run.source = source; return func() {} }
-	f.Status = func(s ingest.Status) {
+
+	follower := live.Follower{Options: live.Options{
+		Nest:      n,
+		Data:      data,
+		Settings:  ingest.DefaultSettings(),
+		Transport: t.node,
+		Clock:     &replay.SkippingClock{},
+	}}
+	follower.Settings.Endpoints = []string{"http://synthetic"}
+	follower.Serve = func(source *snapshot.Source) func() {
+		t.source = source
+		return func() {}
+	}
+	follower.Status = func(status ingest.Status) {
 		if ctx.Err() != nil {
 			return
-		} else if err := cmp.Or(s.Err, run.step(ctx, s)); err != nil {
+		}
+		if err := t.step(ctx, status); err != nil {
 			stop(err)
 		}
 	}
-	if err := live.Follow(ctx, f); err != nil || errors.Is(context.Cause(ctx), errTipDone) {
+
+	if err := live.Follow(ctx, follower); err != nil {
 		return err
 	}
-	return context.Cause(ctx)
-}
-
-type quiet struct{}
-
-func (quiet) Infof(string, ...any)              {}
-func (quiet) Errorf(string, ...any)             {}
-func (quiet) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
-
-// step times the block that has come in and, once the follower has nothing left to do, lets the next one arrive.
-func (t *tipRun) step(ctx context.Context, s ingest.Status) error {
-	tip := t.node.Node().Tip
-	if t.timed > 0 && s.Next > t.timed {
-		return t.measure(ctx)
-	} else if t.timed > 0 || s.Next <= tip.Head || s.Unfinal <= tip.Final {
-		return nil
+	if cause := context.Cause(ctx); !errors.Is(cause, errTipDone) {
+		return cause
 	}
-	if uint64(len(t.latency)) < t.Blocks {
-		t.node.Grow(1)
-		t.timed = tip.Head + 1
-		return nil
-	}
-	if err := t.endPhase(ctx, tip.Head-t.Blocks); err != nil {
-		return err
-	} else if t.phases++; t.phases == 2 {
-		return errTipDone
-	}
-	t.node.Grow(t.History)
 	return nil
 }
 
+// step times the block that has come in. Once the follower has nothing left to do, it lets the next one arrive.
+func (t *tipRun) step(ctx context.Context, status ingest.Status) error {
+	if status.Err != nil {
+		return status.Err
+	}
+
+	if t.awaited > 0 {
+		if status.Next > t.awaited {
+			return t.measure(ctx)
+		}
+		return nil
+	}
+
+	chain := t.node.chain
+	tip := chain.Node().Tip
+	caughtUp := status.Next > tip.Head && status.Unfinal > tip.Final
+	if !caughtUp {
+		return nil
+	}
+
+	if uint64(len(t.phase.latencies)) < t.tip.Blocks {
+		chain.Grow(1)
+		t.awaited = tip.Head + 1
+		return nil
+	}
+
+	if err := t.endPhase(ctx, tip.Head-t.tip.Blocks); err != nil {
+		return err
+	}
+	if t.phasesDone == 2 {
+		return errTipDone
+	}
+	chain.Grow(t.tip.History)
+	return nil
+}
+
+// measure takes the awaited block's time, checks its rows, and times one synced write of them.
 func (t *tipRun) measure(ctx context.Context) error {
 	snap, err := t.source.Take(ctx)
 	if err != nil {
 		return err
 	}
 	defer snap.Release()
-	block, latency := t.timed, time.Since(t.node.announced)
-	if t.timed = 0; snap.Next <= block {
+	latency := t.node.sinceAnnounced().Seconds()
+
+	block := t.awaited
+	t.awaited = 0
+	if snap.Next <= block {
 		return fmt.Errorf("block %d is stored, but cannot be queried", block)
 	}
+
 	var encoded []byte
-	if err := snap.Read(block, block, snapshot.AllTables, func(batch *rows.Batch) error {
+	err = snap.Read(block, block, snapshot.AllTables, func(batch *rows.Batch) error {
 		for b := range batch.Blocks() {
 			encoded = b.Encode(nil)
 		}
-		return t.node.Node().CheckBatch(batch)
-	}); err != nil {
+		return t.node.chain.Node().CheckBatch(batch)
+	})
+	if err != nil {
 		return err
 	}
+
 	started := time.Now()
-	err = t.baseline.Set(fmt.Appendf(nil, "%020d", block), encoded, pebble.Sync)
+	if err := t.yardstick.Set(fmt.Appendf(nil, "%020d", block), encoded, pebble.Sync); err != nil {
+		return err
+	}
 	write := time.Since(started).Seconds()
-	t.latency, t.writes, t.ratios = append(t.latency, latency.Seconds()), append(t.writes, write), append(t.ratios, latency.Seconds()/write)
-	return err
+
+	t.phase.latencies = append(t.phase.latencies, latency)
+	t.phase.writes = append(t.phase.writes, write)
+	t.phase.ratios = append(t.phase.ratios, latency/write)
+	return nil
 }
 
+// endPhase reports the blocks that were timed after the given number of blocks of history.
 func (t *tipRun) endPhase(ctx context.Context, history uint64) error {
-	r, ratio := reports.New(""), reports.NewEstimate(t.ratios, confidence).Median
-	r.Benchmarks = []reports.Benchmark{{Name: "tip", Metrics: []reports.Metric{
-		reports.NewMetric("arrival to queryable", reports.Seconds, t.latency), reports.NewMetric("synced write", reports.Seconds, t.writes), reports.NewMetric("writes", reports.Count, t.ratios),
-	}}}
-	if r.Add(reports.Judge("tip", fmt.Sprintf("%d blocks gave the generator's rows, the median in the time of %.2f synced writes", len(t.ratios), ratio), nil)); t.MaxWrites > 0 {
-		r.Add(reports.AtMost("synced writes a block", ratio, t.MaxWrites, reports.Count))
+	writes := reports.NewMetric("writes", reports.Count, t.phase.ratios)
+
+	r := reports.New("")
+	r.Benchmarks = []reports.Benchmark{{
+		Name: "tip",
+		Metrics: []reports.Metric{
+			reports.NewMetric("arrival to queryable", reports.Seconds, t.phase.latencies),
+			reports.NewMetric("synced write", reports.Seconds, t.phase.writes),
+			writes,
+		},
+	}}
+
+	summary := fmt.Sprintf("%d blocks gave the generator's rows, the median in the time of %.2f synced writes", len(t.phase.ratios), writes.Median)
+	r.Add(reports.Judge("tip", summary, nil))
+	if t.tip.MaxWrites > 0 {
+		r.Add(reports.AtMost("synced writes a block", writes.Median, t.tip.MaxWrites, reports.Count))
 	}
-	_, err := PointReads(ctx, r, t.source)
+	if _, err := PointReads(ctx, r, t.source); err != nil {
+		return err
+	}
+
 	r.Prefix(fmt.Sprintf("after %d blocks: ", history))
 	t.report.Include(r)
-	t.latency, t.writes, t.ratios = nil, nil, nil
-	return err
+
+	t.phase = tipPhase{}
+	t.phasesDone++
+	return nil
 }

@@ -111,10 +111,15 @@ func (a *app) saveReport(r *reports.Report, dir string) error {
 	return nil
 }
 
+// describe words an error for the user, with its hint and without any key.
+func (a *app) describe(err error) string {
+	return string(a.secrets.Mask([]byte(explain(err))))
+}
+
 // fail prints the error that ended a command, and returns its exit code.
 func (a *app) fail(err error) int {
 	code := exitCode(err)
-	message := string(a.secrets.Mask([]byte(explain(err))))
+	message := a.describe(err)
 
 	// A report has already said why it did not pass.
 	if !isType[verdict](err) {

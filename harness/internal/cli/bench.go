@@ -64,7 +64,7 @@ func (f seriesFlags) measure(ctx context.Context, r *reports.Report, name string
 	}
 
 	f.series.Name = name
-	f.series.Args = args
+	f.series.Job.Args = args
 	_, err := f.series.RunSelf(ctx, r)
 	return err
 }
@@ -189,6 +189,9 @@ func (c *benchTipCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	if c.tip.Events < 1 || c.tip.Events > 10_000 {
 		return usagef("--events-per-block must be from 1 to 10,000")
+	}
+	if cmd.Flags().Changed("max-writes") && !(c.tip.MaxWrites > 0) {
+		return usagef("--max-writes must be above zero")
 	}
 
 	scratch, err := newScratch()

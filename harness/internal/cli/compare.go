@@ -62,7 +62,17 @@ func (c *benchCompareCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--cpu-slowdown, --wall-slowdown and --budget must be above zero")
 	}
 
+	for _, side := range []string{"base", "candidate"} {
+		if cmd.Flags().Changed(side+"-command") && firstGiven(cmd, side, side+"-flags") != "" {
+			return usagef("--%[1]s-command takes the place of mynah, so it cannot go with --%[1]s or --%[1]s-flags", side)
+		}
+	}
+
 	if len(c.endpoints) > 0 {
+		if len(args) > 0 || firstGiven(cmd, "replay", "latency") != "" {
+			return usagef("--rpc takes the place of a tape, so it cannot go with one or with --latency")
+		}
+
 		given := passOn(cmd, "dir", "from", "to", "path", "window", "concurrency")
 		return c.compare(cmd.Context(), nil, append([]string{"backfill"}, given...), strings.Join(c.endpoints, ","))
 	}

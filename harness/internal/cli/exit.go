@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mynah-indexer/mynah/ci/revision"
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
@@ -93,6 +94,7 @@ var badInputs = []matcher{
 	is(lookup.ErrNotVerified),
 	is(parity.ErrInput),
 	is(query.ErrStatement),
+	is(revision.ErrUnknown),
 	is(rpc.ErrEndpoint, rpc.ErrWrongChain),
 	isType[*scaffold.InputError],
 	is(segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked),

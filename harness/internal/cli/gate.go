@@ -2,7 +2,7 @@ package cli
 
 import (
 	"os"
-	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,14 +41,7 @@ func newGateCommand(a *app) *cobra.Command {
 }
 
 func (c *gateCommand) run(cmd *cobra.Command, _ []string) error {
-	if c.firstTape != "" {
-		if err := c.writeFirstFile(); err != nil {
-			return err
-		}
-		c.options.Update = true
-	}
-
-	file, err := gate.Load(c.nest.dir)
+	file, err := c.loadFile()
 	if err != nil {
 		return err
 	}
@@ -58,32 +51,32 @@ func (c *gateCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	c.options.Scratch = scratch
-	c.options.Meter = meter.Meter{Scratch: scratch}
 
-	r, err := file.Judge(cmd.Context(), c.options)
+	options := c.options
+	options.Update = options.Update || c.firstTape != ""
+	options.Scratch = scratch
+	options.Meter = meter.Meter{Scratch: scratch}
+	options.Explain = c.app.describe
+	options.UpdateCommand = strings.Join(append([]string{"mynah gate --update"}, passOn(cmd, "dir")...), " ")
+
+	r, err := file.Judge(cmd.Context(), options)
 	if err != nil {
-		if c.firstTape != "" {
-			// The new file has no baselines, so it is of no use.
-			_ = os.Remove(filepath.Join(c.nest.dir, gate.FileName))
-		}
 		return err
 	}
-
 	r.Include(bench.NewReport("", nil))
 	return c.app.report(r, c.out)
 }
 
-func (c *gateCommand) writeFirstFile() error {
+// loadFile reads the gates.toml, or makes a first one.
+func (c *gateCommand) loadFile() (*gate.File, error) {
+	if c.firstTape == "" {
+		return gate.Load(c.nest.dir)
+	}
+
 	opened, err := tapeFlags{path: c.firstTape}.open(c.app, c.nest, defaultIndexFlags())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer opened.Tape.Close()
-
-	checks, err := opened.Nest.Files().List("checks", ".sql")
-	if err != nil {
-		return err
-	}
-	return gate.Init(c.nest.dir, c.firstTape, len(checks) > 0)
+	return gate.Init(c.nest.dir, c.firstTape, opened.Nest)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
@@ -26,6 +27,9 @@ type hint struct {
 // sorted by package, with a narrower kind of error before a wider one.
 var hints = []hint{
 	{matches: isType[*demo.OccupiedError], advice: "name another folder with --out"},
+
+	{matches: is(gate.ErrExists), advice: "to renew its baselines, use --update"},
+	{matches: is(gate.ErrNoFile), advice: "write one with `mynah gate --init TAPE`"},
 
 	{matches: is(endpoint.ErrSeveralHosts), advice: "in the place of --rpc-header, give each its own with MYNAH_HEADER_1='URL Name: value' and so on"},
 

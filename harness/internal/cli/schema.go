@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/entity"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/reports"
 )
 
 type schemaCommand struct {
@@ -37,13 +40,39 @@ func (c *schemaCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 
-	entities, err := entity.Describe(cmd.Context(), n)
+	compiled, err := entity.CompileNest(cmd.Context(), n)
 	if err != nil {
 		return err
 	}
 
+	var mistakes []error
+	columns := map[query.Kind]map[string][]sqlColumn{query.KindEntity: {}, query.KindView: {}, query.KindCheck: {}}
+	for _, piece := range compiled {
+		mistakes = append(mistakes, piece.Err)
+		for _, column := range piece.Columns {
+			described := sqlColumn{Name: column.Name, Type: column.Type, Numeric: column.Numeric}
+			columns[piece.Kind][piece.Name] = append(columns[piece.Kind][piece.Name], described)
+		}
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return err
+	}
+
+	result := map[string]any{
+		"nest":     n.Name,
+		"identity": n.Identity(),
+		"tables":   schemaOf(n),
+		"entities": columns[query.KindEntity],
+		"views":    columns[query.KindView],
+		"checks":   columns[query.KindCheck],
+	}
+	return c.app.print(result, "%s", describeSchema(n, compiled))
+}
+
+func describeSchema(n *nest.Nest, compiled []query.Compiled) string {
 	var text strings.Builder
 	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+
 	for _, table := range n.Tables {
 		fmt.Fprintln(out, table.Name)
 		for _, field := range table.Fields {
@@ -54,23 +83,38 @@ func (c *schemaCommand) run(cmd *cobra.Command, _ []string) error {
 			fmt.Fprintf(out, "  %s\t%s%s\n", field.Name, field.Type, orNull)
 		}
 	}
+
+	keys := map[string]string{}
 	for _, e := range n.Entities {
-		fmt.Fprintf(out, "%s (an entity, by %s)\n", e.Name, strings.Join(e.Key, ", "))
-		for _, column := range entities[e.Name] {
-			fmt.Fprintf(out, "  %s\t%s\n", column.Name, column.Type)
+		keys[e.Name] = strings.Join(e.Key, ", ")
+	}
+	for _, piece := range compiled {
+		name := reports.Printable(piece.Name)
+		switch piece.Kind {
+		case query.KindCheck:
+			fmt.Fprintf(out, "%s (a check)\n", name)
+			continue
+		case query.KindEntity:
+			fmt.Fprintf(out, "%s (an entity, by %s)\n", name, keys[piece.Name])
+		case query.KindView:
+			fmt.Fprintf(out, "%s (a view)\n", name)
+		}
+
+		for _, column := range piece.Columns {
+			fmt.Fprintf(out, "  %s\t%s\n", reports.Printable(column.Name), reports.Printable(column.Type))
 		}
 	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
 
-	result := map[string]any{
-		"nest":     n.Name,
-		"identity": n.Identity(),
-		"entities": entities,
-		"tables":   schemaOf(n),
-	}
-	return c.app.print(result, "%s", text.String())
+	_ = out.Flush() // A strings.Builder cannot fail.
+	return text.String()
+}
+
+// sqlColumn is a column of an entity, view or check as --json prints it.
+type sqlColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Numeric marks text that holds an exact number.
+	Numeric bool `json:"numeric,omitempty"`
 }
 
 // tableSchema is a table as --json prints it.

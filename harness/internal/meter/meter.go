@@ -8,15 +8,18 @@ package meter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/reports"
 )
@@ -46,12 +49,25 @@ func (m Meter) Count(ctx context.Context, g gate.Gate) (requests, allocations ui
 	return sample.RPC.Requests, sample.Allocations, err
 }
 
-// Memory judges the peak memory of a few replays.
+// Memory judges the peak memory of a few replays. The peak varies with the
+// scheduling of goroutines, so one replay would not be enough.
 func (Meter) Memory(ctx context.Context, r *reports.Report, g gate.Gate, digest string, limit uint64) error {
-	series := bench.Series{Job: replayJob(g), Name: "backfill", Runs: 3, Digest: digest, MaxRSS: limit}
+	series := bench.Series{Job: replayJob(g), Name: "backfill", Runs: 3, Digest: digest, MaxRSS: limit, NoWarmUp: true}
 	_, err := series.RunSelf(ctx, r)
 	return err
 }
+
+// exitBadInput is the exit code with which a run refuses a statement.
+const exitBadInput = 2
+
+// wrongStatement is a query.ErrStatement that happened in another process.
+type wrongStatement struct {
+	output string
+}
+
+func (e *wrongStatement) Error() string { return strings.TrimPrefix(e.output, "mynah: ") }
+
+func (e *wrongStatement) Unwrap() error { return query.ErrStatement }
 
 // Query returns the median time of a process that runs the statement.
 func (Meter) Query(ctx context.Context, r *reports.Report, g gate.Gate, data, sql string) (time.Duration, error) {
@@ -61,8 +77,15 @@ func (Meter) Query(ctx context.Context, r *reports.Report, g gate.Gate, data, sq
 		Runs: 7,
 	}
 	samples, err := series.RunSelf(ctx, r)
-	if err != nil || len(samples) == 0 {
+
+	run, failed := errors.AsType[*bench.RunError](err)
+	switch {
+	case failed && run.ExitCode == exitBadInput:
+		return 0, &wrongStatement{output: run.Output}
+	case err != nil:
 		return 0, err
+	case len(samples) == 0:
+		return 0, errors.New("its runs gave different rows, so it was not timed")
 	}
 
 	slices.SortFunc(samples, func(a, b bench.Sample) int { return cmp.Compare(a.Wall, b.Wall) })
@@ -70,9 +93,9 @@ func (Meter) Query(ctx context.Context, r *reports.Report, g gate.Gate, data, sq
 }
 
 // Compare judges the replay's speed against a base.
-func (Meter) Compare(ctx context.Context, r *reports.Report, g gate.Gate, t gate.Throughput, budget time.Duration) error {
-	comparison := bench.Comparison{CPU: t.CPU, Wall: t.Wall, Budget: budget}
-	return comparison.RunSides(ctx, r, bench.Side{Build: t.Base}, bench.Side{}, replayJob(g))
+func (Meter) Compare(ctx context.Context, r *reports.Report, g gate.Gate, c gate.Comparison) error {
+	comparison := bench.Comparison{CPU: c.CPU, Wall: c.Wall, Budget: c.Budget}
+	return comparison.RunSides(ctx, r, bench.Side{Build: c.Build, Dir: c.Dir}, bench.Side{}, replayJob(g))
 }
 
 // PointRead returns the median time to read one block's rows from the dataset.
