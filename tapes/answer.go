@@ -53,8 +53,12 @@ type Answer struct {
 	Parent string `json:"parent,omitempty"`
 }
 
-// indexAnswers finds the answers in a whole and well-formed JSON-RPC exchange.
-func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
+// indexAnswers finds the answers in a whole and well-formed exchange. Its result
+// is stored, and Verify computes it again, so it must never change for old tapes.
+//
+// Some nodes answer null for a range with no logs, and others for one that they
+// lack. nullIsEmpty says that the client tells the two apart, and rejects the second.
+func indexAnswers(x *Exchange, request, body []byte, nullIsEmpty bool) []Answer {
 	calls, _, err := ParseCalls(request)
 	switch {
 	case x.Error != "":
@@ -64,33 +68,27 @@ func indexAnswers(x *Exchange, request, body []byte) (answers []Answer) {
 	case !isRPC(calls, err):
 		return nil
 	}
-	byID := map[string][]int{} // a client that repeats an id goes by the order
+
+	// If a client repeats an id, replies go to its calls in order.
+	waiting := map[string][]int{}
 	for i, c := range calls {
 		id := string(bytes.Trim(c.ID, `"`))
-		byID[id] = append(byID[id], i)
+		waiting[id] = append(waiting[id], i)
 	}
-	for _, r := range splitReplies(body) {
-		id, result, failure := string(bytes.Trim(r.id.text, `"`)), r.result, r.failure
-		if len(byID[id]) == 0 {
+
+	var answers []Answer
+	for _, reply := range splitReplies(body) {
+		id := string(bytes.Trim(reply.id.text, `"`))
+		if len(waiting[id]) == 0 {
 			continue
 		}
-		i := byID[id][0]
-		byID[id] = byID[id][1:]
-		a := Answer{Call: i, Kind: Failed, Key: calls[i].key()}
-		a.First, a.Pinned = calls[i].block()
-		a.Last = a.First
-		switch {
-		case failure.text != nil && string(failure.text) != "null":
-			if result, a.IsError = failure, true; calls[i].Method == "eth_call" && IsRevert(failure.text) {
-				a.Kind = Revert
-			}
-		case result.text == nil || x.Status != http.StatusOK:
-			continue
-		case string(result.text) != "null" && !a.describe(calls[i], result.text):
-			continue
+		position := waiting[id][0]
+		waiting[id] = waiting[id][1:]
+
+		if a, ok := reply.answer(calls[position], x.Status, nullIsEmpty); ok {
+			a.Call = position
+			answers = append(answers, a)
 		}
-		a.Start, a.End = result.offset, result.offset+len(result.text)
-		answers = append(answers, a)
 	}
 	return answers
 }
@@ -101,19 +99,53 @@ type span struct {
 	text   []byte
 }
 
+// splitReply is the members of one JSON-RPC reply.
 type splitReply struct{ id, result, failure span }
 
+// answer describes the reply to a call. It is not ok if the reply is not what was asked for.
+func (r splitReply) answer(c Call, status int, nullIsEmpty bool) (a Answer, ok bool) {
+	a = Answer{Kind: Failed, Key: c.key()}
+	a.First, a.Pinned = c.block()
+	a.Last = a.First
+
+	value := r.result
+	switch {
+	case r.failure.text != nil && !isNull(r.failure.text):
+		value = r.failure
+		a.IsError = true
+		if c.Method == "eth_call" && IsRevert(value.text) {
+			a.Kind = Revert
+		}
+	case value.text == nil || status != http.StatusOK:
+		return a, false
+	case isNull(value.text):
+		if nullIsEmpty {
+			a.describeLogs(c)
+		}
+	case !a.describe(c, value.text):
+		return a, false
+	}
+
+	a.Start = value.offset
+	a.End = value.offset + len(value.text)
+	return a, true
+}
+
 // splitReplies takes one reply, or a batch, apart in the pass that validates it. If it is not JSON, there are none.
-func splitReplies(body []byte) (replies []splitReply) {
-	one := func(d *jx.Decoder) error {
+func splitReplies(body []byte) []splitReply {
+	var replies []splitReply
+	readReply := func(d *jx.Decoder) error {
 		if d.Next() != jx.Object {
 			return d.Skip()
 		}
+
 		var r splitReply
 		err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
 			text, err := d.Raw()
 			text = text[skipSeparators(text, 0):]
-			switch value := (span{cap(body) - cap(text), text}); string(key) {
+			// The text is a slice of the body, so their capacities differ by its offset.
+			value := span{offset: cap(body) - cap(text), text: text}
+			switch string(key) {
 			case "id":
 				r.id = value
 			case "result":
@@ -126,14 +158,15 @@ func splitReplies(body []byte) (replies []splitReply) {
 		replies = append(replies, r)
 		return err
 	}
+
 	d := jx.DecodeBytes(body)
 	var err error
 	if d.Next() == jx.Array {
-		err = d.Arr(one)
+		err = d.Arr(readReply)
 	} else {
-		err = one(d)
+		err = readReply(d)
 	}
-	if err != nil || d.Skip() != io.EOF { //nolint:errorlint // one that is wrapped is a value cut short
+	if err != nil || d.Skip() != io.EOF { //nolint:errorlint // A wrapped EOF is a value that was cut short.
 		return nil
 	}
 	return replies
@@ -145,51 +178,98 @@ func IsRevert(failure []byte) bool {
 	return kind == revert.Reverted || kind == revert.OutOfGas
 }
 
-// describe fills in what a result establishes, unless it is not what was asked for.
+// describe fills in what a result establishes. It returns false if the result is not what was asked for.
 func (a *Answer) describe(c Call, result []byte) bool {
 	a.Kind = Value
-	pin := func(kind AnswerKind, number uint64, key string) bool {
-		if a.Pinned && a.First != number {
-			return false
-		}
-		if !a.Pinned {
-			a.Alias = a.Key
-		}
-		a.Kind, a.Pinned, a.First, a.Last, a.Key = kind, true, number, number, key
-		return true
-	}
 	switch c.Method {
 	case "eth_blockNumber":
 		number, ok := parseQuantity(result)
-		a.Kind, a.First, a.Last = Head, number, number
+		a.Kind = Head
+		a.First, a.Last = number, number
 		return ok
 	case "eth_getLogs":
-		if f, ok := c.logFilter(); ok {
-			a.Kind, a.Pinned, a.First, a.Last, a.Hash = Logs, f.hash == "", f.from, f.to, f.hash
-		}
+		a.describeLogs(c)
 		return result[0] == '['
 	case "eth_getBlockByNumber", "eth_getBlockByHash":
-		number, ok := numberAt(result, "number")
-		if hash := hexAt(result, "hash"); ok && hash != "" { // a pending block has neither
-			a.Hash, a.Parent = hash, hexAt(result, "parentHash")
-			return cmp.Or(c.blockHash(), hash) == hash && pin(Block, number, blockKey(number, c.wantsFullBlock()))
-		}
+		return a.describeBlock(c, result)
 	case "eth_getBlockReceipts":
-		for _, receipt := range elements(result) {
-			if receipt[0] != '{' {
-				return false
-			}
-		}
-		a.Hash = hexAt(firstElement(result), "blockHash")
-		if number, ok := numberAt(firstElement(result), "blockNumber"); ok {
-			return pin(Receipts, number, receiptsKey(number))
-		} else if a.Pinned {
-			return result[0] == '[' && pin(Receipts, a.First, receiptsKey(a.First))
-		} else if a.Hash = c.blockHash(); a.Hash != "" && result[0] == '[' {
-			a.Kind = Receipts
-		}
+		return a.describeReceipts(c, result)
 	case "eth_getTransactionReceipt":
 		a.Hash = hexAt(result, "blockHash")
 	}
 	return true
 }
+
+func (a *Answer) describeLogs(c Call) {
+	f, ok := c.logFilter()
+	if !ok {
+		return
+	}
+	a.Kind = Logs
+	a.Pinned = f.hash == ""
+	a.First, a.Last = f.from, f.to
+	a.Hash = f.hash
+}
+
+func (a *Answer) describeBlock(c Call, block []byte) bool {
+	// A pending block has neither a number nor a hash, and is only a value.
+	number, hasNumber := numberAt(block, "number")
+	hash := hexAt(block, "hash")
+	if !hasNumber || hash == "" {
+		return true
+	}
+
+	a.Hash = hash
+	a.Parent = hexAt(block, "parentHash")
+	if asked := c.blockHash(); asked != "" && asked != hash {
+		return false
+	}
+	return a.pin(Block, number, blockKey(number, c.wantsFullBlock()))
+}
+
+func (a *Answer) describeReceipts(c Call, receipts []byte) bool {
+	for _, receipt := range elements(receipts) {
+		if receipt[0] != '{' {
+			return false
+		}
+	}
+
+	first := firstElement(receipts)
+	a.Hash = hexAt(first, "blockHash")
+	if number, ok := numberAt(first, "blockNumber"); ok {
+		return a.pin(Receipts, number, receiptsKey(number))
+	}
+
+	// An empty list does not say which block it is of, so the call must.
+	isList := receipts[0] == '['
+	if a.Pinned {
+		return isList && a.pin(Receipts, a.First, receiptsKey(a.First))
+	}
+	a.Hash = c.blockHash()
+	if a.Hash != "" && isList {
+		a.Kind = Receipts
+	}
+	return true
+}
+
+// pin files the answer under a block's number. It returns false if the call asked for another block.
+func (a *Answer) pin(kind AnswerKind, number uint64, key string) bool {
+	if a.Pinned && a.First != number {
+		return false
+	}
+	if !a.Pinned {
+		a.Alias = a.Key
+	}
+
+	a.Kind = kind
+	a.Key = key
+	a.Pinned = true
+	a.First, a.Last = number, number
+	return true
+}
+
+// holdsLogs reports whether logs can be served from the answer.
+func (a *Answer) holdsLogs() bool { return a.Kind == Logs || a.Kind == Receipts }
+
+// question is the key of the call as the client wrote it.
+func (a *Answer) question() string { return cmp.Or(a.Alias, a.Key) }

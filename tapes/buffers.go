@@ -7,7 +7,11 @@ const largeBody = 64 << 10
 // every second garbage collection.
 type buffers chan []byte
 
-var spareBodies, spareFrames, spareCaptures = make(buffers, 4), make(buffers, 4), make(buffers, 8)
+var (
+	spareBodies   = make(buffers, 4)
+	spareFrames   = make(buffers, 4)
+	spareCaptures = make(buffers, 8)
+)
 
 // get returns an empty buffer with at least the given room.
 func (b buffers) get(size int) []byte {
@@ -16,7 +20,9 @@ func (b buffers) get(size int) []byte {
 		case buffer := <-b:
 			if cap(buffer) >= size {
 				return buffer
-			} else if tries > 1 {
+			}
+			// The last that is too small is dropped, to make room for the new one.
+			if tries > 1 {
 				b.put(buffer)
 			}
 		default:

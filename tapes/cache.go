@@ -10,37 +10,49 @@ import (
 type cache[T any] struct {
 	mu    sync.Mutex
 	slots map[int]*slot[T]
-	idle  list.List
-	bytes int // of the idle slots
+	// idle lists the slots that nobody uses, the most recent first.
+	idle      list.List
+	idleBytes int
 }
 
 // cacheBytes is enough for the records that neighbouring requests share.
 const cacheBytes = 8 << 20
 
 type slot[T any] struct {
-	record, bytes, users int
-	idle                 *list.Element
-	once                 sync.Once
-	value                T
-	err                  error
+	record int
+	users  int
+	idle   *list.Element
+
+	once  sync.Once
+	value T
+	bytes int
+	err   error
 }
 
 // acquire loads a record's value once, however many ask for it at the same time.
-func (c *cache[T]) acquire(record int, load func() (T, int, error)) *slot[T] {
+func (c *cache[T]) acquire(record int, load func() (value T, bytes int, err error)) *slot[T] {
+	s := c.use(record)
+	s.once.Do(func() { s.value, s.bytes, s.err = load() })
+	return s
+}
+
+func (c *cache[T]) use(record int) *slot[T] {
 	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.slots == nil {
+		c.slots = map[int]*slot[T]{}
+	}
+
 	s := c.slots[record]
-	if s == nil {
-		if s = (&slot[T]{record: record}); c.slots == nil {
-			c.slots = map[int]*slot[T]{}
-		}
+	switch {
+	case s == nil:
+		s = &slot[T]{record: record}
 		c.slots[record] = s
-	} else if s.users == 0 {
+	case s.users == 0:
 		c.idle.Remove(s.idle)
-		c.bytes -= s.bytes
+		c.idleBytes -= s.bytes
 	}
 	s.users++
-	c.mu.Unlock()
-	s.once.Do(func() { s.value, s.bytes, s.err = load() })
 	return s
 }
 
@@ -48,15 +60,18 @@ func (c *cache[T]) acquire(record int, load func() (T, int, error)) *slot[T] {
 func (c *cache[T]) release(s *slot[T]) (evicted []T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return nil
 	}
 	s.idle = c.idle.PushFront(s)
-	// The newest always stays: many small requests may share one huge record.
-	for c.bytes += s.bytes; c.bytes > cacheBytes && c.idle.Len() > 1; {
+	c.idleBytes += s.bytes
+
+	// The newest always stays, since many small requests may share one huge record.
+	for c.idleBytes > cacheBytes && c.idle.Len() > 1 {
 		oldest := c.idle.Remove(c.idle.Back()).(*slot[T])
 		delete(c.slots, oldest.record)
-		c.bytes -= oldest.bytes
+		c.idleBytes -= oldest.bytes
 		evicted = append(evicted, oldest.value)
 	}
 	return evicted
@@ -65,7 +80,8 @@ func (c *cache[T]) release(s *slot[T]) (evicted []T) {
 // cachedEntry is an exchange with the filters of its answers of logs.
 type cachedEntry struct {
 	*Entry
-	filters map[int]logFilter // by call
+	// filters is keyed by the call's position in the request.
+	filters map[int]logFilter
 }
 
 func (t *Tape) cachedEntry(record int) (*cachedEntry, error) {
@@ -74,33 +90,59 @@ func (t *Tape) cachedEntry(record int) (*cachedEntry, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		e := &cachedEntry{entry, map[int]logFilter{}}
-		var calls []Call
-		for i, a := range e.Exchange.Answers {
-			if number, known, _ := t.place(a.Hash); known && !a.Pinned && (a.Kind == Logs || a.Kind == Receipts) {
-				placed := &e.Exchange.Answers[i]
-				placed.Pinned, placed.First, placed.Last = true, number, number
-			}
-			if a.Kind == Logs && calls == nil {
-				calls, _, _ = ParseCalls(e.Request) // a request that does not parse has no filters
-			}
-			if a.Kind == Logs && a.Call < len(calls) {
-				if f, ok := calls[a.Call].logFilter(); ok && f.from == a.First && f.to == a.Last {
-					e.filters[a.Call] = f
-				}
-			}
-		}
+
+		// The filters are checked against the answers as they were stored, before any is placed.
+		e := &cachedEntry{Entry: entry, filters: logFilters(entry)}
+		t.placeAnswers(entry)
 		return e, 8192 + 4*int(e.header.HeadLen), nil
 	})
 	t.heads.release(s)
 	return s.value, s.err
 }
 
+func logFilters(e *Entry) map[int]logFilter {
+	filters := map[int]logFilter{}
+	var calls []Call
+	for _, a := range e.Exchange.Answers {
+		if a.Kind != Logs {
+			continue
+		}
+		if calls == nil {
+			calls, _, _ = ParseCalls(e.Request) // A request that does not parse has no filters.
+		}
+		if a.Call >= len(calls) {
+			continue
+		}
+
+		f, ok := calls[a.Call].logFilter()
+		if ok && f.from == a.First && f.to == a.Last {
+			filters[a.Call] = f
+		}
+	}
+	return filters
+}
+
+// placeAnswers gives a block's number to the logs and receipts that were asked for by its hash.
+func (t *Tape) placeAnswers(e *Entry) {
+	for i := range e.Exchange.Answers {
+		a := &e.Exchange.Answers[i]
+		if a.Pinned || !a.holdsLogs() {
+			continue
+		}
+		if number, known, _ := t.place(a.Hash); known {
+			a.Pinned = true
+			a.First, a.Last = number, number
+		}
+	}
+}
+
 // cachedBody is an answer's body with the logs in it, found when first needed.
 type cachedBody struct {
 	data []byte
-	mu   sync.Mutex
-	logs map[int][]storedLog // by call
+
+	mu sync.Mutex
+	// logs is keyed by the call's position in the request.
+	logs map[int][]storedLog
 }
 
 // lease keeps bodies in memory while parts of them are in use.
@@ -110,10 +152,9 @@ type lease struct {
 }
 
 func (l *lease) body(e *cachedEntry) (*cachedBody, error) {
-	s := l.tape.bodies.acquire(e.Number, func() (body *cachedBody, bytes int, err error) {
-		body = &cachedBody{logs: map[int][]storedLog{}}
-		body.data, err = e.body(spareBodies.get(int(e.header.BodyLen) + expandSlack))
-		return body, 1024 + cap(body.data), err
+	s := l.tape.bodies.acquire(e.Number, func() (*cachedBody, int, error) {
+		data, err := e.body(spareBodies.get(int(e.header.BodyLen) + expandSlack))
+		return &cachedBody{data: data, logs: map[int][]storedLog{}}, 1024 + cap(data), err
 	})
 	l.slots = append(l.slots, s)
 	return s.value, s.err
@@ -128,6 +169,7 @@ func (l *lease) text(f *fact) ([]byte, error) {
 	return body.data[f.Start:f.End], nil
 }
 
+// release ends the use of all that the lease has returned. It may be used again.
 func (l *lease) release() {
 	for _, s := range l.slots {
 		for _, body := range l.tape.bodies.release(s) {

@@ -20,7 +20,8 @@ type Call struct {
 
 // ParseCalls reads a request's body: one call, or a batch.
 func ParseCalls(body []byte) (calls []Call, isBatch bool, err error) {
-	if isBatch = bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")); isBatch {
+	isBatch = bytes.HasPrefix(bytes.TrimSpace(body), []byte("["))
+	if isBatch {
 		err = json.Unmarshal(body, &calls)
 	} else {
 		calls = make([]Call, 1)
@@ -44,7 +45,7 @@ func (c Call) String() string {
 }
 
 func (c Call) args() (args []json.RawMessage) {
-	_ = json.Unmarshal(c.Params, &args) // named or absent parameters are simply no arguments
+	_ = json.Unmarshal(c.Params, &args) // Named or absent parameters are simply no arguments.
 	return args
 }
 
@@ -103,8 +104,9 @@ func (c Call) block() (uint64, bool) {
 	if !pinnable {
 		return 0, false
 	}
+
 	args := c.args()
-	if i >= len(args) || len(args[i]) == len(`"0x"`)+64 {
+	if i >= len(args) || len(args[i]) == hashLength+len(`""`) {
 		return 0, false
 	}
 	return parseQuantity(args[i])
@@ -116,28 +118,43 @@ func (c Call) blockHash() string {
 	if !pinnable && c.Method != "eth_getBlockByHash" && c.Method != "eth_getLogs" {
 		return ""
 	}
+
 	args := c.args()
 	if i >= len(args) {
 		return ""
 	}
-	if hash := cmp.Or(hexAt(args[i], "blockHash"), unquoteHex(args[i])); len(hash) == len("0x")+64 {
+	if hash := cmp.Or(hexAt(args[i], "blockHash"), unquoteHex(args[i])); len(hash) == hashLength {
 		return hash
 	}
 	return ""
 }
 
+// hashLength is the length of a hash as text.
+const hashLength = len("0x") + 64
+
 // naming returns the call with its block named by the given number or hash.
 func (c Call) naming(block string) Call {
-	args, i := c.args(), blockArgument[c.Method]
-	if args[i] = fmt.Appendf(nil, "%q", block); i > 0 && len(block) == len("0x")+64 {
+	i := blockArgument[c.Method]
+	args := c.args()
+	args[i] = fmt.Appendf(nil, "%q", block)
+
+	// Calls about state take a hash inside an object.
+	if i > 0 && len(block) == hashLength {
 		args[i] = fmt.Appendf(nil, `{"blockHash":%q}`, block)
 	}
 	if c.Method == "eth_getBlockByHash" {
 		c.Method = "eth_getBlockByNumber"
 	}
+
 	c.Params = must(json.Marshal(args))
 	return c
 }
+
+func newCall(method string, args ...any) Call {
+	return Call{Method: method, Params: must(json.Marshal(append([]any{}, args...)))}
+}
+
+func quantity(n uint64) string { return fmt.Sprintf("%#x", n) }
 
 func (c Call) wantsFullBlock() bool {
 	args := c.args()
@@ -148,7 +165,9 @@ func (c Call) wantsFullBlock() bool {
 func parseQuantity(raw []byte) (uint64, bool) {
 	base := 10
 	if len(raw) >= 4 && raw[0] == '"' && raw[1] == '0' && raw[2]|0x20 == 'x' {
-		if raw, base = raw[3:len(raw)-1], 16; len(raw) == 0 {
+		base = 16
+		raw = raw[3 : len(raw)-1]
+		if len(raw) == 0 {
 			return 0, true
 		}
 	}

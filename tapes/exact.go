@@ -44,8 +44,9 @@ func (s *Session) Exact() (*Exact, error) {
 }
 
 func requestKey(origin, path string, body []byte) [sha256.Size]byte {
+	// A call's id tells it apart, whichever endpoint it went to.
 	if path == "" {
-		origin = "" // a call's id tells it apart
+		origin = ""
 	}
 	return sha256.Sum256(slices.Concat([]byte(origin+path), []byte{0}, body))
 }
@@ -63,6 +64,7 @@ func (x *Exact) Next() (id uint64, at time.Duration, err error) {
 		}
 		x.inputs = e.Inputs
 	}
+
 	input := x.inputs[0]
 	x.inputs = x.inputs[1:]
 	return input[0], time.Duration(input[1]), nil
@@ -85,10 +87,12 @@ func (x *Exact) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	failure := &recordedError{e.Exchange.Error, e.Exchange.Timeout, e.Exchange.Miss}
+
+	failure := &recordedError{text: e.Exchange.Error, timeout: e.Exchange.Timeout, miss: e.Exchange.Miss}
 	if e.Exchange.Status == 0 {
 		return nil, failure
 	}
+
 	data, err := x.session.tape.Body(e)
 	if err != nil {
 		return nil, err
@@ -100,6 +104,7 @@ func (x *Exact) RoundTrip(request *http.Request) (*http.Response, error) {
 	return respond(request, e.Exchange.Status, e.Exchange.httpHeader(), io.NopCloser(answer)), nil
 }
 
+// claim returns the first record with the request that has not been played yet.
 func (x *Exact) claim(origin, path string, body []byte) (record int, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -108,6 +113,7 @@ func (x *Exact) claim(origin, path string, body []byte) (record int, err error) 
 		x.unplayed[key] = records[1:]
 		return records[0], nil
 	}
+
 	asked := path
 	if calls, _, err := ParseCalls(body); err == nil && len(calls) > 0 {
 		asked = calls[len(calls)-1].String()

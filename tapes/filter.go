@@ -8,10 +8,12 @@ import (
 	"strings"
 )
 
+const maxTopics = 4
+
 // selection is the logs that a filter matches, blocks aside: for the address
 // and each topic, a sorted set of lower-case values, or nil for any.
 type selection struct {
-	sets [5][]string
+	sets [1 + maxTopics][]string
 	// topics is the fewest topics that a log must have.
 	topics int
 }
@@ -23,6 +25,7 @@ type logFilter struct {
 	hash     string
 }
 
+// logFilter is not ok for any other call, or for one that names its blocks by tags.
 func (c Call) logFilter() (f logFilter, ok bool) {
 	var params []struct {
 		FromBlock, ToBlock, Address json.RawMessage
@@ -33,19 +36,24 @@ func (c Call) logFilter() (f logFilter, ok bool) {
 		return f, false
 	}
 	p := params[0]
-	from, fromOK := parseQuantity(p.FromBlock)
-	to, toOK := parseQuantity(p.ToBlock)
+
 	if p.BlockHash != nil {
 		f.hash = c.blockHash()
 		ok = f.hash != "" && p.FromBlock == nil && p.ToBlock == nil
 	} else {
-		f.from, f.to, ok = from, to, fromOK && toOK && from <= to
+		var hasFrom, hasTo bool
+		f.from, hasFrom = parseQuantity(p.FromBlock)
+		f.to, hasTo = parseQuantity(p.ToBlock)
+		ok = hasFrom && hasTo && f.from <= f.to
 	}
-	if f.topics = len(p.Topics); !ok || f.topics > 4 {
+	f.topics = len(p.Topics)
+	if !ok || f.topics > maxTopics {
 		return f, false
 	}
+
 	for i, raw := range append([]json.RawMessage{p.Address}, p.Topics...) {
-		if f.sets[i], ok = parseSet(raw); !ok {
+		f.sets[i], ok = parseSet(raw)
+		if !ok {
 			return f, false
 		}
 	}
@@ -60,24 +68,28 @@ func parseSet(raw []byte) (set []string, ok bool) {
 	if raw[0] != '[' {
 		raw = fmt.Appendf(nil, "[%s]", raw)
 	}
+
 	for _, value := range elements(raw) {
-		if string(value) == "null" {
+		if isNull(value) {
 			return nil, true
 		}
-		if set = append(set, unquoteHex(value)); set[len(set)-1] == "" {
+		text := unquoteHex(value)
+		if text == "" {
 			return nil, false
 		}
+		set = append(set, text)
 	}
 	slices.Sort(set)
 	return slices.Compact(set), true
 }
 
+// call returns the call that asks for the filter's numbered blocks.
 func (f logFilter) call() Call {
-	params := map[string]any{"fromBlock": fmt.Sprintf("%#x", f.from), "toBlock": fmt.Sprintf("%#x", f.to), "topics": f.sets[1 : 1+f.topics]}
+	params := map[string]any{"fromBlock": quantity(f.from), "toBlock": quantity(f.to), "topics": f.sets[1 : 1+f.topics]}
 	if f.sets[0] != nil {
 		params["address"] = f.sets[0]
 	}
-	return Call{Method: "eth_getLogs", Params: must(json.Marshal([]any{params}))}
+	return newCall("eth_getLogs", params)
 }
 
 func (f logFilter) String() string {
@@ -105,6 +117,8 @@ func (s selection) subtract(other selection) (left []selection, ok bool) {
 	if other.topics > s.topics {
 		return nil, false
 	}
+
+	// For each position in turn, the values that other lacks are split off, and s keeps the rest.
 	for i, set := range other.sets {
 		if set == nil {
 			continue
@@ -120,7 +134,9 @@ func (s selection) subtract(other selection) (left []selection, ok bool) {
 		if inside == nil {
 			return nil, false
 		}
-		if s.sets[i] = outside; outside != nil {
+
+		if outside != nil {
+			s.sets[i] = outside
 			left = append(left, s)
 		}
 		s.sets[i] = inside
@@ -137,10 +153,12 @@ func (s selection) matches(log []byte) bool {
 	if !holds(s.sets[0], hexAt(log, "address")) {
 		return false
 	}
+
 	_, topics := member(log, "topics")
 	n := 0
 	for _, topic := range elements(topics) {
-		if n++; n < len(s.sets) && s.sets[n] != nil && !holds(s.sets[n], unquoteHex(topic)) {
+		n++
+		if n < len(s.sets) && s.sets[n] != nil && !holds(s.sets[n], unquoteHex(topic)) {
 			return false
 		}
 	}

@@ -3,38 +3,41 @@ package tapes
 import (
 	"cmp"
 	"encoding/hex"
-	"maps"
 	"slices"
 	"strings"
 )
 
 type blockHash [32]byte
 
+// parseHash returns zero for text that is not a hash.
 func parseHash(text string) (hash blockHash) {
 	if digits := strings.TrimPrefix(text, "0x"); len(digits) == 2*len(hash) {
-		_, _ = hex.Decode(hash[:], []byte(digits)) // text that is not hex names no block
+		_, _ = hex.Decode(hash[:], []byte(digits))
 	}
 	return hash
 }
 
 // forks knows which of the recorded blocks were orphaned.
 type forks struct {
-	blocks    map[blockHash]link
+	blocks map[blockHash]seenBlock
+	// canonical holds zero at a height where the chain has no block.
 	canonical map[uint64]blockHash
 	changed   bool
 }
 
-type link struct {
+type seenBlock struct {
 	number uint64
 	parent blockHash
-	record int // the latest that has the block
+	// record is the latest that has the block.
+	record int
 }
 
-func (f *forks) add(record int, a Answer) {
+func (f *forks) add(record int, a *Answer) {
 	if f.blocks == nil {
-		f.blocks = map[blockHash]link{}
+		f.blocks = map[blockHash]seenBlock{}
 	}
-	f.blocks[parseHash(a.Hash)], f.changed = link{a.First, parseHash(a.Parent), record}, true
+	f.blocks[parseHash(a.Hash)] = seenBlock{number: a.First, parent: parseHash(a.Parent), record: record}
+	f.changed = true
 }
 
 // settle follows parent links down from the highest block. Below a gap in them,
@@ -43,28 +46,64 @@ func (f *forks) settle(records []located) {
 	if !f.changed {
 		return
 	}
-	f.canonical, f.changed = map[uint64]blockHash{}, false
-	tips := slices.DeleteFunc(slices.Collect(maps.Keys(f.blocks)), func(hash blockHash) bool { return records[f.blocks[hash].record-1].rejected })
+	f.changed = false
+	f.canonical = make(map[uint64]blockHash, len(f.blocks))
+
+	type tip struct {
+		hash   blockHash
+		number uint64
+		record int
+	}
+	tips := make([]tip, 0, len(f.blocks))
+	for hash, block := range f.blocks {
+		if records[block.record-1].standing == believed {
+			tips = append(tips, tip{hash: hash, number: block.number, record: block.record})
+		}
+	}
 	if len(tips) == 0 {
 		return
 	}
-	slices.SortFunc(tips, func(a, b blockHash) int {
-		x, y := f.blocks[a], f.blocks[b]
-		return cmp.Or(y.record-x.record, cmp.Compare(y.number, x.number), slices.Compare(a[:], b[:]))
+
+	slices.SortFunc(tips, func(a, b tip) int {
+		if order := cmp.Or(b.record-a.record, cmp.Compare(b.number, a.number)); order != 0 {
+			return order
+		}
+		return slices.Compare(a.hash[:], b.hash[:])
 	})
-	f.claim(slices.MaxFunc(tips, func(a, b blockHash) int { return cmp.Compare(f.blocks[a].number, f.blocks[b].number) }))
-	for _, tip := range tips {
-		f.claim(tip)
+	highest := slices.MaxFunc(tips, func(a, b tip) int { return cmp.Compare(a.number, b.number) })
+	f.claim(highest.hash)
+	for _, t := range tips {
+		f.claim(t.hash)
 	}
 }
 
+// maxSkipped is the longest run of heights with no block that is believed. Filecoin has such runs.
+const maxSkipped = 256
+
+// claim makes a block and its ancestors canonical, down to the first height that is already settled.
 func (f *forks) claim(hash blockHash) {
-	for number := f.blocks[hash].number; hash != (blockHash{}); number-- {
-		if _, claimed := f.canonical[number]; claimed {
+	number := f.blocks[hash].number
+	for hash != (blockHash{}) {
+		if _, settled := f.canonical[number]; settled {
 			return
 		}
-		if f.canonical[number], hash = hash, f.blocks[hash].parent; number == 0 {
+		f.canonical[number] = hash
+		if number == 0 {
 			return
+		}
+
+		hash = f.blocks[hash].parent
+		number--
+
+		parent, known := f.blocks[hash]
+		if !known || parent.number >= number || number-parent.number > maxSkipped {
+			continue
+		}
+		for ; number > parent.number; number-- {
+			if _, settled := f.canonical[number]; settled {
+				return
+			}
+			f.canonical[number] = blockHash{}
 		}
 	}
 }
@@ -85,15 +124,10 @@ func (t *Tape) place(hash string) (number uint64, known, orphaned bool) {
 	return t.index.forks.place(hash)
 }
 
-func (t *Tape) orphaned(a *Answer) bool {
-	_, _, orphaned := t.place(a.Hash)
-	return orphaned
-}
-
 // canonicalHash returns the hash of the block with a number, if the tape has followed its chain there.
 func (t *Tape) canonicalHash(number uint64) (string, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	hash, known := t.index.forks.canonical[number]
-	return "0x" + hex.EncodeToString(hash[:]), known
+	hash := t.index.forks.canonical[number]
+	return "0x" + hex.EncodeToString(hash[:]), hash != blockHash{}
 }

@@ -63,22 +63,24 @@ func (h *frameHeader) bodyOffset() int64 { return headerSize + int64(h.HeadSize)
 func (h *frameHeader) size() int64 { return h.bodyOffset() + int64(h.BodySize) }
 
 func (h *frameHeader) bytes() []byte {
-	encoded, _ := binary.Append(nil, binary.LittleEndian, h) // all fields have a fixed size
+	encoded, _ := binary.Append(nil, binary.LittleEndian, h) // All fields have a fixed size.
 	return encoded
 }
 
-func (h *frameHeader) link(previous [sha256.Size]byte, head []byte) [sha256.Size]byte {
-	return sha256.Sum256(slices.Concat(previous[:], h.bytes()[:chainOffset], head))
+// link computes a record's Chain from its encoded header and its compressed head.
+func link(previous [sha256.Size]byte, header, head []byte) [sha256.Size]byte {
+	return sha256.Sum256(slices.Concat(previous[:], header[:chainOffset], head))
 }
 
-func (h *frameHeader) checksum() uint32 { return crc32.ChecksumIEEE(h.bytes()[:crcOffset]) }
+func checksum(header []byte) uint32 { return crc32.ChecksumIEEE(header[:crcOffset]) }
 
 func parseHeader(data []byte) (h frameHeader, err error) {
 	if _, err := binary.Decode(data, binary.LittleEndian, &h); err != nil {
 		return h, err
 	}
+
 	switch {
-	case h.Magic != magic || h.CRC != h.checksum():
+	case h.Magic != magic || h.CRC != checksum(data):
 		return h, errors.New("its header fails its checksum")
 	case h.Format > Format:
 		return h, fmt.Errorf("%w: it has format %d, and this mynah knows formats up to %d; upgrade mynah", ErrForeign, h.Format, Format)
@@ -90,8 +92,13 @@ func parseHeader(data []byte) (h frameHeader, err error) {
 
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(min(4, runtime.GOMAXPROCS(0)))))
+		return must(zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithAllLitEntropyCompression(true),
+			zstd.WithEncoderCRC(false),
+			zstd.WithWindowSize(1<<20),
+			zstd.WithEncoderConcurrency(min(4, runtime.GOMAXPROCS(0))),
+		))
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true)))
@@ -122,7 +129,9 @@ func expand(dst, frame []byte, length uint32) ([]byte, error) {
 	if length == 0 && len(frame) == 0 {
 		return nil, nil
 	}
-	room := int(length) + expandSlack // the capacity bounds a forged frame
+
+	// The decoder never goes past the capacity, which bounds what a forged frame can take.
+	room := int(length) + expandSlack
 	dst = slices.Grow(dst[:0], room)
 	text, err := decoder().DecodeAll(frame, dst[:0:room])
 	if err != nil || len(text) != int(length) || !bytes.HasSuffix(text, []byte("\n")) {

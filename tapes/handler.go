@@ -13,23 +13,34 @@ import (
 func Handler(transport http.RoundTripper) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		response, err := transport.RoundTrip(request)
-		if p, ok := errors.AsType[interface {
-			error
-			Permanent() bool
-		}](err); ok && p.Permanent() {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusNotFound)
-			_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": map[string]any{"code": missCode, "message": err.Error()}})
+		if isPermanent(err) {
+			writeMiss(w, err)
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
 		defer response.Body.Close()
+
 		maps.Copy(w.Header(), response.Header)
 		w.WriteHeader(response.StatusCode)
 		if _, err := io.Copy(w, response.Body); err != nil {
+			// The client gets what came before the failure.
 			_ = http.NewResponseController(w).Flush()
 			panic(http.ErrAbortHandler)
 		}
 	})
+}
+
+func isPermanent(err error) bool {
+	var p interface{ Permanent() bool }
+	return errors.As(err, &p) && p.Permanent()
+}
+
+func writeMiss(w http.ResponseWriter, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusNotFound)
+
+	failure := map[string]any{"code": MissCode, "message": err.Error()}
+	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": failure}) // The client may have gone.
 }

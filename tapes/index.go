@@ -2,7 +2,6 @@ package tapes
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sort"
 )
@@ -10,10 +9,12 @@ import (
 // index finds the records that can answer a call. Answers about particular
 // blocks are indexed by record, so that it does not grow with their number.
 type index struct {
+	// logs finds the records that can serve logs, and pinned all others that are about numbered blocks.
 	logs, pinned intervals
-	// keyed holds the best answer to each question that names no block.
-	keyed     map[string]keyedAnswer
-	unsettled []keyedAnswer
+	// keyed holds the best answer to each question that names no block by number.
+	keyed map[string]keyedAnswer
+	// unsettled holds such answers until their rejections and forks are known.
+	unsettled []unsettledAnswer
 	forks     forks
 	// head is the highest block that was ever the latest or the finalized one.
 	head uint64
@@ -21,26 +22,32 @@ type index struct {
 
 type keyedAnswer struct {
 	record, position int32
-	good             bool
-	height           uint64
-	// The rest is needed only until the answer is settled.
-	*unsettledAnswer
+	// good says that it is a fact, and not a failure or an orphan's receipt.
+	good   bool
+	height uint64
 }
 
 type unsettledAnswer struct {
+	keyedAnswer
 	key, hash string
-	kind      AnswerKind
-	pinned    bool
+	isValue   bool
+	// needsPlace says that it holds logs of a block that is known only by its hash.
+	needsPlace bool
 }
 
-var headKeys = []string{
-	hashKey("eth_getBlockByNumber", `["latest",false]`), hashKey("eth_getBlockByNumber", `["latest",true]`), hashKey("eth_getBlockByNumber", `["finalized",false]`),
-}
+var (
+	latestKeys = []string{
+		hashKey("eth_getBlockByNumber", `["latest",false]`),
+		hashKey("eth_getBlockByNumber", `["latest",true]`),
+	}
+	finalizedKey = hashKey("eth_getBlockByNumber", `["finalized",false]`)
+)
 
 func (x *index) add(e *Entry, finalOnly bool) {
 	var logs, pinned interval
-	for position, a := range e.Exchange.Answers {
-		if a.Pinned && (a.Kind == Logs || a.Kind == Receipts) {
+	for position := range e.Exchange.Answers {
+		a := &e.Exchange.Answers[position]
+		if a.Pinned && a.holdsLogs() {
 			logs.include(e.Number, a)
 		}
 		if a.Pinned && a.Kind != Logs {
@@ -49,8 +56,15 @@ func (x *index) add(e *Entry, finalOnly bool) {
 		if a.Kind == Block && !finalOnly {
 			x.forks.add(e.Number, a)
 		}
+
 		if !a.Pinned || a.Alias != "" {
-			x.unsettled = append(x.unsettled, keyedAnswer{int32(e.Number), int32(position), a.Kind != Failed, a.First, &unsettledAnswer{cmp.Or(a.Alias, a.Key), a.Hash, a.Kind, a.Pinned}})
+			x.unsettled = append(x.unsettled, unsettledAnswer{
+				keyedAnswer: keyedAnswer{record: int32(e.Number), position: int32(position), good: a.Kind != Failed, height: a.First},
+				key:         a.question(),
+				hash:        a.Hash,
+				isValue:     a.Kind == Value,
+				needsPlace:  !a.Pinned && a.holdsLogs(),
+			})
 		}
 	}
 	x.logs.add(logs)
@@ -58,34 +72,42 @@ func (x *index) add(e *Entry, finalOnly bool) {
 }
 
 // settle makes what was added searchable, now that its rejections and forks are known.
-// A fact beats an error or an orphan, a higher head a lower one, and else the later wins.
 func (x *index) settle(records []located) {
 	if x.keyed == nil {
 		x.keyed = map[string]keyedAnswer{}
 	}
 	x.forks.settle(records)
+
 	for _, a := range x.unsettled {
 		number, placed, orphaned := x.forks.place(a.hash)
-		if placed && !a.pinned && (a.kind == Logs || a.kind == Receipts) {
+		if placed && a.needsPlace {
 			x.logs.add(interval{first: number, last: number, record: int(a.record)})
 		}
-		if records[a.record-1].rejected {
+		if records[a.record-1].standing != believed {
 			continue
 		}
-		if slices.Contains(headKeys, a.key) {
+		if a.key == finalizedKey || slices.Contains(latestKeys, a.key) {
 			x.head = max(x.head, a.height)
 		}
-		key := a.key
-		a.good, a.unsettledAnswer = a.good && (!orphaned || a.kind != Value), nil
-		if best, known := x.keyed[key]; !known || !best.good || a.good && a.height >= best.height {
-			x.keyed[key] = a
+
+		// A transaction's receipt from an orphan is no longer its receipt.
+		if orphaned && a.isValue {
+			a.good = false
+		}
+
+		// A fact beats a failure, and a higher head beats a lower one. Otherwise the later answer is used.
+		best := x.keyed[a.key]
+		if !best.good || a.good && a.height >= best.height {
+			x.keyed[a.key] = a.keyedAnswer
 		}
 	}
+
 	x.unsettled = nil
 	x.logs.sort()
 	x.pinned.sort()
 }
 
+// interval is the blocks that one record touches.
 type interval struct {
 	first, last uint64
 	// reach is the highest last among this interval and those before it.
@@ -93,13 +115,15 @@ type interval struct {
 	record int
 }
 
-func (i *interval) include(record int, a Answer) {
+func (i *interval) include(record int, a *Answer) {
 	if i.record == 0 {
 		*i = interval{first: a.First, last: a.Last, record: record}
 	}
-	i.first, i.last = min(i.first, a.First), max(i.last, a.Last)
+	i.first = min(i.first, a.First)
+	i.last = max(i.last, a.Last)
 }
 
+// intervals is sorted by first block, up to the length that sorted gives.
 type intervals struct {
 	list   []interval
 	sorted int
@@ -116,7 +140,8 @@ func (s *intervals) sort() {
 		return
 	}
 	slices.SortFunc(s.list, func(a, b interval) int { return cmp.Compare(a.first, b.first) })
-	reach := uint64(0)
+
+	var reach uint64
 	for i := range s.list {
 		reach = max(reach, s.list[i].last)
 		s.list[i].reach = reach
@@ -124,84 +149,28 @@ func (s *intervals) sort() {
 	s.sorted = len(s.list)
 }
 
-// overlapping returns the records, rejected or not as asked, that touch the blocks from to to, latest first.
-func (t *Tape) overlapping(s *intervals, from, to uint64, rejected bool) (records []int) {
+// highest returns the last block that any interval touches.
+func (s *intervals) highest() uint64 {
+	if len(s.list) == 0 {
+		return 0
+	}
+	return s.list[len(s.list)-1].reach
+}
+
+// overlapping returns the records of one standing that touch the blocks from to to, latest first.
+func (t *Tape) overlapping(s *intervals, from, to uint64, wanted standing) []int {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	i := sort.Search(len(s.list), func(i int) bool { return s.list[i].first > to })
-	for i--; i >= 0 && s.list[i].reach >= from; i-- {
-		if at := s.list[i]; at.last >= from && t.records[at.record-1].rejected == rejected {
+
+	var records []int
+	beyond := sort.Search(len(s.list), func(i int) bool { return s.list[i].first > to })
+	for i := beyond - 1; i >= 0 && s.list[i].reach >= from; i-- {
+		at := s.list[i]
+		if at.last >= from && t.records[at.record-1].standing == wanted {
 			records = append(records, at.record)
 		}
 	}
+
 	slices.SortFunc(records, func(a, b int) int { return b - a })
 	return slices.Compact(records)
-}
-
-// fact is an answer with the record that holds it.
-type fact struct {
-	*Answer
-	entry *cachedEntry
-}
-
-// lookUp returns the best answer to the question with one of the keys: the
-// latest fact, or else the latest failure.
-func (t *Tape) lookUp(block uint64, pinned bool, keys ...string) (best *fact, err error) {
-	if !pinned {
-		t.mu.RLock()
-		found, ok := t.index.keyed[keys[0]]
-		t.mu.RUnlock()
-		if !ok {
-			return nil, nil
-		}
-		e, err := t.cachedEntry(int(found.record))
-		if err != nil {
-			return nil, err
-		}
-		return &fact{&e.Exchange.Answers[found.position], e}, nil
-	}
-	for _, record := range t.overlapping(&t.index.pinned, block, block, false) {
-		e, err := t.cachedEntry(record)
-		if err != nil {
-			return nil, err
-		}
-		for i := range e.Exchange.Answers {
-			switch a := &e.Exchange.Answers[i]; {
-			case a.First != block || !slices.Contains(keys, a.Key) || t.orphaned(a):
-			case a.Kind != Failed:
-				return &fact{a, e}, nil
-			case best == nil && a.Key == keys[0]:
-				best = &fact{a, e}
-			}
-		}
-	}
-	return best, nil
-}
-
-// lookUpCall returns the best answer to a call, however the recorded one named
-// its block. header says that the answer is a full block, of which the call wants less.
-func (t *Tape) lookUpCall(c Call) (best *fact, header bool, err error) {
-	block, pinned := c.block()
-	if !pinned {
-		if best, err = t.lookUp(0, false, c.key()); err != nil || best != nil && best.Kind != Failed {
-			return best, false, err
-		}
-		var orphaned bool
-		if block, pinned, orphaned = t.place(c.blockHash()); !pinned || orphaned || c.Method == "eth_getLogs" {
-			return best, false, nil
-		}
-		c = c.naming(fmt.Sprintf("%#x", block))
-	}
-	keys := []string{c.key()}
-	if header = c.Method == "eth_getBlockByNumber" && !c.wantsFullBlock(); header {
-		keys = append(keys, blockKey(block, false), blockKey(block, true))
-	}
-	found, err := t.lookUp(block, true, keys...)
-	if hash, known := t.canonicalHash(block); err == nil && known && (found == nil || found.Kind == Failed) {
-		byHash, err := t.lookUp(0, false, c.naming(hash).key())
-		if err != nil || byHash != nil && byHash.Kind != Failed {
-			return byHash, false, err
-		}
-	}
-	return cmp.Or(found, best), header && found != nil && found.Key == keys[2], err
 }

@@ -18,8 +18,11 @@ type Info struct {
 
 	Exchanges int `json:"exchanges"`
 	// Failed counts the exchanges that established nothing, rejected ones aside.
-	Failed   int            `json:"failed"`
-	Rejected int            `json:"rejected"`
+	Failed   int `json:"failed"`
+	Rejected int `json:"rejected"`
+	// Checks counts the exchanges that were set aside.
+	Checks int `json:"checks,omitempty"`
+
 	Calls    map[string]int `json:"calls"`
 	Sessions []*Session     `json:"sessions"`
 }
@@ -28,6 +31,7 @@ type Info struct {
 func (t *Tape) Info() (Info, error) {
 	info := Info{Format: Format, Hash: t.Hash(), Finished: t.Finished(), Records: t.Len(), Calls: map[string]int{}, Sessions: t.sessions}
 	info.Bytes, info.TornBytes = t.Size()
+
 	for e, err := range t.Entries() {
 		if err != nil {
 			return info, err
@@ -35,12 +39,16 @@ func (t *Tape) Info() (Info, error) {
 		if e.Exchange == nil {
 			continue
 		}
+
 		_, body := e.Sizes()
 		info.Exchanges++
 		info.WireBytes += body + int64(len(e.Request))
-		if t.Rejected(e) {
+		switch {
+		case t.Rejected(e):
 			info.Rejected++
-		} else if !slices.ContainsFunc(e.Exchange.Answers, func(a Answer) bool { return a.Kind != Failed }) {
+		case t.IsCheck(e):
+			info.Checks++
+		case !slices.ContainsFunc(e.Exchange.Answers, func(a Answer) bool { return a.Kind != Failed }):
 			info.Failed++
 		}
 		for _, call := range e.Calls() {

@@ -6,33 +6,42 @@ import (
 	"strings"
 )
 
-// These helpers take apart JSON that was found valid when it was recorded. They
-// never read out of bounds, and are several times faster than a validating parser.
+// This file takes apart JSON that was found valid when it was recorded. On other
+// text it gives nonsense, but never reads out of bounds. BenchmarkSplitLogs
+// compares it with a validating parser.
 
 // valueEnd returns the offset just past the value that starts at offset i.
 func valueEnd(data []byte, i int) int {
-	for depth := 0; i < len(data); i++ {
+	depth := 0
+	for i < len(data) {
 		switch data[i] {
 		case '"':
-			if i = stringEnd(data, i) - 1; depth == 0 {
-				return i + 1
-			}
-		case '{':
-			if n := flatLength(data[i:]); n == 0 {
+			i = stringEnd(data, i)
+		case '{', '[':
+			flat := flatLength(data[i:])
+			if flat == 0 {
 				depth++
-			} else if i += n - 1; depth == 0 {
-				return i + 1
 			}
-		case '[':
-			depth++
+			i += max(flat, 1)
 		case '}', ']':
-			if depth--; depth <= 0 {
-				return i + 1 + depth
+			if depth == 0 {
+				return i
 			}
+			depth--
+			i++
 		case ',', ' ', '\n', '\r', '\t':
 			if depth == 0 {
 				return i
 			}
+			i++
+		default:
+			// A number or a literal goes on until one of the cases above ends it.
+			i++
+			continue
+		}
+
+		if depth == 0 {
+			return i
 		}
 	}
 	return len(data)
@@ -42,10 +51,15 @@ func valueEnd(data []byte, i int) int {
 // no other object and no escape, as a log does not, and else zero. Searching for
 // single bytes is much faster than walking over them.
 func flatLength(data []byte) int {
-	end := bytes.IndexByte(data[:min(len(data), 4096)], '}')
-	if end < 0 || data[0] != '{' {
+	if data[0] != '{' {
 		return 0
 	}
+	end := bytes.IndexByte(data[:min(len(data), 4096)], '}')
+	if end < 0 {
+		return 0
+	}
+
+	// An odd number of quotes means that the brace is inside a string.
 	inside := data[1:end]
 	if bytes.IndexByte(inside, '{') >= 0 || bytes.IndexByte(inside, '\\') >= 0 || bytes.Count(inside, []byte(`"`))%2 != 0 {
 		return 0
@@ -53,6 +67,7 @@ func flatLength(data []byte) int {
 	return end + 1
 }
 
+// stringEnd returns the offset just past the string that starts at offset i.
 func stringEnd(data []byte, i int) int {
 	for {
 		n := bytes.IndexByte(data[i+1:], '"')
@@ -103,12 +118,15 @@ func member(object []byte, key string) (offset int, value []byte) {
 	if len(object) == 0 || object[0] != '{' {
 		return 0, nil
 	}
-	isKey, found := true, false
+
+	isKey := true
+	found := false
 	for offset, text := range elements(object) {
 		if found {
 			return offset, text
 		}
-		found, isKey = isKey && len(text) == len(key)+2 && string(text[1:len(text)-1]) == key, !isKey
+		found = isKey && len(text) == len(key)+2 && string(text[1:len(text)-1]) == key
+		isKey = !isKey
 	}
 	return 0, nil
 }
@@ -117,17 +135,24 @@ func member(object []byte, key string) (offset int, value []byte) {
 // number or zero. It is elements and numberAt, with a shortcut for the usual log.
 func numberedLogs(array []byte, yield func(offset int, log []byte, block uint64)) {
 	const key = `"blockNumber":"`
+	if !bytes.HasPrefix(array, []byte("[")) {
+		return
+	}
+
 	for i := skipSeparators(array, 1); i < len(array)-1; {
 		log := array[i : i+flatLength(array[i:])]
 		var block uint64
-		// Its capital is the rarest letter, as hex has none.
-		if at := bytes.IndexByte(log, 'N') - len(`"block`); at > 0 && bytes.HasPrefix(log[at:], []byte(key)) {
+
+		// The key is found by its capital N, a letter that hex does not have.
+		at := bytes.IndexByte(log, 'N') - len(`"block`)
+		if at > 0 && bytes.HasPrefix(log[at:], []byte(key)) {
 			at += len(key) - 1
 			block, _ = parseQuantity(log[at:stringEnd(log, at)])
 		} else {
 			log = array[i:max(i+1, valueEnd(array, i))]
 			block, _ = numberAt(log, "blockNumber")
 		}
+
 		yield(i, log, block)
 		i = skipSeparators(array, i+len(log))
 	}
@@ -157,3 +182,5 @@ func firstElement(array []byte) []byte {
 	}
 	return nil
 }
+
+func isNull(value []byte) bool { return string(value) == "null" }

@@ -42,6 +42,8 @@ func (r *reader) damaged(number int, offset int64, problem error) error {
 	return permanent{fmt.Errorf("%w: record %d of %s, at byte %d: %w; get a fresh copy, or record again", ErrDamaged, number, r.name, offset, problem)}
 }
 
+func (e *Entry) damaged(problem error) error { return e.reader.damaged(e.Number, e.offset, problem) }
+
 func (r *reader) readAt(dst []byte, offset int64) (int, error) {
 	n, err := r.file.ReadAt(dst, offset)
 	switch {
@@ -55,68 +57,107 @@ func (r *reader) readAt(dst []byte, offset int64) (int, error) {
 
 // entry reads the header and head of a record, checking them against the chain so far.
 func (r *reader) entry(number int, offset int64, previous [sha256.Size]byte) (*Entry, error) {
-	raw := make([]byte, headerSize)
-	n, err := r.readAt(raw, offset)
-	if start := raw[:min(n, len(magic))]; !bytes.HasPrefix(magic[:], start) && offset == 0 {
-		return nil, fmt.Errorf("%s is %w: it does not begin as a mynah tape does; check the path", r.name, ErrForeign)
-	} else if !bytes.HasPrefix(magic[:], start) {
-		return nil, r.damaged(number, offset, errors.New("no record starts there"))
-	} else if err != nil {
+	e := &Entry{Number: number, reader: r, offset: offset}
+	raw, err := e.readHeader()
+	if err != nil {
 		return nil, err
 	}
-	e := &Entry{Number: number, reader: r, offset: offset}
-	if e.header, err = parseHeader(raw); err != nil {
-		return nil, r.damaged(number, offset, err)
-	}
+
 	frame := make([]byte, e.header.HeadSize)
 	if _, err := r.readAt(frame, offset+headerSize); err != nil {
 		return nil, err
 	}
-	if e.header.link(previous, frame) != e.header.Chain {
-		return nil, r.damaged(number, offset, errors.New("the hash chain breaks"))
+	if link(previous, raw, frame) != e.header.Chain {
+		return nil, e.damaged(errors.New("the hash chain breaks"))
 	}
-	head, err := expand(nil, frame, e.header.HeadLen)
-	if err == nil {
-		head, e.Request, _ = bytes.Cut(head, []byte("\n"))
-		err = json.Unmarshal(head, &e.Record)
-	}
-	if err == nil {
-		err = e.checkAnswers()
-	}
-	if err != nil {
-		return nil, r.damaged(number, offset, err)
+
+	if err := e.parseHead(frame); err != nil {
+		return nil, e.damaged(err)
 	}
 	return e, nil
 }
 
+// readHeader fills in the entry's header, and returns its bytes.
+func (e *Entry) readHeader() ([]byte, error) {
+	raw := make([]byte, headerSize)
+	n, err := e.reader.readAt(raw, e.offset)
+
+	// Even a header that is cut off must begin as headers do.
+	beginsRight := bytes.HasPrefix(magic[:], raw[:min(n, len(magic))])
+	switch {
+	case !beginsRight && e.offset == 0:
+		return nil, fmt.Errorf("%s is %w: it does not begin as a mynah tape does; check the path", e.reader.name, ErrForeign)
+	case !beginsRight:
+		return nil, e.damaged(errors.New("no record starts there"))
+	case err != nil:
+		return nil, err
+	}
+
+	e.header, err = parseHeader(raw)
+	if err != nil {
+		return nil, e.damaged(err)
+	}
+	return raw, nil
+}
+
+func (e *Entry) parseHead(frame []byte) error {
+	head, err := expand(nil, frame, e.header.HeadLen)
+	if err != nil {
+		return err
+	}
+
+	var line []byte
+	line, e.Request, _ = bytes.Cut(head, []byte("\n"))
+	if err := json.Unmarshal(line, &e.Record); err != nil {
+		return err
+	}
+	return e.checkAnswers()
+}
+
+// checkAnswers makes it safe to slice the body by the index, whoever wrote that.
 func (e *Entry) checkAnswers() error {
 	if e.Exchange == nil {
 		return nil
 	}
+
+	_, size := e.Sizes()
 	for _, a := range e.Exchange.Answers {
-		if _, size := e.Sizes(); a.Call < 0 || a.Start < 0 || a.End < a.Start || a.End == a.Start && a.Kind != Body || int64(a.End) > size || a.Last < a.First {
+		inBody := 0 <= a.Start && a.Start <= a.End && int64(a.End) <= size
+		hasText := a.End > a.Start || a.Kind == Body
+		if !inBody || !hasText || a.Call < 0 || a.Last < a.First {
 			return errors.New("its index points outside it")
 		}
 	}
 	return nil
 }
 
+var errBodyHash = errors.New("its body does not match its hash")
+
+// readBodyFrame fills a buffer of the right size with the compressed body, and checks its hash.
+func (e *Entry) readBodyFrame(frame []byte) error {
+	_, err := e.reader.readAt(frame, e.offset+e.header.bodyOffset())
+	switch {
+	case errors.Is(err, errTorn):
+		return e.damaged(err)
+	case err != nil:
+		return err
+	case sha256.Sum256(frame) != e.header.BodyHash:
+		return e.damaged(errBodyHash)
+	}
+	return nil
+}
+
 // body reads and checks a record's body, into dst if that has room.
 func (e *Entry) body(dst []byte) ([]byte, error) {
-	r := e.reader
 	frame := spareFrames.get(int(e.header.BodySize))[:e.header.BodySize]
 	defer spareFrames.put(frame)
-	if _, err := r.readAt(frame, e.offset+headerSize+int64(e.header.HeadSize)); errors.Is(err, errTorn) {
-		return nil, r.damaged(e.Number, e.offset, err)
-	} else if err != nil {
+	if err := e.readBodyFrame(frame); err != nil {
 		return nil, err
 	}
-	if sha256.Sum256(frame) != e.header.BodyHash {
-		return nil, r.damaged(e.Number, e.offset, errors.New("its body does not match its hash"))
-	}
+
 	body, err := expand(dst, frame, e.header.BodyLen)
 	if err != nil {
-		return nil, r.damaged(e.Number, e.offset, err)
+		return nil, e.damaged(err)
 	}
 	return body, nil
 }

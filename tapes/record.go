@@ -1,10 +1,3 @@
-// Package tapes records HTTP exchanges with Ethereum nodes and IPFS gateways,
-// and replays them with no network.
-//
-// A [Recorder] is an http.RoundTripper that appends to a tape. [Tape.Replayer]
-// answers any request that the recorded facts cover, and [Session.Exact]
-// repeats one recorded run, failures included. The package depends on no other
-// part of mynah. docs/tape-format.md specifies the file.
 package tapes
 
 import (
@@ -48,6 +41,9 @@ type Begin struct {
 	Settings json.RawMessage `json:"settings,omitempty"`
 }
 
+// isIndexers tells the indexer's sessions from those that record another program.
+func (b *Begin) isIndexers() bool { return b.Nest != "" }
+
 // Range is the blocks, inclusive, that the tape will cover once its session has succeeded.
 type Range struct {
 	From uint64 `json:"from_block"`
@@ -86,6 +82,9 @@ type Exchange struct {
 type Reject struct {
 	Exchange uint64 `json:"exchange"`
 	Reason   string `json:"reason"`
+	// Check says that nothing was wrong with the exchange: it was only set aside,
+	// because its purpose was to check another answer.
+	Check bool `json:"check,omitempty"`
 }
 
 // End closes a session. Error is empty if the session succeeded.

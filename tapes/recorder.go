@@ -40,9 +40,9 @@ type Recorder struct {
 	tape    *Tape
 	started time.Time
 	lastID  atomic.Uint64
-	// ownRequests says that the session is the indexer's, which puts no key into
-	// a request's body and rejects every document that it cannot prove.
-	ownRequests bool
+	// ownSession says that the session is the indexer's, which puts no key into
+	// a request's body and rejects every answer that it does not believe.
+	ownSession bool
 
 	mu     sync.Mutex
 	end    int64
@@ -135,7 +135,7 @@ func (r *Recorder) Begin(begin Begin, files map[string]string) error {
 	}
 
 	r.started = time.Now()
-	r.ownRequests = begin.Nest != ""
+	r.ownSession = begin.isIndexers()
 	begin.Time = r.started.UTC()
 	begin.Settings = r.Secrets.maskCertain(begin.Settings)
 	return r.write(Record{Begin: &begin}, nil, r.encodeFiles(files))
@@ -263,8 +263,8 @@ func (r *Recorder) appendFrames(header frameHeader, head, bodyFrame []byte) erro
 	headFrame, headLen := compress(nil, head)
 	header.HeadLen = headLen
 	header.HeadSize = uint32(len(headFrame))
-	header.Chain = header.link(r.chain, headFrame)
-	header.CRC = header.checksum()
+	header.Chain = link(r.chain, header.bytes(), headFrame)
+	header.CRC = checksum(header.bytes())
 
 	if _, err := r.file.WriteAt(append(header.bytes(), headFrame...), r.end); err != nil {
 		return err

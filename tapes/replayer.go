@@ -2,35 +2,45 @@ package tapes
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Replayer is an http.RoundTripper that answers from a tape's facts, whatever
 // the URL, the ids, the batching or the way a range of logs is divided.
 type Replayer struct {
-	tape *Tape
 	// Lacking makes a recorded error about particular blocks count as a miss,
 	// for a caller that can go and ask again.
 	Lacking bool
-	// Serving suits a client that expects a node: a miss is that call's JSON-RPC error.
+	// Serving suits a client that expects a node. A miss is that call's JSON-RPC
+	// error, and more is worked out from the facts, such as a transaction by its hash.
 	Serving bool
 	// Latency delays every answer. With RecordedLatency, so does the time that
 	// the slowest of the exchanges behind it took.
 	Latency         time.Duration
 	RecordedLatency bool
+
+	tape *Tape
+	// era is set by Seek, and polls by ReplayPolls.
+	era   atomic.Pointer[era]
+	polls *polls
 }
 
 // Replayer returns a transport that replays the tape by content.
 func (t *Tape) Replayer() *Replayer { return &Replayer{tape: t} }
 
-// missCode is JSON-RPC's "resource not found".
-const missCode = -32001
+const (
+	// MissCode is the code of the JSON-RPC error for a miss: "resource not found".
+	MissCode = -32001
+	// limitCode is "limit exceeded".
+	limitCode = -32005
+)
 
 // Miss is the error for a request that the tape cannot answer.
 type Miss struct {
@@ -53,24 +63,37 @@ func (*Miss) Miss() bool { return true }
 // Permanent says that asking again cannot help.
 func (*Miss) Permanent() bool { return true }
 
+// maxRequest leaves room in a record's head for the index of the answers.
+const maxRequest = MaxHead / 2
+
 func readRequest(request *http.Request) ([]byte, error) {
 	if request.Body == nil {
 		return nil, nil
 	}
 	defer request.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(request.Body, MaxHead/2+1))
-	if len(body) > MaxHead/2 {
-		return nil, permanent{fmt.Errorf("the request is larger than the limit of %d MiB", MaxHead/2>>20)}
+
+	body, err := io.ReadAll(io.LimitReader(request.Body, maxRequest+1))
+	if len(body) > maxRequest {
+		return nil, permanent{fmt.Errorf("the request is larger than the limit of %d MiB", maxRequest>>20)}
 	}
 	return body, err
 }
 
 func respond(request *http.Request, status int, header http.Header, body io.ReadCloser) *http.Response {
 	return &http.Response{
-		Status: fmt.Sprintf("%d %s", status, http.StatusText(status)), StatusCode: status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: header, Body: body, ContentLength: -1, Request: request,
+		Status:        fmt.Sprintf("%d %s", status, http.StatusText(status)),
+		StatusCode:    status,
+		Proto:         "HTTP/1.1",
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		Header:        header,
+		Body:          body,
+		ContentLength: -1,
+		Request:       request,
 	}
 }
+
+func encode(value any) string { return string(must(json.Marshal(value))) }
 
 // RoundTrip answers the request, or fails with a *Miss.
 func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -78,46 +101,26 @@ func (r *Replayer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	calls, isBatch, err := ParseCalls(body)
-	if !isRPC(calls, err) {
-		return r.wholeBody(request, body)
+	a := answerer{
+		replayer: r,
+		facts:    facts{tape: r.tape, era: r.era.Load()},
+		out:      &stream{held: lease{tape: r.tape}},
 	}
-	out, miss := &stream{lease: lease{tape: r.tape}}, &Miss{}
-	for i, c := range calls {
-		opening := ""
-		if i > 0 {
-			opening = ","
-		} else if isBatch {
-			opening = "["
-		}
-		if len(c.ID) == 0 {
-			c.ID = []byte("null")
-		}
-		out.add(fmt.Sprintf(`%s{"jsonrpc":"2.0","id":%s,`, opening, c.ID))
-		lacking, err := r.answer(c, out)
-		if err != nil {
-			return nil, err
-		}
-		if lacking != nil && r.Serving {
-			out.add(fmt.Sprintf(`"error":{"code":%d,"message":%s}`, missCode, must(json.Marshal(r.missing(lacking).Error()))))
-		} else {
-			miss.Calls = append(miss.Calls, lacking...)
-		}
-		out.add("}")
-	}
-	if len(miss.Calls) > 0 {
-		return nil, r.missing(miss.Calls)
-	}
-	if isBatch {
-		out.add("]")
-	}
-	return r.deliver(request, http.Header{"Content-Type": {"application/json"}}, out)
-}
 
-func (r *Replayer) deliver(request *http.Request, header http.Header, out *stream) (*http.Response, error) {
+	header := http.Header{"Content-Type": {"application/json"}}
+	calls, isBatch, err := ParseCalls(body)
+	if isRPC(calls, err) {
+		err = a.answerCalls(calls, isBatch)
+	} else {
+		header, err = a.answerDocument(request, body)
+	}
+	if err != nil {
+		return nil, err
+	}
+
 	delay := r.Latency
 	if r.RecordedLatency {
-		delay += out.took
+		delay += a.out.took
 	}
 	if delay > 0 {
 		select {
@@ -126,113 +129,227 @@ func (r *Replayer) deliver(request *http.Request, header http.Header, out *strea
 			return nil, request.Context().Err()
 		}
 	}
-	return respond(request, http.StatusOK, header, out), nil
+	return respond(request, http.StatusOK, header, a.out), nil
 }
 
-func (r *Replayer) missing(calls []Call) *Miss {
-	r.tape.mu.RLock()
-	defer r.tape.mu.RUnlock()
-	return &Miss{calls, r.tape.Coverage()}
+// answerer puts together the answer to one request.
+type answerer struct {
+	replayer *Replayer
+	facts    facts
+	out      *stream
 }
 
-// wholeBody answers a request that is not JSON-RPC with the latest answer to the same one.
-func (r *Replayer) wholeBody(request *http.Request, body []byte) (*http.Response, error) {
+func (a answerer) miss(calls []Call) *Miss {
+	t := a.facts.tape
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return &Miss{Calls: calls, Coverage: t.Coverage()}
+}
+
+// answerDocument answers a request that is not JSON-RPC with the latest answer to the same one.
+func (a answerer) answerDocument(request *http.Request, body []byte) (http.Header, error) {
 	path := gatewayPath(request.URL)
-	found, err := r.tape.lookUp(0, false, hashKey(path, string(body)))
+	found, err := a.facts.byKey(hashKey(path, string(body)))
 	if err != nil {
 		return nil, err
-	} else if found == nil {
-		return nil, r.missing([]Call{{Method: request.Method, Params: append([]byte(path), body...)}})
 	}
-	out := &stream{lease: lease{tape: r.tape}}
-	out.addLater(func() ([][]byte, error) {
-		text, err := out.text(found)
-		return [][]byte{text}, err
-	})
-	out.took = found.entry.Exchange.Took
-	return r.deliver(request, found.entry.Exchange.httpHeader(), out)
+	if found == nil {
+		return nil, a.miss([]Call{{Method: request.Method, Params: append([]byte(path), body...)}})
+	}
+
+	a.out.addText(found, nil)
+	return found.entry.Exchange.httpHeader(), nil
 }
 
-// answer adds a call's result or error to out, or returns the calls that the tape lacks.
-func (r *Replayer) answer(c Call, out *stream) (lacking []Call, err error) {
-	f, isLogs := c.logFilter()
-	var found *fact
-	var header bool
-	if !isLogs || f.hash != "" || r.Serving {
-		if found, header, err = r.tape.lookUpCall(c); err != nil {
-			return nil, err
+func (a answerer) answerCalls(calls []Call, isBatch bool) error {
+	opening := ""
+	if isBatch {
+		opening = "["
+	}
+
+	var missed []Call
+	for _, c := range calls {
+		if len(c.ID) == 0 {
+			c.ID = []byte("null")
 		}
-	}
-	number, placed, orphaned := r.tape.place(f.hash)
-	if placed {
-		f.from, f.to = number, number
-	}
-	if lacking = []Call{c}; isLogs && (f.hash == "" || placed && !orphaned && (found == nil || found.Kind == Failed)) {
-		if lacking, err = r.answerLogs(f, out, found == nil); err != nil || lacking == nil {
-			return nil, err
-		} else if found, _, err = r.tape.lookUpCall(c); err != nil {
-			return nil, err
+		a.out.add(fmt.Sprintf(`%s{"jsonrpc":"2.0","id":%s,`, opening, c.ID))
+		opening = ","
+
+		lacking, err := a.answer(c)
+		if err != nil {
+			return err
 		}
+		if lacking != nil && a.replayer.Serving {
+			a.out.addError(MissCode, a.miss(lacking).Error())
+		} else {
+			missed = append(missed, lacking...)
+		}
+		a.out.add("}")
 	}
-	_, pinned := c.block()
-	r.tape.mu.RLock()
-	head := r.tape.index.head
-	r.tape.mu.RUnlock()
-	switch {
-	case c.Method == "eth_blockNumber" && (head > 0 || found != nil && found.Kind == Head): // spares reading the logs that came with it
-		out.add(fmt.Sprintf(`"result":"%#x"`, max(head, cmp.Or(found, &fact{Answer: &Answer{}}).First)))
+
+	if len(missed) > 0 {
+		return a.miss(missed)
+	}
+	if isBatch {
+		a.out.add("]")
+	}
+	return nil
+}
+
+// answer adds a call's result or error to the stream, or returns the calls that the tape lacks.
+func (a answerer) answer(c Call) (lacking []Call, err error) {
+	if done, err := a.answerPoll(c); done || err != nil {
+		return nil, err
+	}
+	if f, isLogs := c.logFilter(); isLogs {
+		return a.answerLogs(c, f)
+	}
+
+	found, err := a.facts.lookUp(c)
+	if err != nil {
+		return nil, err
+	}
+	if c.Method == "eth_blockNumber" && a.answerHead(found) {
 		return nil, nil
-	case found == nil || found.Kind == Failed && r.Lacking && (pinned || isLogs):
-		return lacking, nil
-	case found.IsError:
-		out.add(`"error":`)
-	default:
-		out.add(`"result":`)
 	}
-	out.took = max(out.took, found.entry.Exchange.Took)
-	out.addLater(func() ([][]byte, error) {
-		text, err := out.text(found)
-		if header {
-			text = withoutBodies(text)
-		}
-		return [][]byte{text}, err
-	})
+	if found.isGood() {
+		a.addAnswer(c, found)
+		return nil, nil
+	}
+	if done, err := a.derive(c, found); done || err != nil {
+		return nil, err
+	}
+
+	_, pinned := c.block()
+	if found == nil || a.replayer.Lacking && pinned {
+		return []Call{c}, nil
+	}
+	a.addAnswer(c, found)
 	return nil, nil
+}
+
+func (a answerer) addAnswer(c Call, found *fact) {
+	if found.Kind == Block && found.Key == blockKey(found.First, true) && !c.wantsFullBlock() {
+		a.out.addMember(found, withoutBodies)
+	} else {
+		a.out.addMember(found, nil)
+	}
+}
+
+// answerHead gives the highest head on the tape. It takes the number from the
+// index, which spares reading the logs that came in the same batch.
+func (a answerer) answerHead(found *fact) bool {
+	t := a.facts.tape
+	t.mu.RLock()
+	head := t.index.head
+	t.mu.RUnlock()
+
+	switch {
+	case found != nil && found.Kind == Head:
+		head = max(head, found.First)
+	case head == 0:
+		return false
+	}
+	a.out.addResult(quantity(head))
+	return true
+}
+
+func (a answerer) answerLogs(c Call, f logFilter) (lacking []Call, err error) {
+	// This finds an answer to the very same call, which for a range can only be a failure.
+	// A replay seldom needs one, and the key of a long filter is costly.
+	lookUpSame := sync.OnceValues(func() (*fact, error) { return a.facts.lookUp(c) })
+
+	mayNarrow := true
+	if f.hash != "" || a.replayer.Serving {
+		same, err := lookUpSame()
+		if err != nil {
+			return nil, err
+		}
+		if same.isGood() {
+			a.out.addMember(same, nullAsEmpty)
+			return nil, nil
+		}
+		// A client that expects a node gets the refusal that it got before, in the node's own words.
+		mayNarrow = same == nil
+	}
+
+	lacking = []Call{c}
+	placed, err := a.placeFilter(&f)
+	if err != nil {
+		return nil, err
+	}
+	if placed {
+		lacking, err = a.answerRange(f, mayNarrow)
+		if lacking == nil {
+			return nil, err
+		}
+	}
+
+	same, err := lookUpSame()
+	if same == nil || a.replayer.Lacking {
+		return lacking, err
+	}
+	a.out.addMember(same, nil)
+	return nil, nil
+}
+
+// placeFilter gives a filter by hash the number of its block, if that is canonical.
+func (a answerer) placeFilter(f *logFilter) (placed bool, err error) {
+	if f.hash == "" {
+		return true, nil
+	}
+	number, placed, err := a.canonicalNumber(f.hash)
+	f.from, f.to = number, number
+	return placed, err
+}
+
+func (a answerer) answerRange(f logFilter, mayNarrow bool) (lacking []Call, err error) {
+	plan, err := a.facts.planLogs(f)
+	if err != nil {
+		return nil, err
+	}
+	if plan.boundary != nil && mayNarrow {
+		a.out.addError(limitCode, fmt.Sprintf("block range is too large for this tape. Try with this block range [%#x, %#x].", f.from, *plan.boundary))
+		return nil, nil
+	}
+
+	for _, part := range plan.lacking {
+		lacking = append(lacking, part.call())
+	}
+	if lacking == nil {
+		a.addLogs(plan.stretches, f.selection)
+	}
+	return lacking, nil
 }
 
 var comma = []byte(",")
 
-func (r *Replayer) answerLogs(f logFilter, out *stream, mayNarrow bool) (lacking []Call, err error) {
-	plan, err := r.tape.planLogs(f)
-	switch {
-	case err != nil:
-		return nil, err
-	case plan.boundary != nil && mayNarrow:
-		out.add(fmt.Sprintf(`"error":{"code":-32005,"message":"block range is too large for this tape. Try with this block range [%#x, %#x]."}`, f.from, *plan.boundary))
-		return nil, nil
-	case plan.lacking != nil:
-		for _, part := range plan.lacking {
-			lacking = append(lacking, part.call())
-		}
-		return lacking, nil
-	}
-	out.add(`"result":[`)
+func (a answerer) addLogs(stretches []stretch, wanted selection) {
+	a.out.add(`"result":[`)
 	started := false
-	for _, s := range plan.stretches {
-		out.took = max(out.took, s.sources[0].entry.Exchange.Took)
-		out.addLater(func() (chunks [][]byte, err error) {
-			runs, err := out.serve(s, f.selection)
+	for _, s := range stretches {
+		a.out.drawsOn(&s.sources[0].fact)
+		a.out.addLater(func() ([][]byte, error) {
+			runs, err := a.out.held.serve(s, wanted)
+			var chunks [][]byte
 			for _, run := range runs {
 				if started {
 					chunks = append(chunks, comma)
 				}
-				chunks, started = append(chunks, run), true
+				chunks = append(chunks, run)
+				started = true
 			}
 			return chunks, err
 		})
 	}
-	out.add("]")
-	return nil, nil
+	a.out.add("]")
+}
+
+func nullAsEmpty(logs []byte) []byte {
+	if isNull(logs) {
+		return []byte("[]")
+	}
+	return logs
 }
 
 // withoutBodies turns a block with transactions into one with their hashes.
@@ -247,5 +364,8 @@ func withoutBodies(block []byte) []byte {
 	if hashes == nil {
 		return block
 	}
-	return slices.Concat(block[:offset+1], bytes.Join(hashes, comma), block[offset+len(transactions)-1:])
+
+	openingBracket := offset
+	closingBracket := offset + len(transactions) - 1
+	return slices.Concat(block[:openingBracket+1], bytes.Join(hashes, comma), block[closingBracket:])
 }

@@ -2,14 +2,16 @@ package tapes
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"slices"
 )
 
 // A power loss can leave holes of zeros in what had not been synced, with whole
-// records behind them. Such a tape counts as cut off at its first hole.
+// records behind them. Such a tape counts as cut off at its first hole. A hole
+// in what had been synced is damage.
+//
+// An end or a beginning shows that all before it was synced. A checkpoint is
+// written before its own sync, so it shows that only for the checkpoint before it.
 
 const sectorSize = 512
 
@@ -17,21 +19,28 @@ const sectorSize = 512
 // damage is what scanning it has found. Bodies that may not have been synced are checked now.
 func (t *Tape) lostFrom(size int64, damage error) (offset int64, lost bool) {
 	p := t.last()
-	if damage != nil && (p.end == size || errors.Is(damage, ErrForeign) && p.end > 0 || !p.hasHole(p.end, size) || p.syncedAfter(p.end, size)) {
-		return 0, false
+	if damage != nil {
+		isNewerFormat := errors.Is(damage, ErrForeign) && p.end > 0
+		if p.end == size || isNewerFormat || !p.hasHole(p.end, size) || p.syncedAfter(p.end, size) {
+			return 0, false
+		}
+		offset = p.end
+		lost = true
 	}
-	offset, lost = p.end, damage != nil
-	// A checkpoint is written before its sync, so it shows only that the one before it is durable.
-	for number, checkpoints := len(t.records), 0; number > 0 && checkpoints < 2 && t.parts[t.records[number-1].part] == p; number-- {
+
+	checkpoints := 0
+	for number := len(t.records); number > 0 && checkpoints < 2 && t.parts[t.records[number-1].part] == p; number-- {
 		e, err := t.entryAt(number)
 		if err != nil || e.End != nil {
 			break
-		} else if e.Checkpoint != nil {
+		}
+		if e.Checkpoint != nil {
 			checkpoints++
 		}
-		frame := make([]byte, e.header.BodySize)
-		if _, err := p.readAt(frame, e.offset+headerSize+int64(e.header.HeadSize)); err == nil && sha256.Sum256(frame) != e.header.BodyHash && p.hasHole(e.offset, size) {
-			offset, lost = e.offset, true
+
+		if errors.Is(e.readBodyFrame(make([]byte, e.header.BodySize)), errBodyHash) && p.hasHole(e.offset, size) {
+			offset = e.offset
+			lost = true
 		}
 		if e.Begin != nil {
 			break
@@ -40,57 +49,70 @@ func (t *Tape) lostFrom(size int64, damage error) (offset int64, lost bool) {
 	return offset, lost
 }
 
-// hasHole reports whether the record at an offset has a sector of zeros, or zeros from where one of its writes began to a sector's end.
+// hasHole reports whether the record at an offset has a sector of zeros, or
+// zeros from where one of its two writes began to the end of that sector.
 func (p *part) hasHole(offset, size int64) bool {
-	raw := make([]byte, headerSize)
-	starts, end := []int64{offset}, offset+headerSize
-	if _, err := p.readAt(raw, offset); err == nil {
-		if h, err := parseHeader(raw); err == nil {
-			starts, end = append(starts, end+int64(h.HeadSize)), offset+h.size()
-		}
+	starts := []int64{offset}
+	end := offset + headerSize
+
+	e := &Entry{reader: &p.reader, offset: offset}
+	if _, err := e.readHeader(); err == nil {
+		starts = append(starts, offset+e.header.bodyOffset())
+		end = offset + e.header.size()
 	}
 	for sector := offset - offset%sectorSize + sectorSize; sector < end; sector += sectorSize {
 		starts = append(starts, sector)
 	}
+
+	return slices.ContainsFunc(starts, func(start int64) bool { return start < min(end, size) && p.isZeroFrom(start) })
+}
+
+// isZeroFrom reports whether a sector holds only zeros from an offset on.
+func (p *part) isZeroFrom(start int64) bool {
 	var sector, zeros [sectorSize]byte
-	return slices.ContainsFunc(starts, func(start int64) bool {
-		n, _ := p.readAt(sector[:sectorSize-start%sectorSize], start) // what cannot be read is no hole
-		return start < min(end, size) && n > 0 && bytes.Equal(sector[:n], zeros[:n]) && (n >= 8 || start%sectorSize != 0)
-	})
+	n, _ := p.readAt(sector[:sectorSize-start%sectorSize], start) // What cannot be read is no hole.
+
+	// A file may end in a few honest zeros at the start of a sector.
+	isLongEnough := n >= 8 || n > 0 && start%sectorSize != 0
+	return isLongEnough && bytes.Equal(sector[:n], zeros[:n])
 }
 
 // syncedAfter reports whether some later record shows that an offset had been synced.
 func (p *part) syncedAfter(offset, size int64) bool {
-	chunk, checkpoints := make([]byte, 1<<20), 0
+	chunk := make([]byte, 1<<20)
+	checkpoints := 0
 	for at := offset + 1; at < size; {
-		n, _ := p.readAt(chunk, at)
+		n, _ := p.readAt(chunk, at) // What cannot be read shows nothing.
 		found := bytes.Index(chunk[:n], magic[:])
 		if found < 0 {
+			// The chunks overlap, in case a record begins at the end of this one.
 			at += int64(max(n-len(magic), len(magic)))
 			continue
 		}
+
 		at += int64(found)
 		r := p.looseRecord(at)
 		if r.Checkpoint != nil {
 			checkpoints++
 		}
-		if at++; r.End != nil || r.Begin != nil || checkpoints == 2 {
+		if r.End != nil || r.Begin != nil || checkpoints == 2 {
 			return true
 		}
+		at++
 	}
 	return false
 }
 
 // looseRecord reads a head without its chain. It is empty if there is none.
-func (p *part) looseRecord(offset int64) (r Record) {
-	raw := make([]byte, headerSize)
-	_, _ = p.readAt(raw, offset) // then the header fails its checksum
-	if h, err := parseHeader(raw); err == nil {
-		frame := make([]byte, h.HeadSize)
-		_, _ = p.readAt(frame, offset+headerSize)
-		head, _ := expand(nil, frame, h.HeadLen)
-		head, _, _ = bytes.Cut(head, []byte("\n"))
-		_ = json.Unmarshal(head, &r)
+func (p *part) looseRecord(offset int64) Record {
+	e := &Entry{reader: &p.reader, offset: offset}
+	if _, err := e.readHeader(); err != nil {
+		return Record{}
 	}
-	return r
+
+	frame := make([]byte, e.header.HeadSize)
+	if _, err := p.readAt(frame, offset+headerSize); err != nil || e.parseHead(frame) != nil {
+		return Record{}
+	}
+	return e.Record
 }

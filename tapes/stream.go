@@ -8,10 +8,12 @@ import (
 // stream is an answer that is put together as it is read, so that one which
 // spans many records never has more than a few of them in memory.
 type stream struct {
-	lease
+	// held keeps the bodies that the current chunks point into.
+	held   lease
 	parts  []func() ([][]byte, error)
 	chunks [][]byte
-	took   time.Duration
+	// took is the longest that any of the exchanges behind the answer took.
+	took time.Duration
 }
 
 func (s *stream) add(text string) {
@@ -21,29 +23,74 @@ func (s *stream) add(text string) {
 // addLater adds text that may lie in bodies of the stream's lease.
 func (s *stream) addLater(part func() ([][]byte, error)) { s.parts = append(s.parts, part) }
 
-func (s *stream) Read(p []byte) (n int, err error) {
+// addText adds what a fact points at. edit, if it is not nil, picks from that or changes it.
+func (s *stream) addText(f *fact, edit func([]byte) []byte) {
+	s.drawsOn(f)
+	s.addLater(func() ([][]byte, error) {
+		text, err := s.held.text(f)
+		if edit != nil {
+			text = edit(text)
+		}
+		return [][]byte{text}, err
+	})
+}
+
+// addMember adds a fact as the result or the error of a reply.
+func (s *stream) addMember(f *fact, edit func([]byte) []byte) {
+	if f.IsError {
+		s.add(`"error":`)
+	} else {
+		s.add(`"result":`)
+	}
+	s.addText(f, edit)
+}
+
+func (s *stream) addResult(value any) { s.add(`"result":` + encode(value)) }
+
+func (s *stream) addError(code int, message string) {
+	s.add(`"error":` + encode(map[string]any{"code": code, "message": message}))
+}
+
+func (s *stream) drawsOn(f *fact) { s.took = max(s.took, f.entry.Exchange.Took) }
+
+func (s *stream) Read(p []byte) (int, error) {
+	n := 0
 	for n < len(p) {
-		if len(s.chunks) > 0 {
-			copied := copy(p[n:], s.chunks[0])
-			if n, s.chunks[0] = n+copied, s.chunks[0][copied:]; len(s.chunks[0]) == 0 {
-				s.chunks = s.chunks[1:]
+		if len(s.chunks) == 0 {
+			if err := s.nextPart(); err != nil {
+				return n, err
 			}
 			continue
 		}
-		if s.release(); len(s.parts) == 0 {
-			return n, io.EOF
+
+		copied := copy(p[n:], s.chunks[0])
+		n += copied
+		s.chunks[0] = s.chunks[0][copied:]
+		if len(s.chunks[0]) == 0 {
+			s.chunks = s.chunks[1:]
 		}
-		chunks, err := s.parts[0]()
-		if err != nil {
-			return n, err
-		}
-		s.parts, s.chunks = s.parts[1:], chunks
 	}
 	return n, nil
 }
 
+func (s *stream) nextPart() error {
+	s.held.release()
+	if len(s.parts) == 0 {
+		return io.EOF
+	}
+
+	chunks, err := s.parts[0]()
+	if err != nil {
+		return err
+	}
+	s.parts = s.parts[1:]
+	s.chunks = chunks
+	return nil
+}
+
 func (s *stream) Close() error {
-	s.parts, s.chunks = nil, nil
-	s.release()
+	s.parts = nil
+	s.chunks = nil
+	s.held.release()
 	return nil
 }

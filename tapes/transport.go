@@ -99,17 +99,28 @@ func keptHeaders(header http.Header, secrets *Secrets) map[string]string {
 	return kept
 }
 
-// Reject marks a response of this recorder's transport as no fact.
-// An error is kept, and returned by whatever is written next.
+// Reject marks a response of this recorder's transport as no fact. It needs only
+// the response's header. An error is kept, and returned by whatever is written next.
 func (r *Recorder) Reject(response *http.Response, reason string) {
+	if c, ok := response.Body.(*capture); ok {
+		c.rejected = true
+	}
+	r.disown(response, Reject{Reason: r.Secrets.maskString(reason)})
+}
+
+// SetAside is Reject for a response that is not wrong, but served only to check
+// another. A replay never answers from it, so a check cannot change a row.
+func (r *Recorder) SetAside(response *http.Response) {
+	r.disown(response, Reject{Reason: "it only checks another answer", Check: true})
+}
+
+func (r *Recorder) disown(response *http.Response, reject Reject) {
 	id, err := strconv.ParseUint(response.Header.Get(exchangeHeader), 10, 64)
 	if err != nil {
 		return
 	}
-	if c, ok := response.Body.(*capture); ok {
-		c.rejected = true
-	}
-	_ = r.write(Record{Reject: &Reject{Exchange: id, Reason: r.Secrets.maskString(reason)}}, nil, nil)
+	reject.Exchange = id
+	_ = r.write(Record{Reject: &reject}, nil, nil)
 }
 
 // capture is a response body that keeps what is read from it.
@@ -188,14 +199,14 @@ func (c *capture) write() error {
 
 	c.maskBody(body)
 	request := c.maskedRequest()
-	c.exchange.Answers = indexAnswers(&c.exchange, request, body)
+	c.exchange.Answers = indexAnswers(&c.exchange, request, body, c.recorder.ownSession)
 	return c.recorder.write(Record{Exchange: &c.exchange}, request, body)
 }
 
 // maskedRequest returns the request's body for the tape. A replay finds an answer
 // by its request, so only a key that another program has put there is masked.
 func (c *capture) maskedRequest() []byte {
-	if c.recorder.ownRequests {
+	if c.recorder.ownSession {
 		return c.request
 	}
 	return c.recorder.Secrets.maskCertain(bytes.Clone(c.request))
@@ -214,7 +225,7 @@ func (c *capture) maskBody(body []byte) {
 		_, _ = io.ReadFull(masked, body)
 	case c.rejected || c.exchange.Error != "":
 		secrets.Mask(body)
-	case !c.recorder.ownRequests && !c.fromGateway:
+	case !c.recorder.ownSession && !c.fromGateway:
 		// The indexer proves a document or rejects it. Another program may have taken an error page for one.
 		secrets.maskCertain(body)
 	}

@@ -18,11 +18,19 @@ func (t *Tape) Verify() error {
 			return err
 		}
 
-		if e.Exchange != nil && !slices.EqualFunc(e.Exchange.Answers, indexAnswers(e.Exchange, e.Request, body), sameAnswer) {
-			return e.reader.damaged(e.Number, e.offset, errors.New("its index does not describe its body"))
+		if e.Exchange != nil && !e.describes(body) {
+			return e.damaged(errors.New("its index does not describe its body"))
 		}
 	}
 	return nil
+}
+
+// describes reports whether an exchange's index follows from its request and body.
+// A recorder may or may not have taken null for an empty list of logs.
+func (e *Entry) describes(body []byte) bool {
+	return slices.ContainsFunc([]bool{false, true}, func(nullIsEmpty bool) bool {
+		return slices.EqualFunc(e.Exchange.Answers, indexAnswers(e.Exchange, e.Request, body, nullIsEmpty), sameAnswer)
+	})
 }
 
 // sameAnswer leaves out whether an error counts as a revert. That is the
