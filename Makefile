@@ -24,7 +24,7 @@ test-fleet bench-fleet: export PATH := $(PATH):$(CURDIR)/.tools/bin
 test-fleet bench-fleet: export MYNAH_FLEET := 1
 test-fleet bench-fleet: export MYNAH_REQUIRE_PROGRAMS := 1
 test-fleet: programs
-	go test -count 1 -timeout 30m ./harness/internal/fleet
+	go test -count 1 -timeout 30m ./harness/internal/fleet ./harness/internal/store
 
 lint:
 	go vet ./...

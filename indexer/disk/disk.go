@@ -73,13 +73,13 @@ func Replace(files vfs.FS, path string, data []byte) error {
 // AbandonReplace durably removes what a Replace of the path left behind in a crash.
 func AbandonReplace(files vfs.FS, path string) error {
 	err := files.Remove(temporaryPath(path))
+	if err == nil {
+		err = SyncDir(files, files.PathDir(path))
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	return SyncDir(files, files.PathDir(path))
+	return err
 }
 
 func temporaryPath(path string) string { return path + ".tmp" }

@@ -84,7 +84,7 @@ func TestLeftoversOfACrashAtAnyWriteAreCleared(t *testing.T) {
 	for i, files := range crashes {
 		// Some recoveries are themselves interrupted.
 		var again []*vfs.MemFS
-		if i%7 == 0 {
+		if i < 60 || i%7 == 0 {
 			Check(t, reopen(crashing(files, []int{50}, &again), n))
 		}
 		for j, files := range append(again, files) {

@@ -127,5 +127,7 @@ func BenchmarkZstd(b *testing.B) {
 		_, ours := segment.LayoutOf(table.Fields[table.Index(name)])
 		b.Run(name, func(b *testing.B) { race(b, column(name, ours), column(name, segment.CompressGeneral)) })
 	}
-	b.Run("sampling", func(b *testing.B) { race(b, column("value", segment.CompressAmounts), column("value", segment.CompressRandom)) })
+	b.Run("sampling", func(b *testing.B) {
+		race(b, column("value", segment.CompressAmounts), column("value", segment.CompressRandom))
+	})
 }

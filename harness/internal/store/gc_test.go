@@ -13,9 +13,8 @@ import (
 
 func TestALostManifestDoesNotMakeGarbageOfTheDataset(t *testing.T) {
 	ctx := t.Context()
-	endpoint, client := StartS3(t)
-	Check(t, client.MakeBucket(ctx, "lost", minio.MakeBucketOptions{}))
-	s := Must(Open("s3://lost/dataset?endpoint=" + endpoint))(t)
+	endpoint, _ := StartS3(t)
+	s := Must(Open("s3://" + Bucket + "/lost?endpoint=" + endpoint))(t)
 
 	const file = "segments/token__transfer/0000000000-0000000009-0123abcd.parquet"
 	for _, name := range []string{file, indexName([]byte("a manifest"))} {
