@@ -13,6 +13,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/lookup"
+	"github.com/mynah-indexer/mynah/harness/internal/node"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
 	"github.com/mynah-indexer/mynah/harness/internal/simtape"
@@ -92,6 +93,7 @@ var badInputs = []matcher{
 	is(hot.ErrNewer, hot.ErrForeign),
 	is(ingest.ErrSettings, ingest.ErrNotFinal),
 	is(lookup.ErrNotVerified),
+	is(node.ErrNothingToPlay),
 	is(parity.ErrInput),
 	is(query.ErrStatement),
 	is(revision.ErrUnknown),

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/build"
+	"github.com/mynah-indexer/mynah/harness/internal/node"
 	"github.com/mynah-indexer/mynah/indexer/api"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -61,12 +62,12 @@ func (c *tapeProxyCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	node, nodeErr := onlyURL(nodes, "rpc")
+	endpoint, endpointErr := onlyURL(nodes, "rpc")
 	gateway, gatewayErr := onlyURL(c.endpoints.gatewayURLs(c.app), "ipfs")
-	if err := errors.Join(nodeErr, gatewayErr); err != nil {
+	if err := errors.Join(endpointErr, gatewayErr); err != nil {
 		return err
 	}
-	if (node == nil && gateway == nil) || !api.IsLoopback(c.address) {
+	if (endpoint == nil && gateway == nil) || !api.IsLoopback(c.address) {
 		return usagef("give --rpc or --ipfs, and a loopback address to --listen")
 	}
 
@@ -79,7 +80,7 @@ func (c *tapeProxyCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	proxy := tapes.Handler(tapes.Proxy{Node: node, Gateway: gateway, Next: recorder.Transport(c.app.network.Transport())})
+	proxy := tapes.Handler(tapes.Proxy{Node: endpoint, Gateway: gateway, Next: recorder.Transport(c.app.network.Transport())})
 
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
@@ -117,16 +118,18 @@ type tapeServeCommand struct {
 	latency latency
 	trouble troubleFlags
 	seed    uint64
+	play    time.Duration
 	address string
 }
 
 func newTapeServeCommand(a *app) *cobra.Command {
 	c := &tapeServeCommand{app: a, seed: 1}
 	cmd := &cobra.Command{
-		Use:     "serve TAPE",
-		Short:   "Replay a tape as a JSON-RPC node and an IPFS gateway",
-		Long:    "Answer any request that the tape's facts cover. Any other gets a JSON-RPC error, with code -32001, that says what the tape lacks.",
-		Example: "  mynah tape serve other.tape --latency 50ms --faults throttled,reset",
+		Use:   "serve TAPE",
+		Short: "Replay a tape as a JSON-RPC node and an IPFS gateway",
+		Long: `Answer, over HTTP and WebSocket, any request that follows from the tape. Any other gets a JSON-RPC error, with code -32001, that says what the tape lacks.
+The head is the tape's last block. With --play it starts where the recording did, and goes through the recorded heads and reorgs.`,
+		Example: "  mynah tape serve other.tape --latency 50ms --faults throttled,reset\n  mynah tape serve tapes --play 200ms",
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,
 	}
@@ -134,11 +137,16 @@ func newTapeServeCommand(a *app) *cobra.Command {
 	c.latency.add(cmd)
 	c.trouble.add(cmd)
 	numberFlag(cmd, &c.seed, "seed", "decides which requests meet a fault")
+	cmd.Flags().DurationVar(&c.play, "play", 0, "move the head on this often, from the first request (default: it stands still)")
 	listenFlag(cmd, &c.address, "127.0.0.1:8545")
 	return cmd
 }
 
 func (c *tapeServeCommand) run(cmd *cobra.Command, args []string) error {
+	if c.play < 0 {
+		return usagef("--play must be a time above zero, such as 200ms")
+	}
+
 	tape, err := tapes.Open(args[0])
 	if err != nil {
 		return err
@@ -148,13 +156,24 @@ func (c *tapeServeCommand) run(cmd *cobra.Command, args []string) error {
 	replayer := tape.Replayer()
 	replayer.Latency = c.latency.fixed
 	replayer.RecordedLatency = c.latency.recorded
-	replayer.Serving = true
+	served, err := node.ServeTape(cmd.Context(), tape, replayer)
+	if err != nil {
+		return err
+	}
 
-	provider, err := c.trouble.wrap(replayer, c.seed)
+	provider, err := c.trouble.wrap(served.Node, c.seed)
 	if err != nil {
 		return err
 	}
 	provider.Stall = 10 * time.Minute
+	handler := served.Node.Handler(provider)
 
-	return c.app.serveNode(cmd.Context(), c.address, "serving "+args[0], tapes.Handler(provider))
+	if c.play > 0 {
+		player, err := served.Rewind()
+		if err != nil {
+			return err
+		}
+		handler = player.Play(cmd.Context(), c.play, handler)
+	}
+	return c.app.serveNode(cmd.Context(), c.address, "serving "+args[0], handler)
 }
