@@ -22,7 +22,11 @@ type Plain struct {
 }
 
 // Refusal is the error of a Plain call that was answered with no result, or with null.
-type Refusal struct{ Failure *Failure }
+type Refusal struct {
+	Failure *Failure
+	// Null says that a single call was answered with null, and no error.
+	Null bool
+}
 
 func (r *Refusal) Error() string { return r.Failure.Words }
 
@@ -71,9 +75,14 @@ func (p Plain) Batch(ctx context.Context, method string, params ...json.RawMessa
 	results, refusal := plainResults(text, len(calls))
 	if results == nil || response.StatusCode != http.StatusOK {
 		answer := Answer{Method: method, Status: response.StatusCode, Header: response.Header, Error: refusal}
-		return nil, &Refusal{Failure: Classify(answer)}
+		return nil, &Refusal{Failure: Classify(answer), Null: response.StatusCode == http.StatusOK && isNullResult(refusal)}
 	}
 	return results, nil
+}
+
+func isNullResult(text []byte) bool {
+	var reply struct{ Result json.RawMessage }
+	return json.Unmarshal(text, &reply) == nil && string(reply.Result) == "null"
 }
 
 // post uses the transport without an http.Client, whose errors would quote the URL and so its key.
