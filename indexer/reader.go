@@ -28,7 +28,7 @@ type Reader struct {
 }
 
 // OpenReader opens the dataset in the folder dir, which must hold at least one block.
-// The nest may be nil; the reader then has only the sealed rows, and no views or entities.
+// The nest may be nil; the reader then has no views or entities, and needs a sealed block.
 func OpenReader(dir string, n *nest.Nest) (*Reader, error) {
 	source := snapshot.New(vfs.Default, dir, n)
 	snap, err := source.Take(context.Background())

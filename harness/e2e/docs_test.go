@@ -34,7 +34,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 	start := t.TempDir()
 	for _, page := range pages(t) {
 		script := ShellBlocks(t, page)
-		if script == "" || filepath.Base(page) == "scaling.md" { // the fleet's tests run that
+		if script == "" || slices.Contains([]string{"mirror.md", "scaling.md"}, filepath.Base(page)) { // Their own packages' tests have the servers for those.
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {

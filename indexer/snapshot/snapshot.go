@@ -31,13 +31,8 @@ var errOutOfStep = errors.New("the hot store is out of step with the segments; r
 
 // join fits the hot rows to the sealed ones. It returns noManifest if there are neither.
 func (s *Snapshot) join(noManifest error) error {
-	identity := s.source.identity
-	if s.Sealed != nil {
-		identity = s.Sealed.Nest
-	}
-
 	// A hot store may be left over from an abandoned dataset.
-	if s.Hot != nil && !s.Hot.BelongsTo(identity) {
+	if s.Hot != nil && !s.Hot.BelongsTo(s.NestIdentity()) {
 		s.Release()
 		s.Hot = nil
 	}
@@ -71,6 +66,14 @@ func (s *Snapshot) join(noManifest error) error {
 		s.Schemas = s.Sealed.Schemas()
 	}
 	return nil
+}
+
+// NestIdentity is the hash of the nest's settings that decide the dataset's rows.
+func (s *Snapshot) NestIdentity() string {
+	if s.Sealed != nil {
+		return s.Sealed.Nest
+	}
+	return s.source.identity
 }
 
 // Release ends the snapshot.

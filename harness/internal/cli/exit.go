@@ -13,6 +13,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/lookup"
+	"github.com/mynah-indexer/mynah/harness/internal/mirror"
 	"github.com/mynah-indexer/mynah/harness/internal/node"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
@@ -20,6 +21,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/splice"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
@@ -92,8 +94,10 @@ var badInputs = []matcher{
 	is(endpoint.ErrHeader, endpoint.ErrSeveralHosts),
 	is(hot.ErrNewer, hot.ErrForeign),
 	is(ingest.ErrSettings, ingest.ErrNotFinal),
+	is(indexer.ErrNoTable),
 	is(lookup.ErrNotVerified),
 	is(node.ErrNothingToPlay),
+	is(mirror.ErrConfig, mirror.ErrForeignSchema, mirror.ErrOtherData),
 	is(parity.ErrInput),
 	is(query.ErrStatement),
 	is(revision.ErrUnknown),

@@ -8,6 +8,7 @@ import (
 	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
+	"github.com/mynah-indexer/mynah/harness/internal/mirror"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
 	"github.com/mynah-indexer/mynah/indexer/hot"
@@ -32,6 +33,9 @@ var hints = []hint{
 	{matches: is(gate.ErrNoFile), advice: "write one with `mynah gate --init TAPE`"},
 
 	{matches: is(endpoint.ErrSeveralHosts), advice: "in the place of --rpc-header, give each its own with MYNAH_HEADER_1='URL Name: value' and so on"},
+
+	{matches: is(mirror.ErrForeignSchema), advice: "name another with --schema"},
+	{matches: is(mirror.ErrOtherData), advice: "name another with --schema, or copy everything again with --rebuild"},
 
 	{matches: is(publish.ErrTooLarge), advice: "raise --max-size"},
 

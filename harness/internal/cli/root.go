@@ -107,6 +107,7 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 		newDoctorCommand(a),
 		newGateCommand(a),
 		newInitCommand(a),
+		newMirrorCommand(a),
 		newParityCommand(a),
 		newRewindCommand(a),
 		newRunCommand(a),

@@ -22,6 +22,7 @@ type serverFlags struct {
 	access  accessFlags
 	sql     limitFlags
 	memory  uint64
+	origins []string
 	options api.Options
 }
 
@@ -40,6 +41,7 @@ func (f *serverFlags) add(cmd *cobra.Command) {
 	flags.Var((*size)(&f.memory), "max-memory", "how much memory the command may use")
 	flags.IntVar(&f.options.Slots, "sql-slots", 2, "how many statements run at once")
 	flags.DurationVar(&f.options.SlotWait, "max-wait", time.Second, "how long a request may wait for its turn before a 503")
+	flags.StringSliceVar(&f.origins, "allow-origin", nil, "let web pages from this `origin`, such as https://app.example.org, read answers; repeatable, and * allows all")
 }
 
 // configure reads the token, and divides the memory between SQL and indexing.
@@ -51,6 +53,14 @@ func (f *serverFlags) configure(a *app, n *nest.Nest, indexing *ingest.Settings)
 	}
 	if f.options.Slots < 1 || f.options.Slots > 64 {
 		return usagef("--sql-slots must be from 1 to 64")
+	}
+
+	for _, text := range f.origins {
+		origin, err := api.ParseOrigin(text)
+		if err != nil {
+			return usagef("--allow-origin: %w", err)
+		}
+		f.options.Origins = append(f.options.Origins, origin)
 	}
 
 	plan, err := live.PlanMemory(f.memory, n, indexing, f.options.Slots)

@@ -141,6 +141,9 @@ func (f *Feed) begin(snap *snapshot.Snapshot, revisions int) (*stepper, error) {
 	}
 
 	start, err := resolve(f.cursor, snap, revisions)
+
+	// The consumer may drop its copy of an entity that it no longer asks for, so the cursor forgets it.
+	start.entities = slices.DeleteFunc(start.entities, func(e entityPosition) bool { return !slices.Contains(f.names, e.name) })
 	s.state = state{position: start}
 	return s, err
 }
