@@ -126,12 +126,16 @@ func ParseOrigin(text string) (string, error) {
 		return "", fmt.Errorf("%.100q is no origin: that is a scheme, one host and perhaps a port, such as https://app.example.org", text)
 	}
 
-	host, err := idna.ToASCII(parsed.Host)
+	port := ""
+	if parsed.Port() != "" {
+		port = ":" + parsed.Port()
+	}
+	host, err := idna.ToASCII(strings.TrimSuffix(parsed.Host, port))
 	if err != nil {
 		return "", fmt.Errorf("%.100q is no origin: %w", text, err)
 	}
 	defaultPorts := map[string]string{"http": ":80", "https": ":443"}
-	origin := parsed.Scheme + "://" + strings.TrimSuffix(host, defaultPorts[parsed.Scheme])
+	origin := parsed.Scheme + "://" + strings.TrimSuffix(host+port, defaultPorts[parsed.Scheme])
 
 	// Browsers name no path, so allowing one would allow more than was asked for.
 	if parsed.Path != "" || parsed.RawQuery != "" || parsed.Fragment != "" || parsed.User != nil {
