@@ -43,7 +43,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: mynah/go.mod
+          go-version: 1.26.x
+          check-latest: true
           cache-dependency-path: mynah/go.sum
       - name: Judge the gates
         working-directory: mynah
