@@ -182,7 +182,8 @@ func (f forgery) edit(t Failer, kind string) forge.Edit {
 
 func TestNoForgeryPassesAnAudit(t *testing.T) {
 	t.Parallel()
-	const blocks, forgeries = 6, 1100
+	const blocks = 6
+	forgeries := QuickOrFull(330, 1100)
 	chain := sim.New(sim.Config{Seed: 3, Workload: sim.Everything, Blocks: blocks, Events: 12, Pairs: 2})
 	files := chain.Nest("")
 	files["nest.toml"] = regexp.MustCompile(`(?s)\[\[calls]].*\[\[ipfs]]`).ReplaceAllString(files["nest.toml"], "[[ipfs]]")
@@ -212,7 +213,7 @@ func TestNoForgeryPassesAnAudit(t *testing.T) {
 			caught[kind]++
 		}
 	}
-	if t.Log(caught); len(caught) < len(kinds) || slices.Min(slices.Collect(maps.Values(caught))) < 10 {
+	if t.Log(caught); len(caught) < len(kinds) || slices.Min(slices.Collect(maps.Values(caught))) < forgeries/110 {
 		t.Error("too few forgeries of some kind changed a row")
 	}
 }

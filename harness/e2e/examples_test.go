@@ -25,7 +25,7 @@ func runExample(t *testing.T, name string, edit *strings.Replacer) (dir, output 
 func rewrite(t Failer, file, old, replacement string) {
 	text := string(ReadFile(t, file))
 	if !strings.Contains(text, old) {
-		panic(file + " lacks " + old)
+		t.Fatalf("%s lacks %s", file, old)
 	}
 	Check(t, os.WriteFile(file, []byte(strings.ReplaceAll(text, old, replacement)), 0o644))
 }
@@ -41,10 +41,7 @@ func TestExamplesRunAsTheirReadmesSay(t *testing.T) {
 
 func TestADayOfQoSMatchesItsReference(t *testing.T) {
 	t.Parallel()
-	scale := "--scale 0.02"
-	if os.Getenv("MYNAH_FULL_SIZE") != "" {
-		scale = "--scale 1"
-	}
+	scale := QuickOrFull("--scale 0.02", "--scale 1")
 	dir, out := runExample(t, "qos", strings.NewReplacer("--scale 0.05", scale))
 	if t.Log(out[strings.LastIndex(out, "parity (")+1:]); !strings.Contains(out, "PASS    parity with indexer_days") {
 		t.Fatal(out)

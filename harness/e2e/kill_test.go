@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"syscall"
 	"testing"
@@ -148,10 +147,7 @@ func killFollowers(v *victim) {
 
 func TestKilledRecordingsLoseNothing(t *testing.T) {
 	t.Parallel()
-	wanted := 5
-	if os.Getenv("MYNAH_FULL_SIZE") != "" {
-		wanted = 100
-	}
+	wanted := QuickOrFull(5, 100)
 	for name, c := range map[string]struct {
 		head uint64
 		kill func(*victim)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,8 +22,15 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
+// rapidFlags guards rapid's settings, which are global. A check reads them before it first calls its property.
+var rapidFlags sync.Mutex
+
 // seeded makes a property test quick and repeatable, unless flags say otherwise.
 func seeded(t *testing.T, checks int, property func(*rapid.T)) {
+	rapidFlags.Lock()
+	release := sync.OnceFunc(rapidFlags.Unlock)
+	defer release()
+
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": checks} {
@@ -30,7 +38,11 @@ func seeded(t *testing.T, checks int, property func(*rapid.T)) {
 			Check(t, flag.Lookup(name).Value.Set(fmt.Sprint(value)))
 		}
 	}
-	rapid.Check(t, property)
+
+	rapid.Check(t, func(t *rapid.T) {
+		release()
+		property(t)
+	})
 }
 
 func pick[T any](t *rapid.T, label string, values ...T) T {
@@ -62,7 +74,7 @@ func drawPool(t *rapid.T, honest http.RoundTripper) (endpoints []string, pool Tr
 func TestNothingButNestAndRangeDecidesTheBytes(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	seeded(t, 40, func(t *rapid.T) {
+	seeded(t, QuickOrFull(15, 40), func(t *rapid.T) {
 		blocks := rapid.Uint64Range(20, 90).Draw(t, "blocks")
 		chain := sim.New(sim.Config{
 			Seed: rapid.Uint64().Draw(t, "chain"), Workload: pick(t, "workload", sim.Everything, sim.Mixed, sim.ERC20, sim.Uniswap), Blocks: blocks,

@@ -50,11 +50,12 @@ func TestVerifyPathsNamesAPlantedDifference(t *testing.T) {
 	}
 }
 
-func TestAHundredThousandChildren(t *testing.T) {
+func TestAFactoryWithVeryManyChildren(t *testing.T) {
 	t.Parallel()
-	chain := sim.New(sim.Config{Seed: 9, Workload: sim.Uniswap, Blocks: 1000, Events: 5000, Pairs: 100_000})
+	blocks := QuickOrFull[uint64](50, 1000)
+	chain := sim.New(sim.Config{Seed: 9, Workload: sim.Uniswap, Blocks: blocks, Events: 5 * blocks, Pairs: 100 * blocks})
 	o, tape := liveRun(simNest(t, chain, ""), sim.Node{Chain: chain}), newTape(t, t.TempDir())
-	if result := Must(record(t, background, o, tape))(t); result.Tables["factory__pair_created"] != 100_000 || result.Tables["pair__sync"] != 105_000 {
+	if result := Must(record(t, background, o, tape))(t); result.Tables["factory__pair_created"] != chain.Pairs || result.Tables["pair__sync"] != chain.Pairs+chain.Events {
 		t.Fatal(result.Tables)
 	}
 	Check(t, chain.CheckDataset(Must(segment.Open(o.FS, data))(t)))
@@ -119,7 +120,8 @@ func TestAnUnfinishedTapeGivesRightRowsAsFarAsItGoes(t *testing.T) {
 	o.Settings.Window, o.Settings.Path = 7, ingest.Direct
 	Must(record(t, background, o, tape))(t)
 	whole, reached := ReadFile(t, tape), map[string]uint64{}
-	for size := len(whole) % 331; size < len(whole); size += 331 {
+	step := QuickOrFull(662, 331)
+	for size := (len(whole) - 331) % step; size < len(whole); size += step {
 		Check(t, os.WriteFile(tape, whole[:size], 0o644))
 		if Must(verify.Tape(tape))(t).Status != reports.Unclear {
 			t.Fatalf("cut at %d: not reported", size)

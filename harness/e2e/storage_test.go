@@ -81,8 +81,8 @@ func TestPowerLossAtAnyWrite(t *testing.T) {
 			o.Settings.To = to
 			Must(live.Backfill(background, o))(t)
 		}
-		for i, crash := range crashes {
-			o.FS, o.Settings.Path = crash, ingest.Paths[i%3]
+		for i := 0; i < len(crashes); i += QuickOrFull(2, 1) {
+			o.FS, o.Settings.Path = crashes[i], ingest.Paths[i%3]
 			intact(t, fmt.Sprintf("%s, write %d", path, i), o, want)
 		}
 		if len(crashes) < 50 {

@@ -108,7 +108,7 @@ func backfill(t *testing.T, chain *sim.Chain, files nest.Bundle, limits faulty.L
 // token is one token with 294,278 transfers in the last tenth of 22.2 million blocks.
 func token(limits faulty.Limits) func(*testing.T) cost {
 	return func(t *testing.T) cost {
-		if os.Getenv("MYNAH_FULL_SIZE") == "" {
+		if !FullSize() {
 			t.Skip("MYNAH_FULL_SIZE is not set")
 		}
 		chain := sparse(sim.Config{Workload: sim.ERC20, Blocks: 22_200_000, Quiet: 19_980_000, Events: 294_278})
