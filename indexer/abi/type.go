@@ -1,11 +1,8 @@
-// Package abi reads contract ABI files into types and signatures.
-//
-// It does not use go-ethereum's abi package, which is the independent
-// reference that the indexer's output is checked against.
 package abi
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -15,6 +12,7 @@ import (
 // Kind is the family of an ABI type.
 type Kind uint8
 
+// The kinds up to FixedBytes take one word, and those up to String hold no other value.
 const (
 	Uint Kind = iota
 	Int
@@ -28,11 +26,17 @@ const (
 	Tuple
 )
 
+// WordSize is the unit of the ABI's encoding, in bytes.
+const WordSize = 32
+
 // Limits on a type, far above what compilers emit.
 const (
 	maxDepth    = 32
 	maxHeadSize = 16 << 20
+	maxDecimals = 80
 )
+
+var errTooDeep = fmt.Errorf("a type is nested more than %d deep", maxDepth)
 
 // Type is an ABI type.
 type Type struct {
@@ -41,12 +45,18 @@ type Type struct {
 	Size int
 	// Decimals is above zero for a fixed-point number, whose Kind is Uint or Int.
 	Decimals int
-	Elem     *Type
-	Fields   []Param
-	Dynamic  bool
-	// HeadSize is the bytes that the type takes where it stands: 32 if it is dynamic.
+	// Elem is the type of the elements of an Array or a Slice.
+	Elem *Type
+	// Fields are those of a Tuple. Keyed says that its JSON is an object and not an array.
+	Fields []Param
+	Keyed  bool
+	// Dynamic says that a value lies behind an offset.
+	Dynamic bool
+	// HeadSize is the bytes that a value takes where it stands: one word if it is dynamic.
 	HeadSize int
-	name     string
+
+	name   string
+	defect error
 }
 
 // String returns the type as it is spelled in a signature.
@@ -55,6 +65,23 @@ func (t *Type) String() string { return t.name }
 // IsWord reports whether a value is a single word, and so is kept whole in a topic.
 func (t *Type) IsWord() bool { return t.Kind <= FixedBytes }
 
+// Innermost returns the type inside any number of arrays: address for address[][2].
+func (t *Type) Innermost() *Type {
+	for t.Elem != nil {
+		t = t.Elem
+	}
+	return t
+}
+
+// RepeatsFieldName reports whether the type is a tuple whose fields all have names, two of them the same.
+func (t *Type) RepeatsFieldName() bool {
+	names := map[string]bool{}
+	for _, field := range t.Fields {
+		names[field.Name] = true
+	}
+	return !names[""] && len(names) < len(t.Fields)
+}
+
 // Param is a parameter or a tuple's field.
 type Param struct {
 	Name    string
@@ -62,21 +89,30 @@ type Param struct {
 	Indexed bool
 }
 
+// TypeList spells the parameters' types as a signature does, in parentheses.
+func TypeList(params []Param) string {
+	names := make([]string, len(params))
+	for i, p := range params {
+		names[i] = p.Type.name
+	}
+	return "(" + strings.Join(names, ",") + ")"
+}
+
 type paramJSON struct {
 	Name       string      `json:"name"`
 	Type       string      `json:"type"`
-	Indexed    bool        `json:"indexed"`
-	Components []paramJSON `json:"components"`
+	Indexed    bool        `json:"indexed,omitempty"`
+	Components []paramJSON `json:"components,omitempty"`
 }
 
-func parseParams(list []paramJSON, depth int) ([]Param, error) {
+func (p parser) parseParams(list []paramJSON, depth int) ([]Param, error) {
 	params := make([]Param, len(list))
-	for i, p := range list {
-		t, err := parseType(p.Type, p.Components, depth)
+	for i, raw := range list {
+		t, err := p.parseType(raw.Type, raw.Components, depth)
 		if err != nil {
 			return nil, err
 		}
-		params[i] = Param{Name: p.Name, Type: t, Indexed: p.Indexed}
+		params[i] = Param{Name: raw.Name, Type: t, Indexed: raw.Indexed}
 	}
 	return params, nil
 }
@@ -86,36 +122,28 @@ var (
 	scalarPattern = regexp.MustCompile(`^([a-z]+?)(\d{1,3})?(?:x(\d{1,2}))?$`)
 )
 
-func parseType(name string, components []paramJSON, depth int) (*Type, error) {
+func (p parser) parseType(name string, components []paramJSON, depth int) (*Type, error) {
 	if depth > maxDepth {
-		return nil, fmt.Errorf("a type is nested more than %d deep", maxDepth)
+		return nil, errTooDeep
 	}
+
 	var t *Type
-	if m := arrayPattern.FindStringSubmatch(name); m != nil {
-		elem, err := parseType(m[1], components, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		t = &Type{Kind: Slice, Elem: elem, Dynamic: true, name: elem.name + "[" + m[2] + "]"}
-		if m[2] != "" {
-			t.Size, _ = strconv.Atoi(m[2]) // the pattern admits only digits
-			t.Kind, t.Dynamic, t.HeadSize = Array, elem.Dynamic, t.Size*elem.HeadSize
-		}
-	} else if name == "tuple" {
-		fields, err := parseParams(components, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		t = &Type{Kind: Tuple, Fields: fields, name: typeList(fields)}
-		for _, f := range fields {
-			t.Dynamic = t.Dynamic || f.Type.Dynamic
-			t.HeadSize += f.Type.HeadSize
-		}
-	} else if t = parseScalar(name); t == nil {
-		return nil, fmt.Errorf("%q is not an ABI type", name)
+	var err error
+	array := arrayPattern.FindStringSubmatch(name)
+	switch {
+	case array != nil:
+		t, err = p.parseArray(array[1], array[2], components, depth)
+	case name == "tuple":
+		t, err = p.parseTuple(components, depth)
+	default:
+		t, err = parseScalar(name)
 	}
+	if err != nil {
+		return nil, err
+	}
+
 	if t.Dynamic || t.IsWord() {
-		t.HeadSize = 32
+		t.HeadSize = WordSize
 	}
 	if t.HeadSize > maxHeadSize {
 		return nil, fmt.Errorf("type %s takes more than %d MiB", name, maxHeadSize>>20)
@@ -123,44 +151,100 @@ func parseType(name string, components []paramJSON, depth int) (*Type, error) {
 	return t, nil
 }
 
-func parseScalar(name string) *Type {
-	switch name {
-	case "address":
-		return &Type{Kind: Address, name: name}
-	case "bool":
-		return &Type{Kind: Bool, name: name}
-	case "string":
-		return &Type{Kind: String, Dynamic: true, name: name}
-	case "bytes":
-		return &Type{Kind: Bytes, Dynamic: true, name: name}
-	case "function":
-		return &Type{Kind: FixedBytes, Size: 24, name: name}
+func (p parser) parseArray(element, length string, components []paramJSON, depth int) (*Type, error) {
+	elem, err := p.parseType(element, components, depth+1)
+	if err != nil {
+		return nil, err
 	}
-	aliases := map[string]string{"uint": "uint256", "int": "int256", "byte": "bytes1", "fixed": "fixed128x18", "ufixed": "ufixed128x18"}
-	name = cmp.Or(aliases[name], name)
-	m := scalarPattern.FindStringSubmatch(name)
-	if m == nil {
-		return nil
+
+	t := &Type{Kind: Slice, Elem: elem, Dynamic: true, name: elem.name + "[" + length + "]", defect: elem.defect}
+	if length == "" {
+		return t, nil
 	}
-	t := &Type{name: name}
-	t.Size, _ = strconv.Atoi(m[2]) // absent is zero, which is refused below
-	t.Decimals, _ = strconv.Atoi(m[3])
-	kind, known := map[string]Kind{"uint": Uint, "int": Int, "ufixed": Uint, "fixed": Int, "bytes": FixedBytes}[m[1]]
-	t.Kind = kind
-	sizeOK := t.Size%8 == 0 && t.Size <= 256
-	if kind == FixedBytes {
-		sizeOK = t.Size <= 32
+
+	t.Kind = Array
+	t.Size, _ = strconv.Atoi(length) // The pattern admits only digits.
+	t.Dynamic = elem.Dynamic
+	t.HeadSize = t.Size * elem.HeadSize
+	if length[0] == '0' {
+		t.defect = notAType(t.name)
 	}
-	if !known || t.Size == 0 || !sizeOK || t.Decimals > 80 || strings.HasSuffix(m[1], "fixed") != (t.Decimals > 0) {
-		return nil
-	}
-	return t
+	return t, nil
 }
 
-func typeList(params []Param) string {
-	names := make([]string, len(params))
-	for i, p := range params {
-		names[i] = p.Type.name
+func (p parser) parseTuple(components []paramJSON, depth int) (*Type, error) {
+	fields, err := p.parseParams(components, depth+1)
+	if err != nil {
+		return nil, err
 	}
-	return "(" + strings.Join(names, ",") + ")"
+
+	t := &Type{Kind: Tuple, Fields: fields, Keyed: true, name: TypeList(fields), defect: Defect(fields)}
+	for _, field := range fields {
+		t.Keyed = t.Keyed && field.Name != ""
+		t.Dynamic = t.Dynamic || field.Type.Dynamic
+		t.HeadSize += field.Type.HeadSize
+	}
+
+	if t.RepeatsFieldName() && !p.version1 {
+		t.Keyed = false
+	}
+	// Tron's nodes serve ABIs without the components of tuples.
+	if len(fields) == 0 {
+		t.Keyed = false
+		t.defect = errors.New("a tuple has no components")
+	}
+	return t, nil
 }
+
+var (
+	typeAliases = map[string]string{"uint": "uint256", "int": "int256", "byte": "bytes1", "fixed": "fixed128x18", "ufixed": "ufixed128x18"}
+	sizedKinds  = map[string]Kind{"uint": Uint, "int": Int, "ufixed": Uint, "fixed": Int, "bytes": FixedBytes}
+)
+
+func parseScalar(name string) (*Type, error) {
+	switch name {
+	case "address":
+		return &Type{Kind: Address, name: name}, nil
+	case "bool":
+		return &Type{Kind: Bool, name: name}, nil
+	case "string":
+		return &Type{Kind: String, Dynamic: true, name: name}, nil
+	case "bytes":
+		return &Type{Kind: Bytes, Dynamic: true, name: name}, nil
+	case "function":
+		// It is an address followed by a selector.
+		return &Type{Kind: FixedBytes, Size: 24, name: name}, nil
+	}
+	return parseSized(cmp.Or(typeAliases[name], name))
+}
+
+// parseSized reads a type with a size in its name, such as uint64, bytes4 or fixed128x18.
+func parseSized(name string) (*Type, error) {
+	match := scalarPattern.FindStringSubmatch(name)
+	if match == nil {
+		return nil, notAType(name)
+	}
+	family := match[1]
+	kind, known := sizedKinds[family]
+
+	// A number that is missing reads as zero.
+	t := &Type{Kind: kind, name: name}
+	t.Size, _ = strconv.Atoi(match[2])
+	t.Decimals, _ = strconv.Atoi(match[3])
+
+	sizeFits := t.Size%8 == 0 && t.Size <= 8*WordSize
+	if kind == FixedBytes {
+		sizeFits = t.Size <= WordSize
+	}
+	decimalsFit := t.Decimals <= maxDecimals && strings.HasSuffix(family, "fixed") == (t.Decimals > 0)
+	if !known || t.Size == 0 || !sizeFits || !decimalsFit {
+		return nil, notAType(name)
+	}
+
+	if strings.HasPrefix(match[2], "0") || strings.HasPrefix(match[3], "0") {
+		t.defect = notAType(name)
+	}
+	return t, nil
+}
+
+func notAType(name string) error { return fmt.Errorf("%.80q is not an ABI type", name) }

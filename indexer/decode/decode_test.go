@@ -66,6 +66,7 @@ func expected(t *abi.Type, value any) any {
 }
 
 func TestEventVectors(t *testing.T) {
+	t.Parallel()
 	type vector struct {
 		Name, Interface  string
 		Data             hexutil.Bytes
@@ -95,6 +96,7 @@ func TestEventVectors(t *testing.T) {
 }
 
 func TestValueVectors(t *testing.T) {
+	t.Parallel()
 	type vector struct {
 		Name, Type string
 		Value      any
@@ -125,6 +127,7 @@ func words(text string) (data []byte) {
 }
 
 func TestIrregularData(t *testing.T) {
+	t.Parallel()
 	ones := strings.Repeat("ff", 32)
 	for _, c := range []struct{ types, data, want string }{
 		{"address", ones, "[0x" + ones[:40] + "] {true false}"},
@@ -170,6 +173,7 @@ func plain(value any) any {
 }
 
 func TestCalldataVectors(t *testing.T) {
+	t.Parallel()
 	type vector struct {
 		Name, Types, Values, NormalizedValues string
 		Result                                hexutil.Bytes

@@ -28,6 +28,7 @@ func typedRows(t rows.Type, content string) string {
 }
 
 func TestADocumentFitsWholeOrIsRefused(t *testing.T) {
+	t.Parallel()
 	address := strings.Repeat("aB", 20)
 	for _, c := range []struct {
 		rows.Type
@@ -52,6 +53,7 @@ func TestADocumentFitsWholeOrIsRefused(t *testing.T) {
 }
 
 func TestEditedDocumentsReadAsTheStandardLibraryReadsThem(t *testing.T) {
+	t.Parallel()
 	const clean, marks = `[{"a":1,"v":"x"},{"a":[2,{}],"v":"y\n"}, {"v" : "z","a":true},{"a":-1.5,"v":null}]`, "{}[]\",: \n\\v1\x00"
 	random, valid := rand.New(rand.NewPCG(1, 1)), 0
 	misfits := func(object map[string]any) bool {

@@ -8,93 +8,87 @@ import (
 
 // Events decodes logs into a nest's event tables. It is safe for concurrent use.
 type Events struct {
-	nest   *nest.Nest
-	routes map[evm.Hash]*routes
+	nest    *nest.Nest
+	byTopic map[evm.Hash]*routes
 }
 
 // NewEvents compiles the decoders of a nest's events.
 func NewEvents(n *nest.Nest, family Family) *Events {
-	e := &Events{nest: n, routes: map[evm.Hash]*routes{}}
+	e := &Events{nest: n, byTopic: map[evm.Hash]*routes{}}
 	for _, s := range n.Sources {
 		for _, event := range s.Events {
-			if e.routes[event.ID] == nil {
-				e.routes[event.ID] = &routes{}
-			}
-			e.routes[event.ID].add(newRoute(n, family, s, event))
+			addRoute(e.byTopic, event.ID, newRoute(n, family, s, event))
 		}
 	}
 	return e
 }
 
-// router finds the tables of logs in turn. Neighbours are often alike, which spares the lookups.
+// router finds the routes of logs in turn. Neighbours are often alike, which spares the lookups.
 type router struct {
-	*Events
+	byTopic map[evm.Hash]*routes
 	last    *evm.Log
 	matches []*route
 }
 
+// route returns the routes for a log's emitter and first topic. Their filters are still to be applied.
 func (r *router) route(log *evm.Log) []*route {
-	if last := r.last; last == nil || last.Block != log.Block || last.Address != log.Address || last.Topics[0] != log.Topics[0] {
-		r.matches = r.routes[log.Topics[0]].matching(r.matches[:0], &log.Address, log.Block)
-	}
+	last := r.last
 	r.last = log
+	if last == nil || last.Block != log.Block || last.Address != log.Address || last.Topics[0] != log.Topics[0] {
+		r.matches = r.byTopic[log.Topics[0]].matching(r.matches[:0], &log.Address, log.Block)
+	}
 	return r.matches
 }
 
 // Wanted filters logs, in place, down to those that belong in some table, be it only logs_raw.
 func (e *Events) Wanted(logs []evm.Log) []evm.Log {
-	r := router{Events: e}
-	return evm.KeepLogs(logs, func(log *evm.Log) bool { return len(r.route(log)) > 0 })
-}
-
-// Tally counts what was irregular in the decoded data.
-type Tally struct {
-	Raw            int
-	DirtyAddresses int
-	// TooLarge says that decoding stopped, because the batch had passed MaxBatch.
-	TooLarge bool
-
-	unmeasured int
-}
-
-// MaxBatch bounds the rows of a window, which many tables and offsets that repeat could multiply without end.
-const MaxBatch = 256 << 20
-
-// overflows notes an input that is about to be decoded, and now and then measures the batch.
-func (t *Tally) overflows(batch *rows.Batch, input int) bool {
-	if t.unmeasured += input + 64; t.unmeasured > 1<<20 {
-		t.unmeasured, t.TooLarge = 0, batch.Size() > MaxBatch
-	}
-	return t.TooLarge
+	router := router{byTopic: e.byTopic}
+	return evm.KeepLogs(logs, func(log *evm.Log) bool {
+		for _, r := range router.route(log) {
+			if r.filters.Keeps(log) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // Decode appends the rows of logs, which are in chain order, to a batch.
-func (e *Events) Decode(logs []evm.Log, batch *rows.Batch) (tally Tally) {
-	router := router{Events: e}
+func (e *Events) Decode(logs []evm.Log, batch *rows.Batch) Tally {
+	var tally Tally
+	router := router{byTopic: e.byTopic}
 	for i := range logs {
+		// Append grows large slices in many small steps. The first eighth of the logs shows what all will need.
 		if i == len(logs)/8 && i > 64 && batch.Size() < MaxBatch/32 {
-			batch.Reserve(9) // append grows large slices in many small steps
+			batch.Reserve(9)
 		}
+
 		log := &logs[i]
 		var outcome outcome
 		for _, r := range router.route(log) {
-			table := batch.Tables[r.table]
+			if !r.filters.Keeps(log) {
+				continue
+			}
 			if tally.overflows(batch, len(log.Data)) {
 				return tally
-			} else if outcome.try(r, table, log.Topics[:log.NumTopics], log.Data) {
-				e.position(table, log)
+			}
+
+			table := batch.Tables[r.table]
+			if outcome.try(r, table, log.Topics[:log.NumTopics], log.Data) {
+				e.addPosition(table, log)
 			}
 		}
+
 		if reason := outcome.finish(&tally); reason != nil {
-			e.raw(batch.Tables[e.nest.TableIndex(e.nest.LogsRaw)], log, reason)
+			e.addRaw(batch.Tables[e.nest.TableIndex(e.nest.LogsRaw)], log, reason)
 		}
 	}
 	return tally
 }
 
-// position fills the columns that every log table starts with, and returns the rest.
-func (e *Events) position(table *rows.Table, log *evm.Log) []rows.Column {
-	c := blockPosition(table, e.nest.Timestamps, log.Block, &log.BlockHash, log.Time)
+// addPosition fills the columns that every table of logs starts with, and returns the rest.
+func (e *Events) addPosition(table *rows.Table, log *evm.Log) []rows.Column {
+	c := addBlockPosition(table, e.nest.Timestamps, log.Block, &log.BlockHash, log.Time)
 	if log.TxHash == (evm.Hash{}) {
 		c[0].AddNull()
 	} else {
@@ -110,32 +104,20 @@ func (e *Events) position(table *rows.Table, log *evm.Log) []rows.Column {
 	return c[4:]
 }
 
-// blockPosition fills the columns that every table starts with, and returns the rest.
-func blockPosition(table *rows.Table, timestamps bool, number uint64, hash *evm.Hash, time uint64) []rows.Column {
-	c := table.Columns
-	if n := table.Len(); n > 0 && c[0].Words[n-1] == number {
-		c[1].AddText(c[1].Text(n - 1))
-	} else {
-		c[1].AddHex(hash[:])
-	}
-	c[0].AddWord(number)
-	if !timestamps {
-		return c[2:]
-	}
-	c[2].AddWord(time)
-	return c[3:]
-}
-
-func (e *Events) raw(table *rows.Table, log *evm.Log, reason error) {
-	c := e.position(table, log)
+func (e *Events) addRaw(table *rows.Table, log *evm.Log, reason error) {
 	topics := []byte{'['}
 	for i, topic := range log.Topics[:log.NumTopics] {
 		if i > 0 {
 			topics = append(topics, ',')
 		}
-		topics = append(rows.AppendHex(append(topics, '"'), topic[:]), '"')
+		topics = append(topics, '"')
+		topics = rows.AppendHex(topics, topic[:])
+		topics = append(topics, '"')
 	}
-	c[0].AddText(append(topics, ']'))
+	topics = append(topics, ']')
+
+	c := e.addPosition(table, log)
+	c[0].AddText(topics)
 	c[1].AddHex(log.Data)
 	c[2].AddString(reason.Error())
 }

@@ -8,32 +8,47 @@ import (
 	"github.com/holiman/uint256"
 )
 
+// A number is spelled in chunks of the most digits that fit in 64 bits.
+const (
+	chunkDigits = 19
+	chunk       = 1e19
+)
+
 // appendNumber appends a 32-byte integer in decimal, with a point before its
 // last decimals digits. Unlike uint256's own formatting it does not allocate.
 func appendNumber(dst, word []byte, signed bool, decimals int) []byte {
 	var n uint256.Int
-	if n.SetBytes32(word); signed && n.Sign() < 0 {
+	n.SetBytes32(word)
+	if signed && n.Sign() < 0 {
 		n.Neg(&n)
 		dst = append(dst, '-')
 	}
+
 	start := len(dst)
 	dst = appendDigits(dst, n)
-	if decimals > 0 {
-		dst = slices.Insert(zeroPad(dst, start, decimals+1), max(len(dst)-decimals, start+1), '.')
+	if decimals == 0 {
+		return dst
 	}
-	return dst
+
+	dst = zeroPad(dst, start, decimals+1)
+	return slices.Insert(dst, len(dst)-decimals, '.')
 }
 
 func appendDigits(dst []byte, n uint256.Int) []byte {
 	if n.IsUint64() {
 		return strconv.AppendUint(dst, n[0], 10)
 	}
-	var low uint64
+
+	// Long division by one chunk leaves the last digits as the remainder.
+	var remainder uint64
 	for i := (n.BitLen() - 1) / 64; i >= 0; i-- {
-		n[i], low = bits.Div64(low, n[i], 1e19)
+		n[i], remainder = bits.Div64(remainder, n[i], chunk)
 	}
+
 	dst = appendDigits(dst, n)
-	return zeroPad(strconv.AppendUint(dst, low, 10), len(dst), 19)
+	start := len(dst)
+	dst = strconv.AppendUint(dst, remainder, 10)
+	return zeroPad(dst, start, chunkDigits)
 }
 
 // zeroPad widens the digits from start onwards to at least width.

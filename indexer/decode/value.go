@@ -2,7 +2,6 @@ package decode
 
 import (
 	"encoding/binary"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
@@ -11,16 +10,28 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-var be = binary.BigEndian
+const (
+	wordSize = abi.WordSize
+	// addressStart and uint64Start are where in a word an address and a 64-bit number begin.
+	addressStart = wordSize - 20
+	uint64Start  = wordSize - 8
+)
 
 // reader decodes the values of one row. Each value is given as the data from
 // its start onwards, which for a static type is known to be long enough.
 type reader struct {
-	Flaws
+	flaws Flaws
+	// budget is how many more bytes the row may take.
 	budget int
 }
 
-// locate finds the value whose head is at the given offset of its tuple or array.
+// spend takes bytes from the budget, and reports whether it had them.
+func (r *reader) spend(bytes int) bool {
+	r.budget -= bytes
+	return r.budget >= 0
+}
+
+// locate finds the value whose head is at an offset in its frame, which is the encoding of a tuple or an array.
 func locate(t *abi.Type, frame []byte, offset int) ([]byte, error) {
 	if len(frame) < offset+t.HeadSize {
 		return nil, errShort
@@ -28,16 +39,35 @@ func locate(t *abi.Type, frame []byte, offset int) ([]byte, error) {
 	if !t.Dynamic {
 		return frame[offset:], nil
 	}
-	start, err := size(frame[offset:], len(frame))
+
+	start, err := readSize(frame[offset:], len(frame))
 	return frame[start:], err
 }
 
-// size reads an offset or a length that may be no greater than most.
-func size(data []byte, most int) (int, error) {
-	if len(data) < 32 || !filled(data[:24], 0) || be.Uint64(data[24:]) > uint64(max(most, 0)) {
+// readSize reads an offset or a length that may be no greater than most.
+func readSize(data []byte, most int) (int, error) {
+	if len(data) < wordSize || !filled(data[:uint64Start], 0) {
 		return 0, errOffset
 	}
-	return int(be.Uint64(data[24:])), nil
+
+	size := binary.BigEndian.Uint64(data[uint64Start:])
+	if size > uint64(max(most, 0)) {
+		return 0, errOffset
+	}
+	return int(size), nil
+}
+
+// elementsOf returns the number of an array's elements, and their frame.
+func elementsOf(t *abi.Type, value []byte) (length int, frame []byte, err error) {
+	if t.Kind == abi.Array {
+		return t.Size, value, nil
+	}
+
+	length, err = readSize(value, len(value))
+	if err != nil {
+		return 0, nil, err
+	}
+	return length, value[wordSize:], nil
 }
 
 func filled(data []byte, with byte) bool {
@@ -51,120 +81,147 @@ func filled(data []byte, with byte) bool {
 
 // fits reports whether a word is a value of its type.
 func fits(t *abi.Type, word []byte) bool {
-	switch pad := 32 - t.Size/8; t.Kind {
+	padding := wordSize - t.Size/8
+	switch t.Kind {
 	case abi.Uint:
-		return filled(word[:pad], 0)
+		return filled(word[:padding], 0)
 	case abi.Int:
-		return filled(word[:pad], byte(int8(word[pad])>>7))
+		sign := byte(int8(word[padding]) >> 7)
+		return filled(word[:padding], sign)
 	case abi.Bool:
-		return filled(word[:31], 0) && word[31] <= 1
+		return filled(word[:wordSize-1], 0) && word[wordSize-1] <= 1
 	case abi.FixedBytes:
-		return filled(word[t.Size:32], 0)
+		return filled(word[t.Size:wordSize], 0)
 	default:
 		return true
 	}
 }
 
-func (r *reader) store(s *step, value []byte, c *rows.Column) (err error) {
-	switch s.column {
+// store appends a parameter's value to its column.
+func (r *reader) store(p *param, value []byte, column *rows.Column) error {
+	var err error
+	switch p.column {
 	case rows.Uint, rows.Int, rows.Bool:
-		if !fits(s.t, value) {
+		if !fits(p.abiType, value) {
 			return errRange
 		}
-		c.AddWord(be.Uint64(value[24:]))
+		column.AddWord(binary.BigEndian.Uint64(value[uint64Start:]))
 		return nil
+
 	case rows.JSON:
-		w := jx.Writer{Buf: c.Bytes}
-		err = r.json(&w, s.t, value)
-		c.Bytes = w.Buf
+		w := jx.Writer{Buf: column.Bytes}
+		err = r.writeJSON(&w, p.abiType, value)
+		column.Bytes = w.Buf
+
 	default:
-		c.Bytes, err = r.text(c.Bytes, s.t, value)
+		column.Bytes, err = r.appendText(column.Bytes, p.abiType, value)
 	}
-	c.End()
+
+	column.End()
 	return err
 }
 
-// text appends a value that is neither a bool, an array nor a tuple.
-func (r *reader) text(dst []byte, t *abi.Type, value []byte) ([]byte, error) {
+// appendText appends a value that is neither a bool, an array nor a tuple.
+func (r *reader) appendText(dst []byte, t *abi.Type, value []byte) ([]byte, error) {
 	if !fits(t, value) {
 		return dst, errRange
 	}
+
 	switch t.Kind {
 	case abi.Uint, abi.Int:
-		return appendNumber(dst, value[:32], t.Kind == abi.Int, t.Decimals), nil
+		return appendNumber(dst, value[:wordSize], t.Kind == abi.Int, t.Decimals), nil
 	case abi.Address:
-		r.DirtyAddress = r.DirtyAddress || be.Uint64(value)|be.Uint64(value[4:]) != 0
-		return rows.AppendHex(dst, value[12:32]), nil
+		// Two loads that overlap cover the twelve bytes above the address.
+		if binary.BigEndian.Uint64(value)|binary.BigEndian.Uint64(value[addressStart-8:]) != 0 {
+			r.flaws.DirtyAddress = true
+		}
+		return rows.AppendHex(dst, value[addressStart:wordSize]), nil
 	case abi.FixedBytes:
 		return rows.AppendHex(dst, value[:t.Size]), nil
 	default:
+		return r.appendContent(dst, t, value)
 	}
+}
+
+// appendContent appends a string or bytes.
+func (r *reader) appendContent(dst []byte, t *abi.Type, value []byte) ([]byte, error) {
 	// Old compilers leave out the padding after the last value, so none is required.
-	length, err := size(value, len(value)-32)
+	length, err := readSize(value, len(value)-wordSize)
 	if err != nil {
 		return dst, err
 	}
-	if r.budget -= length; r.budget < 0 {
+	if !r.spend(length) {
 		return dst, errExpansion
 	}
-	content := value[32 : 32+length]
-	if t.Kind == abi.Bytes {
+
+	content := value[wordSize : wordSize+length]
+	switch {
+	case t.Kind == abi.Bytes:
 		return rows.AppendHex(dst, content), nil
-	}
-	if !utf8.Valid(content) {
-		r.InvalidUTF8 = true
+	case utf8.Valid(content):
+		return append(dst, content...), nil
+	default:
+		// The way through runes turns each invalid byte into U+FFFD.
+		r.flaws.InvalidUTF8 = true
 		return append(dst, string([]rune(string(content)))...), nil
 	}
-	return append(dst, content...), nil
 }
 
-func (r *reader) json(w *jx.Writer, t *abi.Type, value []byte) (err error) {
-	if r.budget -= 32; r.budget < 0 {
+// writeJSON writes an array, a tuple or a value within one.
+func (r *reader) writeJSON(w *jx.Writer, t *abi.Type, value []byte) error {
+	if !r.spend(wordSize) {
 		return errExpansion
 	}
+
 	switch t.Kind {
 	case abi.Tuple:
-		return r.tuple(w, t, value)
-	case abi.Array:
-		return r.array(w, t.Elem, t.Size, value)
-	case abi.Slice:
-		length, err := size(value, len(value))
-		if err != nil {
-			return err
-		}
-		return r.array(w, t.Elem, length, value[32:])
+		return r.writeTuple(w, t, value)
+
+	case abi.Array, abi.Slice:
+		return r.writeArray(w, t, value)
+
 	case abi.Bool:
 		if !fits(t, value) {
 			return errRange
 		}
-		w.Bool(value[31] == 1)
+		w.Bool(value[wordSize-1] == 1)
+		return nil
+
 	case abi.String:
-		var text []byte
-		text, err = r.text(nil, t, value)
+		text, err := r.appendText(nil, t, value)
 		w.ByteStr(text)
+		return err
+
 	default:
-		w.Buf, err = r.text(append(w.Buf, '"'), t, value)
-		w.Buf = append(w.Buf, '"')
+		// Digits and hex need no escapes.
+		text, err := r.appendText(append(w.Buf, '"'), t, value)
+		text = append(text, '"')
+		w.Buf = text
+		return err
 	}
-	return err
 }
 
-// member appends the element of a tuple or an array whose head is at offset.
-func (r *reader) member(w *jx.Writer, t *abi.Type, frame []byte, offset int) error {
+// writeMember writes the element of a tuple or an array whose head is at offset.
+func (r *reader) writeMember(w *jx.Writer, t *abi.Type, frame []byte, offset int) error {
 	value, err := locate(t, frame, offset)
 	if err != nil {
 		return err
 	}
-	return r.json(w, t, value)
+	return r.writeJSON(w, t, value)
 }
 
-func (r *reader) array(w *jx.Writer, elem *abi.Type, length int, frame []byte) error {
+func (r *reader) writeArray(w *jx.Writer, t *abi.Type, value []byte) error {
+	length, frame, err := elementsOf(t, value)
+	if err != nil {
+		return err
+	}
+
 	w.ArrStart()
 	for i := range length {
 		if i > 0 {
 			w.Comma()
 		}
-		if err := r.member(w, elem, frame, i*elem.HeadSize); err != nil {
+		if err := r.writeMember(w, t.Elem, frame, i*t.Elem.HeadSize); err != nil {
 			return err
 		}
 	}
@@ -172,24 +229,25 @@ func (r *reader) array(w *jx.Writer, elem *abi.Type, length int, frame []byte) e
 	return nil
 }
 
-func (r *reader) tuple(w *jx.Writer, t *abi.Type, frame []byte) error {
-	brackets := "{}"
-	if len(t.Fields) == 0 || slices.ContainsFunc(t.Fields, func(f abi.Param) bool { return f.Name == "" }) {
-		brackets = "[]"
+func (r *reader) writeTuple(w *jx.Writer, t *abi.Type, frame []byte) error {
+	brackets := "[]"
+	if t.Keyed {
+		brackets = "{}"
 	}
+
 	w.Buf = append(w.Buf, brackets[0])
 	offset := 0
-	for i, f := range t.Fields {
+	for i, field := range t.Fields {
 		if i > 0 {
 			w.Comma()
 		}
-		if brackets == "{}" {
-			w.FieldStart(f.Name)
+		if t.Keyed {
+			w.FieldStart(field.Name)
 		}
-		if err := r.member(w, f.Type, frame, offset); err != nil {
+		if err := r.writeMember(w, field.Type, frame, offset); err != nil {
 			return err
 		}
-		offset += f.Type.HeadSize
+		offset += field.Type.HeadSize
 	}
 	w.Buf = append(w.Buf, brackets[1])
 	return nil

@@ -9,54 +9,94 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/mynah-indexer/mynah/indexer/abi"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-// Files returns where the nest was read from.
-func (n *Nest) Files() Files { return n.files }
+// ParityFile lists a nest's references.
+const ParityFile = "parity.toml"
 
-// Bundle returns the nest's files without its endpoints. nest.toml is written
-// anew, because comments and webhooks hold keys as often as rpc_urls does.
+// Bundle returns the nest's files without its endpoints. Each source has one
+// file with a plain ABI array, and the addresses from files are written out.
 func (n *Nest) Bundle() (Bundle, error) {
-	c, header := *n.config, *n.config.Nest
-	c.Nest, header.RPCURLs = &header, nil
-	c.Flags, c.Alerts, c.Webhooks = nil, nil, nil
-	c.Contracts, c.Templates = slices.Clone(c.Contracts), slices.Clone(c.Templates)
+	bundle := Bundle{}
+	err := errors.Join(
+		n.bundleConfig(bundle),
+		n.bundleFolder(bundle, "views", ".sql"),
+		n.bundleFolder(bundle, "checks", ".sql"),
+		n.bundleFolder(bundle, "checks/expected", ".json"),
+		n.bundleFolder(bundle, "tables", ".csv"),
+		n.bundleEntities(bundle),
+		n.bundleReferences(bundle),
+	)
+	return bundle, err
+}
 
-	bundle, packed := Bundle{}, map[string]string{}
+// bundleConfig writes nest.toml anew, because comments and webhooks hold keys as often as rpc_urls does.
+func (n *Nest) bundleConfig(bundle Bundle) error {
+	header := *n.config.Nest
+	header.RPCURLs = nil
+	if n.rules < DecodingVersion {
+		header.Decoding = new(uint64(n.rules))
+	}
+
+	c := *n.config
+	c.Nest = &header
+	c.Flags = nil
+	c.Alerts = nil
+	c.Webhooks = nil
+	c.Contracts = slices.Clone(c.Contracts)
+	c.Templates = slices.Clone(c.Templates)
+
+	packed := map[*abi.ABI]string{}
 	for i, s := range n.Sources {
-		var file *string
-		if s.Template {
-			file = &c.Templates[i-len(c.Contracts)].ABI
-		} else {
-			file = &c.Contracts[i].ABI
+		if packed[s.abi] == "" {
+			packed[s.abi] = "abis/" + s.Name + ".json"
+			bundle[packed[s.abi]] = string(s.abi.JSON)
 		}
-		if packed[*file] == "" {
-			packed[*file] = "abis/" + s.Name + ".json"
-			bundle[packed[*file]] = string(s.abi.JSON)
-		}
-		*file = packed[*file]
-	}
-	text, err := toml.Marshal(c)
-	if err != nil {
-		return nil, err
-	}
-	bundle[configFiles[0]] = string(text)
 
-	for _, kind := range [][2]string{{"views", ".sql"}, {"checks", ".sql"}, {"checks/expected", ".json"}} {
-		names, err := n.files.List(kind[0], kind[1])
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			text, err := n.files.Read(name)
-			if err != nil {
-				return nil, err
-			}
-			bundle[name] = string(text)
+		if s.Template {
+			c.Templates[i-len(c.Contracts)].ABI = packed[s.abi]
+		} else {
+			c.Contracts[i].ABI = packed[s.abi]
 		}
 	}
-	return bundle, errors.Join(n.bundleEntities(bundle), n.bundleReferences(bundle))
+
+	text, err := toml.Marshal(c)
+	bundle[configFile] = string(text)
+	return err
+}
+
+func (n *Nest) bundleFolder(bundle Bundle, folder, extension string) error {
+	names, err := n.files.List(folder, extension)
+	if err != nil {
+		return err
+	}
+
+	for _, name := range names {
+		text, err := n.files.Read(name)
+		if err != nil {
+			return err
+		}
+		bundle[name] = string(text)
+	}
+	return nil
+}
+
+// bundledReferences has only the known keys of parity.toml, since a misspelt one may hold a URL.
+type bundledReferences struct {
+	References []struct {
+		Name      any `toml:"name,omitempty"`
+		Query     any `toml:"query,omitempty"`
+		Key       any `toml:"key,omitempty"`
+		File      any `toml:"file,omitempty"`
+		Command   any `toml:"command,omitempty"`
+		GraphQL   any `toml:"graphql,omitempty"`
+		Entity    any `toml:"entity,omitempty"`
+		Columns   any `toml:"columns,omitempty"`
+		Tolerance any `toml:"tolerance,omitempty"`
+		Known     any `toml:"known,omitempty"`
+	} `toml:"references"`
 }
 
 // bundleReferences adds parity.toml, if there is one, without its subgraphs' URLs.
@@ -65,43 +105,30 @@ func (n *Nest) bundleReferences(bundle Bundle) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	// Only the known keys are copied, as a misspelt one may hold a URL.
-	var file struct {
-		References []struct {
-			Name      any `toml:"name,omitempty"`
-			Query     any `toml:"query,omitempty"`
-			Key       any `toml:"key,omitempty"`
-			File      any `toml:"file,omitempty"`
-			Command   any `toml:"command,omitempty"`
-			GraphQL   any `toml:"graphql,omitempty"`
-			Entity    any `toml:"entity,omitempty"`
-			Columns   any `toml:"columns,omitempty"`
-			Tolerance any `toml:"tolerance,omitempty"`
-			Known     any `toml:"known,omitempty"`
-		} `toml:"references"`
-	}
-	if err == nil {
-		err = toml.Unmarshal(text, &file)
-	}
 	if err != nil {
 		return &userfile.Error{File: n.files.Path(ParityFile), Err: err}
 	}
+
+	var file bundledReferences
+	if err := toml.Unmarshal(text, &file); err != nil {
+		return &userfile.Error{File: n.files.Path(ParityFile), Err: err}
+	}
+
 	for i := range file.References {
 		reference := &file.References[i]
 		if reference.GraphQL != nil {
 			reference.GraphQL = "http://recorded"
 		}
-		if reference.Command != nil { // it is never run from a tape, and may hold a key
+		// A command is never run from a tape, and may hold a key.
+		if reference.Command != nil {
 			reference.Command = []string{"removed"}
 		}
 		if strings.Contains(fmt.Sprint(reference.File), "://") {
 			reference.File = "removed"
 		}
 	}
+
 	text, err = toml.Marshal(file)
 	bundle[ParityFile] = string(text)
 	return err
 }
-
-// ParityFile lists a nest's references.
-const ParityFile = "parity.toml"

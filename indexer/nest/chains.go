@@ -1,7 +1,6 @@
 package nest
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -21,32 +20,38 @@ type Chain struct {
 const SyntheticChainID = 6962424
 
 var chains = []Chain{
-	{"mainnet", 1, 128},
-	{"optimism", 10, 1800},
-	{"bsc", 56, 256},
-	{"gnosis", 100, 128},
-	{"polygon", 137, 512},
-	{"base", 8453, 1800},
-	{"arbitrum-one", 42161, 14400},
-	{"synthetic", SyntheticChainID, 64},
-	{"sepolia", 11155111, 128},
+	{Name: "mainnet", ID: 1, Depth: 128},
+	{Name: "optimism", ID: 10, Depth: 1800},
+	{Name: "bsc", ID: 56, Depth: 256},
+	{Name: "gnosis", ID: 100, Depth: 128},
+	{Name: "polygon", ID: 137, Depth: 512},
+	{Name: "base", ID: 8453, Depth: 1800},
+	{Name: "arbitrum-one", ID: 42161, Depth: 14400},
+	{Name: "synthetic", ID: SyntheticChainID, Depth: 64},
+	{Name: "sepolia", ID: 11155111, Depth: 128},
 }
 
 // ChainByID returns a listed chain, or one with no Depth that is named after its id.
 func ChainByID(id uint64) Chain {
-	if i := slices.IndexFunc(chains, func(c Chain) bool { return c.ID == id }); i >= 0 {
-		return chains[i]
+	for _, chain := range chains {
+		if chain.ID == id {
+			return chain
+		}
 	}
 	return Chain{Name: "chain-" + strconv.FormatUint(id, 10), ID: id}
 }
 
 // ParseChain reads a chain's name or id. If it fails, hint suggests a name.
 func ParseChain(text string) (chain Chain, hint string) {
-	if id, err := strconv.ParseUint(text, 10, 63); err == nil && id > 0 {
+	id, err := strconv.ParseUint(text, 10, 63)
+	if err == nil && id > 0 {
 		return ChainByID(id), ""
 	}
-	if i := slices.IndexFunc(chains, func(c Chain) bool { return strings.EqualFold(c.Name, text) }); i >= 0 {
-		return chains[i], ""
+
+	for _, chain := range chains {
+		if strings.EqualFold(chain.Name, text) {
+			return chain, ""
+		}
 	}
 	return Chain{}, userfile.Suggest(text, names(chains, func(c Chain) string { return c.Name }))
 }

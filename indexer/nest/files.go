@@ -40,9 +40,11 @@ func (d Dir) List(folder, extension string) ([]string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+
 	var names []string
-	for _, e := range entries {
-		if name := path.Join(folder, e.Name()); !e.IsDir() && listed(name, folder, extension) {
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
+		if !entry.IsDir() && listed(name, folder, extension) {
 			names = append(names, name)
 		}
 	}
@@ -72,13 +74,17 @@ func (b Bundle) List(folder, extension string) ([]string, error) {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b)), unlisted), nil
 }
 
+// ErrExists means that a file of a bundle would have overwritten another.
+var ErrExists = errors.New("already exists; choose another --dir")
+
 // WriteTo saves the files under dir, overwriting none.
 func (b Bundle) WriteTo(dir string) error {
 	for name := range b {
 		if _, err := os.Stat(Dir(dir).Path(name)); err == nil {
-			return &userfile.Error{File: Dir(dir).Path(name), Err: errors.New("already exists; choose another --dir")}
+			return &userfile.Error{File: Dir(dir).Path(name), Err: ErrExists}
 		}
 	}
+
 	for name, text := range b {
 		file := Dir(dir).Path(name)
 		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

@@ -1,7 +1,6 @@
 package nest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,136 +8,168 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ethereum/go-ethereum/common"
-
 	"github.com/mynah-indexer/mynah/indexer/abi"
-	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-var configFiles = []string{"nest.toml", "nuthatch.toml"}
+// configFile is the name of a nest's main file. If it is missing, nuthatchFile is read.
+const (
+	configFile   = "nest.toml"
+	nuthatchFile = "nuthatch.toml"
+)
 
 // ErrNotFound means that a folder holds no nest.
 var ErrNotFound = errors.New("not found; name the nest's folder with --dir, or create one with `mynah init`")
 
-// maxSealBytes keeps a cut, which is built in memory, within 32-bit offsets.
-const maxSealBytes = 1 << 30
-
-// builder turns a config into a Nest, collecting every mistake on the way.
-type builder struct {
-	*userfile.TOML
-	*Nest
-	abis   map[string]*abi.ABI
-	tables map[string]*rows.Schema // by lower-case name
-	// failure is a file that could not be read at all.
-	failure error
-}
-
 // Load reads and checks a nest. Its errors are *userfile.Error.
 func Load(files Files) (*Nest, error) {
-	for _, name := range configFiles {
-		data, err := files.Read(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, &userfile.Error{File: files.Path(name), Err: err}
-		}
-		b := builder{Nest: &Nest{files: files, config: &config{}}, abis: map[string]*abi.ABI{}, tables: map[string]*rows.Schema{}}
-		if b.TOML, err = userfile.DecodeTOML(files.Path(name), data, b.config); err != nil {
-			return nil, err
-		}
-		// Each step stands on those before it, whose mistakes it would only echo.
-		for _, step := range []func(){b.header, b.sources, b.factories, b.extract, b.callsAndDocuments, b.finish, b.entities} {
-			if step(); b.failure != nil || b.Err() != nil {
-				return nil, cmp.Or(b.failure, b.Err())
-			}
-		}
-		return b.Nest, nil
+	n, err := load(files, 0)
+	if err != nil {
+		return nil, err
 	}
-	return nil, &userfile.Error{File: files.Path(configFiles[0]), Err: ErrNotFound}
+	n.noteLaterRules()
+	return n, nil
 }
 
-func (b *builder) header() {
-	h := b.config.Nest
-	if h == nil {
-		b.Failf("", "there is no [nest] table; it needs name, chain and chain_id")
-		return
+// load reads a nest by one version of the decoding rules. Version 0 stands for
+// the one that nest.toml names, or else the latest.
+func load(files Files, rules int) (*Nest, error) {
+	name, data, err := readConfig(files)
+	if err != nil {
+		return nil, &userfile.Error{File: files.Path(name), Err: err}
 	}
-	b.require("nest", "name", h.Name)
-	b.require("nest", "chain", h.Chain)
-	if h.ChainID == 0 {
-		b.Failf("nest.chain_id", "chain_id is missing: 1 is Ethereum mainnet")
+
+	n := &Nest{files: files, config: &config{}, rules: rules}
+	file, err := userfile.DecodeTOML(files.Path(name), data, n.config)
+	if err != nil {
+		return nil, err
 	}
-	b.Name, b.Chain, b.ChainID, b.RPCURLs, b.Finality = h.Name, h.Chain, h.ChainID, h.RPCURLs, h.Finality
-	switch h.BlockTimestamps {
-	case nil, true, "lazy", "null":
-		b.Timestamps = true
-	case false:
-	default:
-		b.Failf("nest.block_timestamps", "block_timestamps must be true or false")
+
+	steps := []func(*builder){(*builder).loadHeader}
+	for _, k := range kinds {
+		steps = append(steps, k.load)
 	}
-	b.Seal = Seal{
-		Span:  b.bounded("nest", "seal_span", h.SealSpan, DefaultSeal.Span, 1<<62),
-		Rows:  b.bounded("nest", "seal_rows", h.SealRows, DefaultSeal.Rows, 1<<62),
-		Bytes: b.bounded("nest", "seal_bytes", h.SealBytes, DefaultSeal.Bytes, maxSealBytes),
-	}
-	for i, section := range []any{b.config.Flags, b.config.Alerts, b.config.Webhooks} {
-		if section != nil {
-			b.Notes = append(b.Notes, []string{"[flags]", "[[alerts]]", "[[webhooks]]"}[i]+" in the nest change no row, and are ignored")
+	steps = append(steps, (*builder).addDerived, (*builder).finish)
+
+	// Each step stands on those before it, whose mistakes it would only echo.
+	b := &builder{nest: n, config: n.config, file: file, abis: map[string]*abi.ABI{}, tables: map[string]*rows.Schema{}}
+	for _, step := range steps {
+		step(b)
+		if err := file.Err(); err != nil {
+			return nil, err
 		}
 	}
+
+	if err := b.loadEntities(); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
+
+func readConfig(files Files) (name string, data []byte, err error) {
+	for _, name := range []string{configFile, nuthatchFile} {
+		data, err := files.Read(name)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return name, data, err
+		}
+	}
+	return configFile, nil, ErrNotFound
+}
+
+// builder turns a config into a Nest, and collects every mistake on the way.
+// A place, in its methods, is a path into the file such as "contracts.0.abi".
+type builder struct {
+	nest   *Nest
+	config *config
+	// file is the one that mistakes are reported in.
+	file *userfile.TOML
+
+	// abis holds what has been read, by the names of its files.
+	abis map[string]*abi.ABI
+	// tables is by lower-case name, since SQL ignores letter case.
+	tables map[string]*rows.Schema
+	// pending is what waits for the table that it reads.
+	pending []pendingTable
+}
+
+func (b *builder) failf(place, format string, args ...any) { b.file.Failf(place, format, args...) }
+
+func (b *builder) notef(format string, args ...any) {
+	b.nest.Notes = append(b.nest.Notes, fmt.Sprintf(format, args...))
 }
 
 func (b *builder) finish() {
-	if len(b.Tables) == 0 {
-		b.Failf("", "the nest has no tables: add a contract with events, [[calls]] or [extract]")
+	if b.config.Extract.Traces {
+		b.failf("extract.traces", "traces cannot be indexed: remove the key, or use top_level_calls")
 	}
-	slices.SortFunc(b.Tables, byName)
+	if b.config.Extract.State {
+		b.failf("extract.state", "state cannot be indexed: remove the key, or read values with [[calls]]")
+	}
+
+	if len(b.nest.Tables) == 0 {
+		// The notes may say why, as when every event is anonymous.
+		reasons := append([]string{"the nest has no tables: add a contract with events, [[calls]] or [extract]"}, b.nest.Notes...)
+		b.failf("", "%s", strings.Join(reasons, "; "))
+	}
+	slices.SortFunc(b.nest.Tables, byName)
 }
 
+// require reports whether a key has a value, and else records the mistake.
 func (b *builder) require(place, key, value string) bool {
 	if value == "" {
-		b.Failf(place+"."+key, "%s is missing", key)
+		b.failf(place+"."+key, "%s is missing", key)
 	}
 	return value != ""
 }
 
+// bounded returns a number from 1 to most, or the fallback if the key is left out.
 func (b *builder) bounded(place, key string, value *uint64, fallback, most uint64) uint64 {
 	if value == nil {
 		return fallback
 	}
 	if *value == 0 || *value > most {
-		b.Failf(place+"."+key, "%s must be from 1 to %d", key, most)
+		b.failf(place+"."+key, "%s must be from 1 to %d", key, most)
 	}
 	return *value
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,99}$`)
+var identifierPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,99}$`)
 
-func (b *builder) identifier(place, key, value string) {
-	if b.require(place, key, value) && !identifier.MatchString(value) {
-		b.Failf(place+"."+key, "%s %q becomes a name in SQL: use up to 100 letters, digits and _, and no digit first", key, value)
+// requireIdentifier checks a value that becomes a name in SQL.
+func (b *builder) requireIdentifier(place, key, value string) {
+	if b.require(place, key, value) && !identifierPattern.MatchString(value) {
+		b.failf(place+"."+key, "%s %q becomes a name in SQL: use up to 100 letters, digits and _, and no digit first", key, value)
 	}
 }
 
-// ParseAddress reads an address in any letter case.
-func ParseAddress(text string) (evm.Address, error) {
-	if text = strings.TrimSpace(text); !common.IsHexAddress(text) {
-		return evm.Address{}, fmt.Errorf("%.60q is not an address: that is 0x and 40 hex digits", text)
+// literal returns a value of an ABI type, which may be written with or without quotes, as text.
+func (b *builder) literal(place string, value any) string {
+	switch value.(type) {
+	case string, int64, bool:
+	default:
+		b.failf(place, "a value must be text in quotes, a whole number, true or false")
 	}
-	return common.HexToAddress(text), nil
+	return fmt.Sprint(value)
 }
 
-func (b *builder) address(place, text string) evm.Address {
-	address, err := ParseAddress(text)
-	if err != nil {
-		b.Failf(place, "%v", err)
+// oneOrMany returns the items of a key that takes one value or a list, each with its place.
+func oneOrMany(place string, value any) (items []any, places []string) {
+	items, isList := value.([]any)
+	if !isList {
+		return []any{value}, []string{place}
 	}
-	return address
+	for i := range items {
+		places = append(places, at(place, i))
+	}
+	return items, places
 }
 
+// at returns the place of an item in a list.
 func at(list string, index int) string { return fmt.Sprintf("%s.%d", list, index) }
+
+// withSlashes lets a path be written as on Windows.
+func withSlashes(path string) string { return strings.ReplaceAll(path, `\`, "/") }
 
 func names[T any](items []T, name func(T) string) []string {
 	list := make([]string, len(items))

@@ -1,107 +1,73 @@
 // Package nest reads and checks a nest: the folder that says what to index.
-// It turns nest.toml and the ABI files into sources and table schemas.
+// docs/nests.md is its specification.
+//
+// Load turns nest.toml and the files that it names into a Nest, which has the
+// schema of every table and says where each table's rows come from. Each kind of
+// rows has one file here, with its section of nest.toml, its tables and its part
+// of the identity. kinds.go lists them.
+//
+// Three things hold for every nest that loads:
+//
+//   - It needs no network, and nothing about it is found wrong later. Mistakes
+//     are reported together, each with its line.
+//   - Its Identity changes exactly when its rows or cuts could. Stored datasets and
+//     tapes carry the identity, so a nest that uses no new key must keep its own.
+//   - Its Bundle loads to the same identity, and holds no endpoint.
 package nest
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/mynah-indexer/mynah/indexer/abi"
-	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // Nest is a checked nest.
 type Nest struct {
-	Name, Chain string
-	ChainID     uint64
-	RPCURLs     []string
-	Timestamps  bool
-	// Finality is the depth at which blocks are final; nil asks the node.
+	Name    string
+	Chain   string
+	ChainID uint64
+	RPCURLs []string
+	// Timestamps says that tables have the column block_timestamp.
+	Timestamps bool
+	// Finality is the depth at which blocks are final. If it is nil, the node is asked.
 	Finality *uint64
 	Seal     Seal
 
 	// Sources lists the contracts, then the templates.
 	Sources   []*Source
 	Factories []*Factory
-	// Derived lists the sources that read other tables, each after its input.
-	Derived []Derived
+	// Samples lists the calls that are made every so many blocks.
 	Samples []*Call
-
+	// Derived lists what is made from the rows of other tables, each after the table that it reads.
+	Derived  []Derived
 	Entities []Entity
+
 	// Tables is in the order of names, which is their order in a batch.
-	Tables                                  []*rows.Schema
-	LogsRaw, CallsRaw, Blocks, Transactions *rows.Schema
+	Tables []*rows.Schema
+	// Each of these tables is nil if the nest does not have it.
+	LogsRaw      *rows.Schema
+	CallsRaw     *rows.Schema
+	Blocks       *rows.Schema
+	Transactions *rows.Schema
 
 	// Notes is what the user should hear when the nest is loaded, a sentence each.
 	Notes []string
 
 	files  Files
 	config *config
+	// rules is the version of the decoding rules that the nest was loaded by.
+	rules int
+	// starts holds every first block that nest.toml gives.
+	starts []uint64
 }
 
-// Seal says where segments are cut.
-type Seal struct{ Span, Rows, Bytes uint64 }
-
-// DefaultSeal is that of a nest that sets none.
-var DefaultSeal = Seal{100_000, 250_000, 32 << 20}
-
-// Source is a contract or a template.
-type Source struct {
-	Name     string
-	Template bool
-	// Address is nil for a template, and for a contract that is any emitter.
-	Address *evm.Address
-	// Start is the first block that can hold one of its logs.
-	Start uint64
-	// ByTopic asks for a template's logs by topic, however few its children.
-	ByTopic bool
-	Events  []*Decoded
-	// Called says that transactions sent to it are decoded, by Functions.
-	// AnySelector says that the nest wants those that no function matches, too.
-	Called, AnySelector bool
-	Functions           []*Decoded
-
-	abi *abi.ABI
-}
-
-// Decoded is an event or a function with its table.
-type Decoded struct {
-	*abi.Entry
-	Table *rows.Schema
-	// First is the column of the first parameter; the others follow it.
-	First int
-}
-
-// Factory says that an event of Watch announces a child of Template.
-type Factory struct {
-	Watch, Template *Source
-	Event           *abi.Entry
-	Param           int
-	Start           uint64
-}
-
-// Derived is a per-row call or a document source: exactly one is set.
-type Derived struct {
-	Call     *Call
-	Document *Document
-}
-
-// FirstBlock is the lowest start that the nest gives a contract or a sampled call.
+// FirstBlock returns the lowest start that the nest gives a contract or a sampled call.
 func (n *Nest) FirstBlock() uint64 {
-	var starts []uint64
-	for _, c := range n.config.Contracts {
-		starts = append(starts, c.StartBlock)
-	}
-	for _, c := range n.config.Calls {
-		if c.Start != nil {
-			starts = append(starts, *c.Start)
-		}
-	}
-	if len(starts) == 0 {
+	if len(n.starts) == 0 {
 		return 0
 	}
-	return slices.Min(starts)
+	return slices.Min(n.starts)
 }
 
 // TableIndex returns a table's position in Tables, and so in a batch.
@@ -109,5 +75,8 @@ func (n *Nest) TableIndex(table *rows.Schema) int {
 	i, _ := slices.BinarySearchFunc(n.Tables, table, byName)
 	return i
 }
+
+// Files returns where the nest was read from.
+func (n *Nest) Files() Files { return n.files }
 
 func byName(a, b *rows.Schema) int { return cmp.Compare(a.Name, b.Name) }

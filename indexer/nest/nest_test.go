@@ -50,6 +50,7 @@ func columns(n *nest.Nest) map[string]string {
 }
 
 func TestPublishedNestsLoad(t *testing.T) {
+	t.Parallel()
 	var tables []string
 	for _, dir := range Corpus(t, "nests/*") {
 		for _, table := range Must(nest.Load(nest.Dir(dir)))(t).Tables {
@@ -64,6 +65,7 @@ func TestPublishedNestsLoad(t *testing.T) {
 }
 
 func TestTablesAndColumnsAreNamedByTheRules(t *testing.T) {
+	t.Parallel()
 	want := map[string]string{
 		"c__transfer":  "address:address from:address to:address value:wide",
 		"c__qo_s_set":  "address:address Address_arg:address arg1:uint64 tag_hash:hex n_big_arg:bool n:wide",
@@ -80,6 +82,7 @@ func TestTablesAndColumnsAreNamedByTheRules(t *testing.T) {
 }
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
+	t.Parallel()
 	const template = "[[templates]]\nname = \"t\"\nabi = \"a.json\"\n"
 	for config, want := range map[string]string{
 		base + "start_blok = 5":                      `nest.toml:10: unknown key "contracts.start_blok"; the nearest is "start_block"`,
@@ -109,6 +112,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 }
 
 func TestIdentityFollowsOnlyWhatDecidesRows(t *testing.T) {
+	t.Parallel()
 	identity := Must(load(base))(t).Identity()
 	for config, same := range map[string]bool{
 		strings.Replace(base, "chain_id = 1", "chain_id = 1\nrpc_urls = [\"http://a\"]\nfinality = 3\nseal_span = 100_000", 1): true,
@@ -127,6 +131,7 @@ func TestIdentityFollowsOnlyWhatDecidesRows(t *testing.T) {
 }
 
 func TestFilesAsWindowsSavesThem(t *testing.T) {
+	t.Parallel()
 	want := Must(load(base))(t).Identity()
 	for _, encode := range []func(string) (string, error){
 		unicode.UTF8BOM.NewEncoder().String, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String,
@@ -143,6 +148,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 }
 
 func TestABundleIsTheSameNestWithoutItsEndpoints(t *testing.T) {
+	t.Parallel()
 	n := Must(load(strings.Replace(base, "chain_id = 1", "chain_id = 1\nfinality = 0\nrpc_urls = [\"https://a/SECRET\"]\n# https://b/SECRET", 1) +
 		"[extract]\ntop_level_calls = true\n[[webhooks]]\nurl = \"https://c/SECRET\"\n" +
 		"[[ipfs]]\nname = \"d\"\non = \"c__call_post\"\ncid_column = \"payload\"\n[ipfs.rows]\ntable = \"r\"\nmax_rows = 5\nkeep_content = false\ncolumns = [{name = \"x\", type = \"u64\"}]"))(t)

@@ -9,36 +9,50 @@ import (
 
 // keyLines finds the line of every place in a valid TOML document.
 func keyLines(data []byte) map[string]int {
-	f := lineFinder{data: data, line: 1, lines: map[string]int{}}
+	f := lineFinder{data: data, line: 1, lines: map[string]int{}, entries: map[string]int{}}
 	var parser unstable.Parser
 	parser.Reset(data)
-	table, entries := "", map[string]int{}
+
+	table := ""
 	for parser.NextExpression() {
 		node := parser.Expression()
 		if node.Kind == unstable.KeyValue {
 			f.keyValue(table, node)
-			continue
-		}
-		table = ""
-		for key := node.Key(); key.Next(); {
-			table = join(table, string(key.Node().Data))
-			f.mark(table, key.Node())
-			if node.Kind == unstable.ArrayTable && key.IsLast() {
-				entries[table]++
-			}
-			if n := entries[table]; n > 0 {
-				table = join(table, strconv.Itoa(n-1))
-				f.mark(table, key.Node())
-			}
+		} else {
+			table = f.heading(node)
 		}
 	}
 	return f.lines
 }
 
 type lineFinder struct {
-	data         []byte
-	offset, line int
-	lines        map[string]int
+	data []byte
+	// line is that of the byte at offset.
+	offset int
+	line   int
+
+	lines map[string]int
+	// entries counts the entries of each [[list]] so far.
+	entries map[string]int
+}
+
+// heading marks a [table] or a [[list]], and returns the place of the keys that follow it.
+func (f *lineFinder) heading(node *unstable.Node) string {
+	place := ""
+	for key := node.Key(); key.Next(); {
+		place = join(place, string(key.Node().Data))
+		f.mark(place, key.Node())
+		if node.Kind == unstable.ArrayTable && key.IsLast() {
+			f.entries[place]++
+		}
+
+		// The name of a list stands for its latest entry.
+		if count := f.entries[place]; count > 0 {
+			place = join(place, strconv.Itoa(count-1))
+			f.mark(place, key.Node())
+		}
+	}
+	return place
 }
 
 // mark relies on nodes coming in the order of the text, to count each line once.
@@ -62,11 +76,13 @@ func (f *lineFinder) keyValue(place string, node *unstable.Node) {
 
 func (f *lineFinder) value(place string, node *unstable.Node) {
 	f.mark(place, node)
-	for i, child := 0, node.Children(); child.Next(); i++ {
+
+	children := node.Children()
+	for i := 0; children.Next(); i++ {
 		if node.Kind == unstable.InlineTable {
-			f.keyValue(place, child.Node())
+			f.keyValue(place, children.Node())
 		} else {
-			f.value(join(place, strconv.Itoa(i)), child.Node())
+			f.value(join(place, strconv.Itoa(i)), children.Node())
 		}
 	}
 }

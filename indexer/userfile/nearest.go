@@ -13,7 +13,10 @@ func Suggest(name string, known []string) string {
 	if len(known) == 0 {
 		return "; there are none"
 	}
+
+	// The time that a distance takes grows with the length of the name.
 	name = strings.ToLower(name[:min(len(name), 200)])
+
 	// An abbreviation is near, though not as near as a slip of one letter.
 	distance := func(other string) int {
 		edits := 2 * levenshtein.ComputeDistance(name, strings.ToLower(other))
@@ -22,6 +25,7 @@ func Suggest(name string, known []string) string {
 		}
 		return edits
 	}
+
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 	return fmt.Sprintf("; the nearest is %q", nearest)
 }

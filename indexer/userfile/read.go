@@ -1,5 +1,8 @@
-// Package userfile reads the files that people write by hand, and reports
-// their mistakes by file and line, with the name that they probably meant.
+// Package userfile reads the files that people write by hand.
+//
+// A file gives the same result however an editor saved it. A mistake is reported
+// by file and line, in the author's words and not in those of Go's types, with the
+// name that was probably meant. A line of TOML is never quoted, since it may hold an endpoint's key.
 package userfile
 
 import (
@@ -43,6 +46,7 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+
 	data, err := io.ReadAll(io.LimitReader(Text(f), maxSize+1))
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)

@@ -20,6 +20,7 @@ type TOML struct {
 	errors []*Error
 }
 
+// maxErrors bounds the mistakes that one message lists.
 const maxErrors = 20
 
 // DecodeTOML fills the struct that into points at, whose toml tags are the
@@ -29,11 +30,14 @@ func DecodeTOML(file string, data []byte, into any) (*TOML, error) {
 	if err := toml.Unmarshal(data, &tree); err != nil {
 		return nil, syntaxError(file, data, err)
 	}
+
+	// The library's own messages about keys and types speak of Go, so the shape is checked first.
 	t := &TOML{file: file, lines: keyLines(data)}
 	t.checkShape("", tree, reflect.TypeOf(into))
 	if err := t.Err(); err != nil {
 		return nil, err
 	}
+
 	if err := toml.Unmarshal(data, into); err != nil {
 		return nil, syntaxError(file, data, err)
 	}
@@ -41,24 +45,33 @@ func DecodeTOML(file string, data []byte, into any) (*TOML, error) {
 }
 
 func syntaxError(file string, data []byte, err error) error {
-	problem, line := strings.TrimPrefix(err.Error(), "toml: "), 0
+	line := 0
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ = at.Position()
 	}
-	// The line itself is never quoted: it may hold an endpoint's key.
-	if lines := strings.Split(string(data), "\n"); line > 0 && line <= len(lines) {
-		switch text := lines[line-1]; {
-		case strings.ContainsAny(text, "“”‘’"):
-			problem += " (use straight quotes)"
-		case strings.Contains(text, "\u00a0"):
-			problem = "the line has a no-break space; type an ordinary one"
-		case strings.Contains(text, `\`):
-			problem += " (write paths with /)"
-		case strings.Contains(text, "0x") && !strings.ContainsAny(text, `"'`):
-			problem += " (put an address in quotes)"
-		}
+
+	problem := strings.TrimPrefix(err.Error(), "toml: ")
+	lines := strings.Split(string(data), "\n")
+	if line > 0 && line <= len(lines) {
+		problem = withLikelyCause(problem, lines[line-1])
 	}
-	return &Error{file, line, errors.New(problem)}
+	return &Error{File: file, Line: line, Err: errors.New(problem)}
+}
+
+// withLikelyCause adds to a syntax error what most often causes one in such a line.
+func withLikelyCause(problem, line string) string {
+	switch {
+	case strings.ContainsAny(line, "“”‘’"):
+		return problem + " (use straight quotes)"
+	case strings.Contains(line, "\u00a0"):
+		return "the line has a no-break space; type an ordinary one"
+	case strings.Contains(line, `\`):
+		return problem + " (write paths with /)"
+	case strings.Contains(line, "0x") && !strings.ContainsAny(line, `"'`):
+		return problem + " (put an address in quotes)"
+	default:
+		return problem
+	}
 }
 
 // Failf records a mistake at a place, or at the nearest one around it that exists.
@@ -66,12 +79,13 @@ func (t *TOML) Failf(place, format string, args ...any) {
 	for t.lines[place] == 0 && place != "" {
 		place = place[:max(0, strings.LastIndexByte(place, '.'))]
 	}
-	t.errors = append(t.errors, &Error{t.file, t.lines[place], fmt.Errorf(format, args...)})
+	t.errors = append(t.errors, &Error{File: t.file, Line: t.lines[place], Err: fmt.Errorf(format, args...)})
 }
 
 // Err returns the mistakes so far, in the order of their lines.
 func (t *TOML) Err() error {
 	slices.SortStableFunc(t.errors, func(a, b *Error) int { return a.Line - b.Line })
+
 	var all []error
 	for _, e := range t.errors[:min(len(t.errors), maxErrors)] {
 		all = append(all, e)
@@ -84,11 +98,14 @@ func (t *TOML) checkShape(place string, value any, want reflect.Type) {
 	for want.Kind() == reflect.Pointer {
 		want = want.Elem()
 	}
+
 	name := keyName(place)
 	table, isTable := value.(map[string]any)
 	list, isList := value.([]any)
 	whole, isWhole := value.(int64)
-	switch kind := want.Kind(); {
+	kind := want.Kind()
+
+	switch {
 	case kind == reflect.Interface:
 	case kind == reflect.Struct && isTable:
 		t.checkKeys(place, table, want)
@@ -120,16 +137,20 @@ func (t *TOML) checkShape(place string, value any, want reflect.Type) {
 func (t *TOML) checkKeys(place string, table map[string]any, want reflect.Type) {
 	fields := map[string]reflect.Type{}
 	for _, field := range reflect.VisibleFields(want) {
-		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" && key != "-" {
+		key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+		if key != "" && key != "-" {
 			fields[key] = field.Type
 		}
 	}
+
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if field, known := fields[key]; known {
-			t.checkShape(join(place, key), table[key], field)
-		} else {
-			t.Failf(join(place, key), "unknown key %q%s", keyName(join(place, key)), Suggest(key, slices.Sorted(maps.Keys(fields))))
+		place := join(place, key)
+		field, known := fields[key]
+		if !known {
+			t.Failf(place, "unknown key %q%s", keyName(place), Suggest(key, slices.Sorted(maps.Keys(fields))))
+			continue
 		}
+		t.checkShape(place, table[key], field)
 	}
 }
 

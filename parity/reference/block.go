@@ -40,20 +40,10 @@ func (b *blockRows) add(table string, row Row) {
 
 // stamp sets the block's columns.
 func (b *blockRows) stamp(row Row, hash string, timestamp *string) Row {
-	row["block_number"], row["block_hash"] = new(strconv.FormatUint(b.number, 10)), hexOrNull(hash)
+	row["block_number"] = new(strconv.FormatUint(b.number, 10))
+	row["block_hash"] = hexOrNull(hash)
 	if b.timestamps {
 		row["block_timestamp"] = timestamp
-	}
-	return row
-}
-
-// positionOf starts a row with the position of the row that it comes from.
-func (b *blockRows) positionOf(origin Row, columns []string) Row {
-	row := Row{}
-	for _, column := range columns {
-		if column != "block_timestamp" || b.timestamps {
-			row[column] = origin[column]
-		}
 	}
 	return row
 }
@@ -63,10 +53,12 @@ func (b *blockRows) addHeader() error {
 	if err != nil {
 		return err
 	}
+
 	var count *string
 	if header.Transactions != nil {
 		count = new(strconv.Itoa(len(header.Transactions)))
 	}
+
 	b.add("blocks", b.stamp(Row{
 		"block_timestamp":   header.Timestamp.value(),
 		"parent_hash":       hexOrNull(header.ParentHash),

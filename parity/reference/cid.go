@@ -2,45 +2,67 @@ package reference
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ipfs/go-cid"
 )
 
+const maxReferenceLength = 4096
+
+// padding is separators, control characters and format characters at either end.
+var padding = regexp.MustCompile(`^[\pZ\p{Cc}\p{Cf}]+|[\pZ\p{Cc}\p{Cf}]+$`)
+
+func (r rules) trim(reference string) string {
+	if r.original() {
+		return reference
+	}
+	return padding.ReplaceAllString(reference, "")
+}
+
 // documentName turns a reference into its CID as written and its decoded path.
-func documentName(reference string) (string, bool) {
+func (r rules) documentName(reference string) (string, bool) {
+	reference = r.trim(reference)
 	if end := strings.IndexAny(reference, "?#"); end >= 0 {
 		reference = reference[:end]
 	}
-	root, path, _ := strings.Cut(withoutGateway(reference), "/")
-	if !isCID(root) {
+	if len(reference) > maxReferenceLength {
 		return "", false
 	}
-	segments := []string{root}
-	for segment := range strings.SplitSeq(path, "/") {
-		plain, err := url.PathUnescape(segment)
-		if err != nil {
-			return "", false
-		}
-		if plain != "" {
-			segments = append(segments, plain)
-		}
+
+	plain, err := url.PathUnescape(r.withoutGateway(reference))
+	root, _, _ := strings.Cut(plain, "/")
+	if err != nil || !utf8.ValidString(plain) || !isCID(root) {
+		return "", false
 	}
+
+	segments := strings.FieldsFunc(plain, func(c rune) bool { return c == '/' })
 	return strings.Join(segments, "/"), true
 }
 
 // withoutGateway leaves the CID and its path.
-func withoutGateway(reference string) string {
+func (r rules) withoutGateway(reference string) string {
 	scheme, rest, _ := strings.Cut(reference, "://")
-	switch strings.ToLower(scheme) {
+	if !r.original() {
+		scheme = strings.ToLower(scheme)
+	}
+
+	switch scheme {
 	case "ipfs":
 		return strings.TrimPrefix(rest, "ipfs/")
+
 	case "http", "https":
 		host, path, _ := strings.Cut(rest, "/")
-		if label, domain, _ := strings.Cut(host, "."); strings.HasPrefix(domain, "ipfs.") && isCID(label) {
+		label, domain, _ := strings.Cut(host, ".")
+		if strings.HasPrefix(domain, "ipfs.") && isCID(label) {
 			return label + "/" + path
 		}
-		_, named, _ := strings.Cut("/"+path, "/ipfs/")
+
+		gateway, named, _ := strings.Cut(rest, "/ipfs/")
+		if host == "" || strings.Contains(gateway+"/", "//") {
+			return ""
+		}
 		return named
 	}
 	return strings.TrimPrefix(reference, "/ipfs/")

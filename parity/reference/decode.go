@@ -12,19 +12,40 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 )
 
-// valueGroup is values that are encoded together: a log's data, its topics, or a call's arguments.
+// valueGroup is values that are encoded together: a log's data, its topics, or a call's arguments or result.
 type valueGroup struct {
 	types     []*valueType
 	columns   []string
 	arguments abi.Arguments
 }
 
-// decoded is the columns of one event or call.
-type decoded struct {
-	row         Row
-	invalidUTF8 bool
+func (g *valueGroup) add(t *valueType, column string) error {
+	argument, err := gethArgument(t)
+	g.types = append(g.types, t)
+	g.columns = append(g.columns, column)
+	g.arguments = append(g.arguments, argument)
+	return err
 }
 
+// bytesColumns lists the columns that hold bytes, spelled in hex.
+func (g *valueGroup) bytesColumns() []string {
+	var columns []string
+	for i, t := range g.types {
+		if t.holdsBytes() {
+			columns = append(columns, g.columns[i])
+		}
+	}
+	return columns
+}
+
+// decoded is the columns of one event or call.
+type decoded struct {
+	row          Row
+	invalidUTF8  bool
+	dirtyAddress bool
+}
+
+// read adds a group's columns, and reports whether the data decodes.
 func (d *decoded) read(group *valueGroup, data []byte) bool {
 	if !layoutFits(group.types, data) {
 		return false
@@ -33,6 +54,7 @@ func (d *decoded) read(group *valueGroup, data []byte) bool {
 	if err != nil {
 		return false
 	}
+
 	for i, value := range values {
 		rendered, ok := d.render(group.types[i], value)
 		if !ok {
@@ -46,21 +68,25 @@ func (d *decoded) read(group *valueGroup, data []byte) bool {
 // render gives a value's text, and whether the value is within its type.
 func (d *decoded) render(t *valueType, value any) (string, bool) {
 	switch v := value.(type) {
-	case common.Address:
-		return hexText(v[:]), true
 	case bool:
 		return strconv.FormatBool(v), true
+
 	case *big.Int:
 		return decimalText(v, t.decimals), t.holds(v)
+
 	case []byte:
 		return hexText(v), true
+
 	case [wordSize]byte:
-		return hexText(v[:t.size]), allZero(v[t.size:])
-	case string:
-		if utf8.ValidString(v) {
-			return v, true
+		if t.kind == kindFixedBytes {
+			return hexText(v[:t.size]), allZero(v[t.size:])
 		}
-		d.invalidUTF8 = true
+		const padding = wordSize - common.AddressLength
+		d.dirtyAddress = d.dirtyAddress || !allZero(v[:padding])
+		return hexText(v[padding:]), true
+
+	case string:
+		d.invalidUTF8 = d.invalidUTF8 || !utf8.ValidString(v)
 		// Unlike strings.ToValidUTF8, this replaces each byte and not each run.
 		return string([]rune(v)), true
 	}
@@ -68,34 +94,56 @@ func (d *decoded) render(t *valueType, value any) (string, bool) {
 }
 
 func (d *decoded) renderJSON(t *valueType, value reflect.Value) (string, bool) {
-	count, member := value.Len, value.Index
-	if t.kind == kindTuple {
-		count, member = value.NumField, value.Field
-	}
-	parts := make([]string, count())
-	for i := range parts {
+	var parts []string
+	for i, member := range membersOf(value) {
 		memberType := t.member(i)
-		part, ok := d.render(memberType, member(i).Interface())
+		part, ok := d.render(memberType, member)
 		if !ok {
 			return "", false
 		}
+
 		if !memberType.isComposite() && memberType.kind != kindBool {
 			part = jsonString(part)
 		}
-		if t.keys != nil {
-			part = jsonString(t.keys[i]) + ":" + part
+		if t.asObject {
+			part = jsonString(t.names[i]) + ":" + part
 		}
-		parts[i] = part
+		parts = append(parts, part)
 	}
-	if t.keys != nil {
+
+	if t.asObject {
 		return "{" + strings.Join(parts, ",") + "}", true
 	}
 	return "[" + strings.Join(parts, ",") + "]", true
 }
 
+// membersOf lists the fields of a struct, or the elements of an array or a slice.
+func membersOf(value reflect.Value) []any {
+	var members []any
+	if value.Kind() == reflect.Struct {
+		for i := range value.NumField() {
+			members = append(members, value.Field(i).Interface())
+		}
+		return members
+	}
+
+	for i := range value.Len() {
+		members = append(members, value.Index(i).Interface())
+	}
+	return members
+}
+
 func jsonString(value string) string {
-	quoted, _ := json.Marshal(value)
+	quoted, _ := json.Marshal(value) // A string cannot fail.
 	return string(quoted)
+}
+
+// unquoted gives a JSON string's content, or any other value as written.
+func unquoted(raw json.RawMessage) (content string, isString bool) {
+	if len(raw) > 0 && raw[0] == '"' && json.Unmarshal(raw, &content) == nil {
+		return content, true
+	}
+	return string(raw), false
 }
 
 func (t *valueType) holds(number *big.Int) bool {
@@ -112,9 +160,6 @@ func decimalText(number *big.Int, decimals int) string {
 	if decimals == 0 {
 		return number.String()
 	}
-	return new(big.Rat).SetFrac(number, powerOfTen(decimals)).FloatString(decimals)
-}
-
-func powerOfTen(exponent int) *big.Int {
-	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(exponent)), nil)
+	scale := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(decimals)), nil)
+	return new(big.Rat).SetFrac(number, scale).FloatString(decimals)
 }

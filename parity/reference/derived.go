@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // shape is what a table made from another needs to know of it. Names alone
@@ -11,67 +12,50 @@ import (
 type shape struct {
 	position     []string
 	bytesColumns []string
-	// A row is a reverted call if revertColumn holds revertValue.
-	revertColumn, revertValue string
+	// isCalldata says that its column success tells whether a transaction reverted.
+	isCalldata bool
 }
 
 func (s shape) isRevertedCall(row Row) bool {
-	value := row[s.revertColumn]
-	return value != nil && *value == s.revertValue
+	return s.isCalldata && row["success"] != nil && *row["success"] == "false"
 }
 
-func topLevelCallShape(bytesColumns []string) shape {
-	return shape{transactionColumns, bytesColumns, "success", "false"}
+// deriver makes rows out of each row of another table.
+type deriver interface {
+	// place tells it the position columns of that table, and returns the shapes of its own tables.
+	place(position []string) (map[string]shape, error)
+	addFor(b *blockRows, origin Row, originShape shape) error
 }
 
-func ethCallShape(position []string) shape {
-	return shape{position, []string{"calldata", "result"}, "reverted", "true"}
-}
-
-// derivation makes rows out of each row of another table.
+// derivation is a deriver with the table that it reads.
 type derivation struct {
+	deriver deriver
 	on      string
 	onShape shape
-	addFor  func(b *blockRows, origin Row, originShape shape) error
-	makes   func(position []string) map[string]shape
 }
 
-func callDerivation(on string, call *ethCall) derivation {
-	return derivation{on: on, addFor: call.addFor, makes: func(position []string) map[string]shape {
-		return map[string]shape{call.table: ethCallShape(position)}
-	}}
-}
-
-func ipfsDerivation(e *ipfsEntry) derivation {
-	return derivation{on: e.On, addFor: e.addFor, makes: func(position []string) map[string]shape {
-		made := map[string]shape{e.Name: {position: position}}
-		if e.Rows != nil {
-			made[e.Rows.Table] = shape{position: position}
-		}
-		return made
-	}}
-}
-
-// chainShapes describes the tables that come straight from the chain.
+// chainShapes describes the tables that are decoded from logs and blocks.
 func (p *plan) chainShapes() map[string]shape {
-	shapes := map[string]shape{
-		"blocks":       {position: blockColumns},
-		"transactions": {position: transactionColumns, bytesColumns: []string{"input"}},
-		"logs_raw":     {position: logColumns, bytesColumns: []string{"data"}},
-		"calls_raw":    topLevelCallShape([]string{"input"}),
+	shapes := map[string]shape{}
+	if p.extract.Blocks {
+		shapes["blocks"] = shape{position: blockColumns}
 	}
+	if p.extract.Transactions {
+		shapes["transactions"] = shape{position: transactionColumns, bytesColumns: []string{"input"}}
+	}
+
 	for _, e := range p.emitters {
-		for _, event := range e.allEvents {
+		for _, event := range slices.Concat(slices.Collect(maps.Values(e.events))...) {
 			shapes[event.table] = shape{position: logColumns, bytesColumns: event.bytesColumns()}
+			shapes["logs_raw"] = shape{position: logColumns, bytesColumns: []string{"data"}}
 		}
 	}
-	for _, e := range p.topLevel.targets {
-		for _, function := range e.functions {
-			shapes[function.table] = topLevelCallShape(function.bytesColumns())
+
+	for _, target := range p.topLevel {
+		shapes["calls_raw"] = shape{position: transactionColumns, bytesColumns: []string{"input"}, isCalldata: true}
+		for _, function := range target.functions {
+			shapes[function.table] = shape{position: transactionColumns, bytesColumns: function.bytesColumns(), isCalldata: true}
 		}
-	}
-	for _, call := range p.samples {
-		shapes[call.table] = ethCallShape(blockColumns)
 	}
 	return shapes
 }
@@ -80,14 +64,43 @@ func (p *plan) chainShapes() map[string]shape {
 func orderDerivations(pending []derivation, shapes map[string]shape) ([]derivation, error) {
 	var ordered []derivation
 	for len(pending) > 0 {
-		at := slices.IndexFunc(pending, func(d derivation) bool { return shapes[d.on].position != nil })
+		at := slices.IndexFunc(pending, func(d derivation) bool { return tableNamed(d.on, shapes) != "" })
 		if at < 0 {
 			return nil, fmt.Errorf("no table %q", pending[0].on)
 		}
+
 		ready := pending[at]
+		ready.on = tableNamed(ready.on, shapes)
 		ready.onShape = shapes[ready.on]
-		maps.Copy(shapes, ready.makes(ready.onShape.position))
-		ordered, pending = append(ordered, ready), slices.Delete(pending, at, at+1)
+		made, err := ready.deriver.place(ready.onShape.position)
+		if err != nil {
+			return nil, err
+		}
+
+		maps.Copy(shapes, made)
+		ordered = append(ordered, ready)
+		pending = slices.Delete(pending, at, at+1)
 	}
 	return ordered, nil
+}
+
+// tableNamed finds a table whatever the letter case of its name, or returns "".
+func tableNamed(name string, shapes map[string]shape) string {
+	for table := range shapes {
+		if strings.EqualFold(table, name) {
+			return table
+		}
+	}
+	return ""
+}
+
+// positionOf starts a row with the position of the row that it comes from, which may lack a timestamp.
+func positionOf(origin Row, columns []string) Row {
+	row := Row{}
+	for _, column := range columns {
+		if value, has := origin[column]; has {
+			row[column] = value
+		}
+	}
+	return row
 }

@@ -8,44 +8,60 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
 const defaultMaxBytes = 16 << 20
 
-func (e *ipfsEntry) addFor(b *blockRows, origin Row, originShape shape) error {
-	name, ok := e.nameIn(origin, originShape)
+// documents makes the rows of an [[ipfs]] entry.
+type documents struct {
+	entry ipfsEntry
+	rules rules
+}
+
+func (d documents) place(position []string) (map[string]shape, error) {
+	made := map[string]shape{d.entry.Name: {position: position}}
+	if d.entry.Rows != nil {
+		made[d.entry.Rows.Table] = shape{position: position}
+	}
+	return made, nil
+}
+
+func (d documents) addFor(b *blockRows, origin Row, originShape shape) error {
+	name, ok := d.nameIn(origin, originShape)
 	if !ok {
 		return nil
 	}
-	content, err := b.source.Document(name, cmp.Or(e.MaxBytes, defaultMaxBytes))
+
+	content, err := b.source.Document(name, cmp.Or(d.entry.MaxBytes, defaultMaxBytes))
 	status, err := documentStatus(content, err)
 	if err != nil {
 		return fmt.Errorf("document %s: %w", name, err)
 	}
-	row := b.positionOf(origin, originShape.position)
+
+	row := positionOf(origin, originShape.position)
 	row["cid"] = &name
-	if status == "stored" && e.Rows != nil {
-		elements, fits := e.Rows.elements(content, originShape.position)
+	typed := d.entry.Rows
+	if status == "stored" && typed != nil {
+		elements, fits := typed.elements(content, originShape.position)
 		if !fits {
 			status = "malformed"
 		}
 		for _, element := range elements {
 			maps.Copy(element, row)
-			b.add(e.Rows.Table, element)
+			b.add(typed.Table, element)
 		}
 	}
-	row["status"], row["verified"], row["content"] = &status, new(strconv.FormatBool(status != "unresolved")), nil
-	if status == "stored" && e.keepsContent() {
+
+	row["status"] = &status
+	row["verified"] = new(strconv.FormatBool(status != "unresolved"))
+	row["content"] = nil
+	keepsContent := typed == nil || typed.KeepContent == nil || *typed.KeepContent
+	if status == "stored" && keepsContent {
 		row["content"] = new(string(content))
 	}
-	b.add(e.Name, row)
+	b.add(d.entry.Name, row)
 	return nil
-}
-
-func (e *ipfsEntry) keepsContent() bool {
-	return e.Rows == nil || e.Rows.KeepContent == nil || *e.Rows.KeepContent
 }
 
 func documentStatus(content []byte, err error) (string, error) {
@@ -67,43 +83,49 @@ func documentStatus(content []byte, err error) (string, error) {
 }
 
 // nameIn gives the document that a source row names, if the row counts.
-func (e *ipfsEntry) nameIn(origin Row, originShape shape) (string, bool) {
-	value := origin[e.CIDColumn]
-	if value == nil || originShape.isRevertedCall(origin) || !e.allowsSender(origin["tx_from"]) {
+func (d documents) nameIn(origin Row, originShape shape) (string, bool) {
+	value := origin[d.entry.CIDColumn]
+	if value == nil || originShape.isRevertedCall(origin) || !d.allowsSender(origin["tx_from"]) {
 		return "", false
 	}
+
 	reference := *value
-	if slices.Contains(originShape.bytesColumns, e.CIDColumn) {
+	if slices.Contains(originShape.bytesColumns, d.entry.CIDColumn) {
 		data, err := hexBytes(reference)
-		if err != nil || !utf8.Valid(data) {
+		if err != nil {
 			return "", false
 		}
 		reference = string(data)
 	}
-	if e.CIDJSONPath != "" || len(e.JSONMatch) > 0 {
-		reference = e.referenceInJSON(reference)
+
+	if d.entry.CIDJSONPath != "" {
+		reference = d.referenceInJSON(d.rules.trim(reference))
 	}
-	return documentName(reference)
+	return d.rules.documentName(reference)
 }
 
-func (e *ipfsEntry) allowsSender(from *string) bool {
-	return len(e.Senders) == 0 ||
-		slices.ContainsFunc(e.Senders, func(sender string) bool { return from != nil && strings.EqualFold(sender, *from) })
+func (d documents) allowsSender(from *string) bool {
+	senders := d.entry.Senders
+	return len(senders) == 0 || from != nil && slices.ContainsFunc(senders, func(sender string) bool { return plainAddress(sender) == *from })
 }
 
 // referenceInJSON is empty unless the object passes json_match and has a string under cid_json_path.
-func (e *ipfsEntry) referenceInJSON(written string) string {
+func (d documents) referenceInJSON(written string) string {
 	var object map[string]json.RawMessage
 	if json.Unmarshal([]byte(written), &object) != nil {
 		return ""
 	}
-	for key, want := range e.JSONMatch {
-		if got, isString := unquoted(object[key]); !isString || got != want {
+
+	for key, want := range d.entry.JSONMatch {
+		got, isString := unquoted(object[key])
+		if !isString || got != want {
 			return ""
 		}
 	}
-	if reference, isString := unquoted(object[e.CIDJSONPath]); isString {
-		return reference
+
+	reference, isString := unquoted(object[d.entry.CIDJSONPath])
+	if !isString {
+		return ""
 	}
-	return ""
+	return reference
 }

@@ -21,18 +21,22 @@ func (r *ipfsRowsEntry) elements(document []byte, position []string) ([]Row, boo
 	if !ok || (r.MaxRows > 0 && uint64(len(objects)) > r.MaxRows) {
 		return nil, false
 	}
+
 	wanted := make([]wantedName, len(r.Columns))
 	for i, column := range r.Columns {
 		wanted[i].name = column.Name
 	}
 	names := freeNames(slices.Concat(position, []string{"cid", "element"}), wanted)
+
 	rows := make([]Row, len(objects))
 	for at, object := range objects {
 		rows[at] = Row{"element": new(strconv.Itoa(at))}
 		for i, column := range r.Columns {
-			if rows[at][names[i]], ok = typedValue(column.Type, object[column.Name]); !ok {
+			value, fits := typedValue(column.Type, object[column.Name])
+			if !fits {
 				return nil, false
 			}
+			rows[at][names[i]] = value
 		}
 	}
 	return rows, true
@@ -47,6 +51,7 @@ func documentObjects(document []byte) ([]map[string]json.RawMessage, bool) {
 		objects = append(objects, nil)
 		err = json.Unmarshal(document, &objects[0])
 	}
+
 	// encoding/json takes null for a map without complaint.
 	hasNull := slices.ContainsFunc(objects, func(object map[string]json.RawMessage) bool { return object == nil })
 	return objects, err == nil && !hasNull
@@ -56,6 +61,7 @@ func typedValue(declared string, raw json.RawMessage) (*string, bool) {
 	if raw == nil || string(raw) == "null" {
 		return nil, true
 	}
+
 	written, isString := unquoted(raw)
 	switch declared {
 	case "string":
@@ -83,11 +89,15 @@ func wholeNumber(written string) string {
 	if match == nil {
 		return ""
 	}
-	sign, digits, fraction := match[1], match[2]+match[3], match[3]
+
+	sign := match[1]
+	fraction := match[3]
+	digits := match[2] + fraction
 	significant := strings.TrimRight(digits, "0")
 	if significant == "" {
 		return "0"
 	}
+
 	exponent, err := strconv.ParseInt(cmp.Or(match[4], "0"), 10, 32)
 	zeros := int(exponent) - len(fraction) + len(digits) - len(significant)
 	if err != nil || zeros < 0 || zeros > len("18446744073709551615") {

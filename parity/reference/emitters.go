@@ -1,68 +1,106 @@
 package reference
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"path"
 	"slices"
-	"strings"
 )
 
 // emitter is a contract or a template.
 type emitter struct {
-	name      string
-	address   string          // empty for a template, and for a contract that stands for any emitter
-	start     uint64          // a contract's first block
-	children  map[string]bool // a template's children so far; nil for a contract
+	name       string
+	isTemplate bool
+	// addresses is a template's children so far, or a contract's own. A contract with none stands for any emitter.
+	addresses map[string]bool
+	start     uint64
+	end       uint64
+	rules     rules
+
 	allEvents []*entry
-	events    map[string][]*entry // those that have a table, by first topic
+	// events has those with a table, by first topic.
+	events    map[string][]*entry
+	filters   map[*entry][]filter
 	functions []*entry
 }
 
 func newEmitters(n *nest, files map[string]string) ([]*emitter, error) {
 	var emitters []*emitter
-	for _, contract := range n.Contracts {
-		e := &emitter{name: contract.Alias, address: strings.ToLower(contract.Address), start: contract.StartBlock}
-		if err := e.load(files, contract.ABI, contract.Events); err != nil {
-			return nil, fmt.Errorf("%s: %w", contract.ABI, err)
+	for i, source := range slices.Concat(n.Contracts, n.Templates) {
+		e := &emitter{
+			name:       cmp.Or(source.Alias, source.Name),
+			isTemplate: i >= len(n.Contracts),
+			addresses:  map[string]bool{},
+			start:      source.StartBlock,
+			end:        math.MaxUint64,
+			rules:      n.rules(),
 		}
-		emitters = append(emitters, e)
-	}
-	for _, template := range n.Templates {
-		e := &emitter{name: template.Name, children: map[string]bool{}}
-		if err := e.load(files, template.ABI, template.Events); err != nil {
-			return nil, fmt.Errorf("%s: %w", template.ABI, err)
+		if source.EndBlock != nil {
+			e.end = *source.EndBlock
+		}
+		for _, address := range valuesOf(source.Address) {
+			e.addresses[plainAddress(address)] = true
+		}
+
+		abiFile := cmp.Or(files[source.ABI], files[path.Clean(source.ABI)])
+		if err := e.load(abiFile, source); err != nil {
+			return nil, fmt.Errorf("%s: %w", source.ABI, err)
 		}
 		emitters = append(emitters, e)
 	}
 	return emitters, nil
 }
 
-func (e *emitter) load(files map[string]string, abiPath string, selected []string) (err error) {
-	abiFile, found := files[abiPath]
-	if !found {
-		abiFile = files[path.Clean(abiPath)]
-	}
-	if e.allEvents, err = parseEntries(abiFile, "event", e.name+"__", fixedEventColumns); err != nil {
+func (e *emitter) load(abiFile string, source sourceEntry) (err error) {
+	e.allEvents, err = e.rules.parseEntries(abiFile, "event", e.name+"__", fixedEventColumns)
+	if err != nil {
 		return err
 	}
+	e.functions, err = e.rules.parseEntries(abiFile, "function", e.name+"__call_", fixedCallColumns)
+	if err != nil {
+		return err
+	}
+	if err := e.loadFilters(source.Filters); err != nil {
+		return err
+	}
+
+	var listed []*entry
+	for _, name := range source.Events {
+		listed = append(listed, e.eventsCalled(name)...)
+	}
+
 	e.events = map[string][]*entry{}
 	for _, event := range e.allEvents {
-		if len(selected) == 0 || slices.ContainsFunc(selected, event.answersTo) {
+		selected := len(source.Events) == 0 || slices.Contains(listed, event)
+		filteredOut := len(source.Filters) > 0 && len(e.filters[event]) == 0
+		if selected && !filteredOut {
 			e.events[event.hash] = append(e.events[event.hash], event)
 		}
 	}
-	e.functions, err = parseEntries(abiFile, "function", e.name+"__call_", fixedCallColumns)
-	return err
+	return nil
 }
 
-func (e *emitter) isTemplate() bool {
-	return e.children != nil
+// eventsCalled returns the events that a name or a signature stands for.
+func (e *emitter) eventsCalled(nameOrSignature string) []*entry {
+	// A bare name is no signature, and leaves this one empty.
+	written, _ := parseSignature(nameOrSignature)
+
+	var found []*entry
+	for _, event := range e.allEvents {
+		if event.name != nameOrSignature && event.signature != written.canonical {
+			continue
+		}
+		if written.indexed != "" && written.indexed == event.indexed && !e.rules.original() {
+			return []*entry{event}
+		}
+		found = append(found, event)
+	}
+	return found
 }
 
 // covers relies on blocks coming in order: a known child was created at or before the block.
 func (e *emitter) covers(address string, block uint64) bool {
-	if e.isTemplate() {
-		return e.children[address]
-	}
-	return block >= e.start && (e.address == "" || e.address == address)
+	anyEmitter := !e.isTemplate && len(e.addresses) == 0
+	return e.start <= block && block <= e.end && (anyEmitter || e.addresses[address])
 }

@@ -3,13 +3,16 @@ package reference
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 )
 
 var (
 	fixedEventColumns = slices.Concat(logColumns, []string{"address"})
 	fixedCallColumns  = slices.Concat(transactionColumns, []string{"address", "tx_from", "success"})
+
+	solidityName = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
 )
 
 // entry is an event or a function of an ABI.
@@ -17,17 +20,21 @@ type entry struct {
 	name      string
 	signature string
 	hash      string
-	indexed   string // the positions of the indexed parameters
-	table     string
-	params    []param
-	topics    valueGroup
-	data      valueGroup
+	// indexed is the positions of the indexed parameters.
+	indexed string
+	table   string
+	params  []param
+
+	topics valueGroup
+	data   valueGroup
 }
 
 type param struct {
-	name   string
-	column string
-	kind   kind
+	name      string
+	column    string
+	valueType *valueType
+	// topic is the parameter's place among a log's topics, or 0 if it is in the data.
+	topic int
 }
 
 type abiItem struct {
@@ -37,62 +44,98 @@ type abiItem struct {
 	Inputs    []abiParam `json:"inputs"`
 }
 
-// parseEntries reads an ABI's items of one type, "event" or "function".
-func parseEntries(abiFile, itemType, tablePrefix string, fixedColumns []string) ([]*entry, error) {
+// parseEntries reads those of an ABI's items of one type, "event" or "function", that can be decoded.
+func (r rules) parseEntries(abiFile, itemType, tablePrefix string, fixedColumns []string) ([]*entry, error) {
 	var items []abiItem
 	if err := json.Unmarshal([]byte(abiFile), &items); err != nil {
 		return nil, err
 	}
+
 	var entries []*entry
 	for _, item := range items {
-		if cmp.Or(item.Type, "function") != itemType || item.Anonymous {
+		if !r.original() {
+			item.Type = strings.ToLower(item.Type)
+		}
+		if cmp.Or(item.Type, "function") != itemType || item.Anonymous && itemType == "event" {
 			continue
 		}
-		e, err := newEntry(item, fixedColumns)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(entries, func(seen *entry) bool { return seen.hash == e.hash && seen.indexed == e.indexed }) {
+
+		e := r.newEntry(item, itemType == "event")
+		if e != nil && !slices.ContainsFunc(entries, e.repeats) {
 			entries = append(entries, e)
 		}
 	}
+
+	// An entry that no compiler makes gets no table, but it still counts as an overload.
+	var usable []*entry
 	for _, e := range entries {
+		if slices.ContainsFunc(e.params, func(p param) bool { return p.valueType.impossible }) {
+			continue
+		}
 		e.table = tablePrefix + e.nameAmong(entries)
+		if err := e.assignColumns(fixedColumns); err != nil {
+			return nil, err
+		}
+		usable = append(usable, e)
 	}
-	return entries, nil
+	return usable, nil
 }
 
-func newEntry(item abiItem, fixedColumns []string) (*entry, error) {
-	inputs, err := tupleOf(item.Inputs)
-	if err != nil {
-		return nil, err
+// newEntry returns nil for an item with a name or a type outside the standard.
+func (r rules) newEntry(item abiItem, isEvent bool) *entry {
+	inputs, err := r.tupleOf(item.Inputs)
+	if err != nil || !solidityName.MatchString(item.Name) {
+		return nil
 	}
+
 	e := &entry{name: item.Name, signature: item.Name + inputs.canonical}
 	e.hash = signatureHash(e.signature)
-	wanted := make([]wantedName, len(item.Inputs))
+	if isEvent {
+		e.indexed = indexedPositions(item.Inputs)
+	}
+
+	topics := 0
 	for i, input := range item.Inputs {
-		t := inputs.fields[i]
-		wanted[i] = wantedName{cmp.Or(input.Name, "arg"+strconv.Itoa(i)), t.kind == kindInteger && t.size > 64}
-		if input.Indexed && (t.dynamic || t.isComposite()) {
+		p := param{name: inputs.names[i], valueType: inputs.fields[i]}
+		if input.Indexed && isEvent {
+			topics++
+			p.topic = topics
+		}
+		if topics > 3 || !solidityName.MatchString(p.name) {
+			return nil
+		}
+		e.params = append(e.params, p)
+	}
+	return e
+}
+
+func (e *entry) repeats(other *entry) bool { return other.hash == e.hash && other.indexed == e.indexed }
+
+func (e *entry) assignColumns(fixedColumns []string) error {
+	stored := make([]*valueType, len(e.params))
+	wanted := make([]wantedName, len(e.params))
+	for i, p := range e.params {
+		stored[i] = p.valueType
+		wanted[i] = wantedName{name: p.name, wide: p.valueType.isWide()}
+
+		// A topic has room only for the hash of such a value.
+		if p.topic > 0 && (p.valueType.dynamic || p.valueType.isComposite()) {
+			stored[i] = &valueType{kind: kindFixedBytes, size: wordSize, headSize: wordSize}
 			wanted[i].name += "_hash"
-			inputs.fields[i] = &valueType{kind: kindFixedBytes, size: wordSize, headSize: wordSize}
 		}
 	}
+
 	for i, column := range freeNames(fixedColumns, wanted) {
+		e.params[i].column = column
 		group := &e.data
-		if item.Inputs[i].Indexed && item.Type == "event" {
+		if e.params[i].topic > 0 {
 			group = &e.topics
-			e.indexed += strconv.Itoa(i)
 		}
-		group.types = append(group.types, inputs.fields[i])
-		group.columns = append(group.columns, column)
-		e.params = append(e.params, param{item.Inputs[i].Name, column, inputs.fields[i].kind})
+		if err := group.add(stored[i], column); err != nil {
+			return err
+		}
 	}
-	if e.topics.arguments, err = gethArguments(e.topics.types); err != nil {
-		return nil, err
-	}
-	e.data.arguments, err = gethArguments(e.data.types)
-	return e, err
+	return nil
 }
 
 func (e *entry) nameAmong(entries []*entry) string {
@@ -110,22 +153,12 @@ func (e *entry) nameAmong(entries []*entry) string {
 	return name + overload + indexing
 }
 
-func (e *entry) answersTo(nameOrSignature string) bool {
-	return nameOrSignature == e.name || canonicalSignature(nameOrSignature) == e.signature
-}
-
 func (e *entry) selector() string {
 	return e.hash[:selectorLength]
 }
 
 func (e *entry) bytesColumns() []string {
-	var columns []string
-	for _, p := range e.params {
-		if p.kind == kindBytes || p.kind == kindFixedBytes {
-			columns = append(columns, p.column)
-		}
-	}
-	return columns
+	return append(e.topics.bytesColumns(), e.data.bytesColumns()...)
 }
 
 // decode takes hex text: the topics after the first, and the data or the input after its selector.
@@ -133,6 +166,7 @@ func (e *entry) decode(topics []string, data string) (decoded, bool) {
 	if len(topics) != len(e.topics.types) {
 		return decoded{}, false
 	}
+
 	words := make([]byte, 0, wordSize*len(topics))
 	for _, topic := range topics {
 		word, err := hexBytes(topic)
@@ -141,6 +175,7 @@ func (e *entry) decode(topics []string, data string) (decoded, bool) {
 		}
 		words = append(words, word...)
 	}
+
 	body, err := hexBytes(data)
 	d := decoded{row: make(Row, len(e.params)+len(fixedCallColumns))}
 	ok := err == nil && d.read(&e.topics, words) && d.read(&e.data, body)

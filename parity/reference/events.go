@@ -10,6 +10,7 @@ func (p *plan) addEvents(b *blockRows, logs []*chainLog) error {
 	if len(logs) == 0 {
 		return nil
 	}
+
 	timestamp := agreedTimestamp(logs)
 	if timestamp == nil && b.timestamps {
 		header, err := b.header()
@@ -18,7 +19,9 @@ func (p *plan) addEvents(b *blockRows, logs []*chainLog) error {
 		}
 		timestamp = header.Timestamp.value()
 	}
-	for _, log := range slices.CompactFunc(logs, func(x, y *chainLog) bool { return compareLogs(x, y) == 0 }) {
+
+	distinct := slices.CompactFunc(logs, func(x, y *chainLog) bool { return compareLogs(x, y) == 0 })
+	for _, log := range distinct {
 		if log.BlockHash == "" {
 			header, err := b.header()
 			if err != nil {
@@ -33,11 +36,17 @@ func (p *plan) addEvents(b *blockRows, logs []*chainLog) error {
 	return nil
 }
 
+// eventsFor returns the events whose tables want a log.
 func (p *plan) eventsFor(block uint64, log *chainLog) []*entry {
 	var events []*entry
 	for _, e := range p.emitters {
-		if e.covers(log.Address, block) {
-			events = append(events, e.events[log.Topics[0]]...)
+		if !e.covers(log.Address, block) {
+			continue
+		}
+		for _, event := range e.events[log.Topics[0]] {
+			if e.keeps(event, log) {
+				events = append(events, event)
+			}
 		}
 	}
 	return events
@@ -46,13 +55,16 @@ func (p *plan) eventsFor(block uint64, log *chainLog) []*entry {
 func (p *plan) addLog(b *blockRows, log *chainLog, timestamp *string) error {
 	add := func(table string, row Row) {
 		b.stamp(row, log.BlockHash, timestamp)
-		row["tx_hash"], row["tx_index"] = hexOrNull(log.TxHash), log.TxIndex.value()
-		row["log_index"], row["address"] = log.LogIndex.value(), new(log.Address)
+		row["tx_hash"] = hexOrNull(log.TxHash)
+		row["tx_index"] = log.TxIndex.value()
+		row["log_index"] = log.LogIndex.value()
+		row["address"] = new(log.Address)
 		b.add(table, row)
 	}
 	if decodeAll(p.eventsFor(b.number, log), log.Topics[1:], log.Data, add) {
 		return nil
 	}
+
 	topics, err := json.Marshal(log.Topics)
 	if err != nil {
 		return err
@@ -67,7 +79,8 @@ func decodeAll(entries []*entry, topics []string, data string, add func(table st
 	for _, e := range entries {
 		if d, ok := e.decode(topics, data); ok {
 			add(e.table, d.row)
-			anyDecoded, lossy = true, lossy || d.invalidUTF8
+			anyDecoded = true
+			lossy = lossy || d.invalidUTF8
 		}
 	}
 	return anyDecoded && !lossy

@@ -5,16 +5,29 @@ import (
 	"encoding/binary"
 )
 
-const maxExpansion = 16
+// A row may take maxExpansion times the size of its data, and expansionSlack bytes more.
+const (
+	maxExpansion   = 16
+	expansionSlack = 4096
+)
 
 // layoutCheck walks encoded data before go-ethereum does, which would follow
 // overlapping offsets without limit and ignores the high bits of some offsets.
+//
+// A string or bytes costs its length. Every array and tuple, and every value inside one, costs a word.
 type layoutCheck struct {
-	budget int // bytes that may still be read
+	budget int
 }
 
 func layoutFits(types []*valueType, data []byte) bool {
-	check := layoutCheck{budget: maxExpansion * len(data)}
+	check := layoutCheck{budget: maxExpansion*len(data) + expansionSlack}
+
+	// The parameters are laid out as a tuple, but the plain ones among them cost no word.
+	for _, t := range types {
+		if !t.isComposite() {
+			check.budget += wordSize
+		}
+	}
 	return check.members(&valueType{kind: kindTuple, fields: types}, len(types), data)
 }
 
@@ -22,29 +35,38 @@ func (c *layoutCheck) members(t *valueType, count int, data []byte) bool {
 	at := 0
 	for i := range count {
 		member := t.member(i)
-		if at+member.headSize > len(data) || !c.spend(max(member.headSize, wordSize)) {
+		if at+member.headSize > len(data) || !c.spend(wordSize) {
 			return false
 		}
+
+		start := at
 		if member.dynamic {
 			offset, ok := smallWord(data[at:], len(data))
-			if !ok || !c.tail(member, data[offset:]) {
+			if !ok {
 				return false
 			}
+			start = offset
+		}
+		if !c.value(member, data[start:]) {
+			return false
 		}
 		at += member.headSize
 	}
 	return true
 }
 
-func (c *layoutCheck) tail(t *valueType, data []byte) bool {
-	if t.kind == kindTuple {
+func (c *layoutCheck) value(t *valueType, data []byte) bool {
+	switch {
+	case t.kind == kindTuple:
 		return c.members(t, len(t.fields), data)
-	}
-	if t.kind == kindArray {
+	case t.kind == kindArray:
 		return c.members(t, t.size, data)
+	case !t.dynamic:
+		return true
 	}
+
 	length, ok := smallWord(data, len(data)-wordSize)
-	if !ok || !c.spend(wordSize) {
+	if !ok {
 		return false
 	}
 	if t.kind == kindSlice {

@@ -19,6 +19,7 @@ type chainLog struct {
 	LogIndex  quantity `json:"logIndex"`
 	Removed   bool     `json:"removed"`
 
+	// txRank and logRank are the indexes as numbers, for sorting.
 	txRank, logRank uint64
 }
 
@@ -35,6 +36,7 @@ func parseLogs(raws []json.RawMessage) ([]*chainLog, error) {
 			logs = append(logs, log)
 		}
 	}
+
 	slices.SortFunc(logs, compareLogs)
 	return logs, nil
 }
@@ -46,9 +48,14 @@ func (l *chainLog) normalize() {
 	for i, topic := range l.Topics {
 		l.Topics[i] = strings.ToLower(topic)
 	}
-	l.txRank, l.logRank = l.TxIndex.rank(), l.LogIndex.rank()
+
+	l.txRank = l.TxIndex.rank()
+	l.logRank = l.LogIndex.rank()
+
+	// A system log has zeros for its transaction.
 	if strings.Trim(l.TxHash, "0x") == "" {
-		l.TxHash, l.TxIndex = "", ""
+		l.TxHash = ""
+		l.TxIndex = ""
 	}
 }
 
@@ -56,6 +63,8 @@ func compareLogs(a, b *chainLog) int {
 	if order := cmp.Or(cmp.Compare(a.txRank, b.txRank), cmp.Compare(a.logRank, b.logRank)); order != 0 {
 		return order
 	}
+
+	// Some chains repeat indexes, so content breaks ties.
 	return cmp.Or(
 		strings.Compare(a.TxHash, b.TxHash),
 		strings.Compare(a.Address, b.Address),

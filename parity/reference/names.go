@@ -36,16 +36,20 @@ func freeNames(fixed []string, wanted []wantedName) []string {
 	for _, name := range fixed {
 		taken[name] = true
 	}
+
+	// SQL adds three columns beside each wide integer.
 	reserveCompanions := func(name string, wide bool) {
+		if !wide {
+			return
+		}
 		for _, suffix := range []string{"_big", "_dec", "_overflow"} {
-			if wide {
-				taken[strings.ToLower(name)+suffix] = true
-			}
+			taken[strings.ToLower(name)+suffix] = true
 		}
 	}
 	for _, w := range wanted {
 		reserveCompanions(w.name, w.wide)
 	}
+
 	names := make([]string, len(wanted))
 	for i, w := range wanted {
 		name := w.name

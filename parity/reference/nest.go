@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/pelletier/go-toml/v2"
 )
 
@@ -11,27 +12,31 @@ import (
 type nest struct {
 	Nest struct {
 		BlockTimestamps any `toml:"block_timestamps"`
+		Decoding        int `toml:"decoding"`
 	} `toml:"nest"`
-	Contracts []contractEntry `toml:"contracts"`
-	Templates []templateEntry `toml:"templates"`
-	Factories []factoryEntry  `toml:"factories"`
-	Extract   extractEntry    `toml:"extract"`
-	Calls     []callEntry     `toml:"calls"`
-	IPFS      []ipfsEntry     `toml:"ipfs"`
+	Contracts []sourceEntry  `toml:"contracts"`
+	Templates []sourceEntry  `toml:"templates"`
+	Factories []factoryEntry `toml:"factories"`
+	Extract   extractEntry   `toml:"extract"`
+	Calls     []callEntry    `toml:"calls"`
+	IPFS      []ipfsEntry    `toml:"ipfs"`
 }
 
-type contractEntry struct {
-	Alias      string   `toml:"alias"`
-	Address    string   `toml:"address"`
-	ABI        string   `toml:"abi"`
-	StartBlock uint64   `toml:"start_block"`
-	Events     []string `toml:"events"`
+// sourceEntry is a contract, which has an alias, or a template, which has a name.
+type sourceEntry struct {
+	Alias      string        `toml:"alias"`
+	Name       string        `toml:"name"`
+	Address    any           `toml:"address"`
+	ABI        string        `toml:"abi"`
+	StartBlock uint64        `toml:"start_block"`
+	EndBlock   *uint64       `toml:"end_block"`
+	Events     []string      `toml:"events"`
+	Filters    []filterEntry `toml:"filters"`
 }
 
-type templateEntry struct {
-	Name   string   `toml:"name"`
-	ABI    string   `toml:"abi"`
-	Events []string `toml:"events"`
+type filterEntry struct {
+	Event string         `toml:"event"`
+	Args  map[string]any `toml:"args"`
 }
 
 type factoryEntry struct {
@@ -83,6 +88,12 @@ type ipfsRowsEntry struct {
 	} `toml:"columns"`
 }
 
+// rules is the version of the decoding rules that a nest goes by. Zero is the latest.
+type rules int
+
+// original reports whether they are those of version 1.
+func (r rules) original() bool { return r == 1 }
+
 func parseNest(source string) (*nest, error) {
 	var n nest
 	if err := toml.Unmarshal([]byte(source), &n); err != nil {
@@ -90,6 +101,8 @@ func parseNest(source string) (*nest, error) {
 	}
 	return &n, nil
 }
+
+func (n *nest) rules() rules { return rules(n.Nest.Decoding) }
 
 // hasTimestamps is true for every setting but false: "lazy" and "null" keep the column.
 func (n *nest) hasTimestamps() bool {
@@ -99,9 +112,29 @@ func (n *nest) hasTimestamps() bool {
 
 func (n *nest) addressOf(aliasOrAddress string) string {
 	for _, contract := range n.Contracts {
-		if contract.Alias == aliasOrAddress {
-			return strings.ToLower(contract.Address)
+		addresses := valuesOf(contract.Address)
+		if contract.Alias == aliasOrAddress && len(addresses) > 0 {
+			return plainAddress(addresses[0])
 		}
 	}
-	return strings.ToLower(aliasOrAddress)
+	return plainAddress(aliasOrAddress)
+}
+
+// valuesOf returns, as text, the values of a key that takes one or a list.
+func valuesOf(key any) []string {
+	list, isList := key.([]any)
+	if !isList && key != nil {
+		list = []any{key}
+	}
+
+	var values []string
+	for _, value := range list {
+		values = append(values, fmt.Sprint(value))
+	}
+	return values
+}
+
+// plainAddress spells an address from nest.toml as the tables do.
+func plainAddress(written string) string {
+	return hexText(common.HexToAddress(strings.TrimSpace(written)).Bytes())
 }

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"maps"
 	"math"
 	"slices"
 )
@@ -21,31 +22,48 @@ func newPlan(files map[string]string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	p := &plan{timestamps: n.hasTimestamps(), extract: n.Extract}
-	if p.emitters, err = newEmitters(n, files); err != nil {
+	p.emitters, err = newEmitters(n, files)
+	if err != nil {
 		return nil, err
 	}
-	if p.factories, err = newFactories(n.Factories, p.emitters); err != nil {
+	p.factories, err = newFactories(n.Factories, p.emitters)
+	if err != nil {
 		return nil, err
 	}
 	p.topLevel = newTopLevelCalls(n.Extract, p.emitters)
-	var derivations []derivation
-	for _, c := range n.Calls {
-		call, err := newEthCall(n, c)
+
+	return p, p.planCallsAndDocuments(n)
+}
+
+func (p *plan) planCallsAndDocuments(n *nest) (err error) {
+	shapes := p.chainShapes()
+	var pending []derivation
+	for _, entry := range n.Calls {
+		call, err := newEthCall(n, entry)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if c.On == "" {
-			p.samples = append(p.samples, call)
-		} else {
-			derivations = append(derivations, callDerivation(c.On, call))
+		if entry.On != "" {
+			pending = append(pending, derivation{deriver: call, on: entry.On})
+			continue
 		}
+
+		made, err := call.place(blockColumns)
+		if err != nil {
+			return err
+		}
+		maps.Copy(shapes, made)
+		p.samples = append(p.samples, call)
 	}
-	for i := range n.IPFS {
-		derivations = append(derivations, ipfsDerivation(&n.IPFS[i]))
+
+	for _, entry := range n.IPFS {
+		pending = append(pending, derivation{deriver: documents{entry: entry, rules: n.rules()}, on: entry.On})
 	}
-	p.derivations, err = orderDerivations(derivations, p.chainShapes())
-	return p, err
+
+	p.derivations, err = orderDerivations(pending, shapes)
+	return err
 }
 
 func (p *plan) readsLogs() bool {
@@ -61,6 +79,7 @@ func (p *plan) nextWithoutLogs(block uint64) uint64 {
 	if p.extract.Blocks || p.readsBodies() {
 		return block
 	}
+
 	next := uint64(math.MaxUint64)
 	for _, call := range p.samples {
 		next = min(next, call.nextSample(block))
@@ -68,6 +87,7 @@ func (p *plan) nextWithoutLogs(block uint64) uint64 {
 	return next
 }
 
+// fill adds all of a block's rows, each table after the one that it reads.
 func (p *plan) fill(b *blockRows, logs []*chainLog) error {
 	if err := p.addEvents(b, logs); err != nil {
 		return err
@@ -82,14 +102,16 @@ func (p *plan) fill(b *blockRows, logs []*chainLog) error {
 			return err
 		}
 	}
+
 	for _, call := range p.samples {
 		if err := call.addSample(b); err != nil {
 			return err
 		}
 	}
+
 	for _, d := range p.derivations {
 		for _, origin := range b.tables[d.on] {
-			if err := d.addFor(b, origin, d.onShape); err != nil {
+			if err := d.deriver.addFor(b, origin, d.onShape); err != nil {
 				return err
 			}
 		}

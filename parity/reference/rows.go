@@ -7,23 +7,27 @@ import (
 )
 
 // Rows works out every table's rows for the blocks from..to and passes them on a block at a
-// time, in block order (only blocks that have rows). files maps names to contents: "nest.toml"
-// and the ABI files it names (always plain ABI arrays; the nest is known valid).
-// children, if not nil, lists by template those announced before from, which are then not sought.
+// time, in block order. Blocks without rows are left out.
+//
+// files is the bundle of a nest that is known to be valid: "nest.toml", with its
+// addresses written out, and one plain ABI array for each contract and template.
+// children, if it is not nil, lists by template the children announced before from, which are then not sought.
 func Rows(files map[string]string, source Source, from, to uint64, children map[string][]string, emit func(block uint64, tables map[string][]Row) error) error {
 	p, err := newPlan(files)
 	if err != nil {
 		return err
 	}
+
 	start := from
 	if children == nil {
 		start = discoveryStart(p.factories, from)
 	}
 	for _, f := range p.factories {
 		for _, child := range children[f.template.name] {
-			f.template.children[child] = true
+			f.template.addresses[child] = true
 		}
 	}
+
 	w := walk{plan: p, source: source, emit: emit, next: from}
 	if p.readsLogs() {
 		if err := source.Logs(start, to, w.takeLogs); err != nil {
@@ -46,10 +50,12 @@ func (w *walk) takeLogs(block uint64, raws []json.RawMessage) error {
 	if err := w.catchUp(block); err != nil {
 		return err
 	}
+
 	logs, err := parseLogs(raws)
 	if err != nil {
 		return fmt.Errorf("block %d: %w", block, err)
 	}
+
 	discover(w.plan.factories, block, logs)
 	if block < w.next {
 		return nil
@@ -79,6 +85,7 @@ func (w *walk) visit(block uint64, logs []*chainLog) error {
 		tables:      map[string][]Row{},
 		callResults: map[[2]string]*string{},
 	}
+
 	if err := w.plan.fill(b, logs); err != nil {
 		return fmt.Errorf("block %d: %w", block, err)
 	}

@@ -17,6 +17,7 @@ const (
 )
 
 func TestEvents(t *testing.T) {
+	t.Parallel()
 	source := &fakeSource{
 		logs: map[uint64][]json.RawMessage{
 			1: {
@@ -35,6 +36,7 @@ func TestEvents(t *testing.T) {
 }
 
 func TestFactories(t *testing.T) {
+	t.Parallel()
 	nest := contract + `templates = [{name = "t", abi = "a.json", events = ["Ping"]}]
 		factories = [{watch = "t", event = "Made", child_param = "child", template = "t"},
 			{watch = "c", event = "Made", child_param = "child", template = "t"}]`
@@ -49,6 +51,7 @@ func TestFactories(t *testing.T) {
 }
 
 func TestEthCalls(t *testing.T) {
+	t.Parallel()
 	nest := contract + `nest = {block_timestamps = false}
 		calls = [{name = "again", on = "each", contract = "c", signature = "f(bytes)", args = ["{result}"]},
 			{name = "each", on = "c__ping", contract_column = "{address}", signature = "f(uint)", args = ["{n}"]},
@@ -74,6 +77,7 @@ func TestEthCalls(t *testing.T) {
 }
 
 func TestBodiesAndDocuments(t *testing.T) {
+	t.Parallel()
 	nest := contract + `extract = {top_level_calls = true, blocks = true, transactions = true}
 		[[ipfs]]
 		name = "docs"

@@ -1,7 +1,13 @@
 // Package reference works out a nest's rows from raw chain data, with
-// go-ethereum's abi package and encoding/json. It follows
-// docs/nests.md and shares no code with the indexer, so that the two are
-// unlikely to be wrong in the same way. It is plain rather than fast.
+// go-ethereum's abi package and encoding/json.
+//
+// It follows docs/nests.md and shares no code with the indexer, so that the two
+// are unlikely to be wrong in the same way. It is plain rather than fast: it takes
+// one block at a time, and every value is text. It does not check a nest, but it
+// must give the indexer's rows for every nest that the indexer loads.
+//
+// Rows is the way in. A plan (plan.go) is the nest made ready, and fills the
+// blockRows of each block in turn (block.go).
 package reference
 
 import (
@@ -21,6 +27,7 @@ type Source interface {
 	Document(name string, maxBytes uint64) ([]byte, error)
 }
 
+// These errors of a Source are facts about the data, and become part of rows.
 var (
 	ErrReverted   = errors.New("reverted")
 	ErrNotAFile   = errors.New("not a file")

@@ -7,10 +7,14 @@ import (
 	"strings"
 )
 
-// topLevelCalls picks the transactions that give call rows.
-type topLevelCalls struct {
-	targets   []*emitter
-	selectors map[string]bool // nil lets every call through
+// topLevelCalls lists the emitters whose transactions give rows of calldata.
+type topLevelCalls []callTarget
+
+type callTarget struct {
+	emitter *emitter
+	// functions are those that have a table. anySelector says that other calls are kept raw.
+	functions   []*entry
+	anySelector bool
 }
 
 type receipt struct {
@@ -18,70 +22,66 @@ type receipt struct {
 }
 
 func newTopLevelCalls(extract extractEntry, emitters []*emitter) topLevelCalls {
-	var calls topLevelCalls
 	if !extract.TopLevelCalls {
-		return calls
+		return nil
 	}
+
+	var targets topLevelCalls
 	for _, e := range emitters {
-		if slices.Contains(extract.Contracts, e.name) || (len(extract.Contracts) == 0 && e.address != "") {
-			calls.targets = append(calls.targets, e)
-		}
-	}
-	if len(extract.Selectors) > 0 {
-		calls.selectors = map[string]bool{}
-	}
-	for _, listed := range extract.Selectors {
-		calls.allow(listed)
-	}
-	return calls
-}
-
-func (c *topLevelCalls) allow(listed string) {
-	switch {
-	case strings.HasPrefix(strings.ToLower(listed), "0x"):
-		c.selectors[strings.ToLower(listed)] = true
-	case strings.Contains(listed, "("):
-		c.selectors[signatureHash(canonicalSignature(listed))[:selectorLength]] = true
-	default:
-		for _, target := range c.targets {
-			for _, function := range target.functions {
-				if function.name == listed {
-					c.selectors[function.selector()] = true
-				}
-			}
-		}
-	}
-}
-
-func (c *topLevelCalls) functionsFor(block uint64, to, selector string) (functions []*entry, wanted bool) {
-	if c.selectors != nil && !c.selectors[selector] {
-		return nil, false
-	}
-	for _, target := range c.targets {
-		if !target.covers(to, block) {
+		byDefault := len(extract.Contracts) == 0 && !e.isTemplate && len(e.addresses) > 0
+		if !byDefault && !slices.Contains(extract.Contracts, e.name) {
 			continue
 		}
-		wanted = true
+
+		target := callTarget{emitter: e, anySelector: len(extract.Selectors) == 0}
+		for _, function := range e.functions {
+			if target.anySelector || slices.ContainsFunc(extract.Selectors, function.isSelectedBy) {
+				target.functions = append(target.functions, function)
+			}
+		}
+		targets = append(targets, target)
+	}
+	return targets
+}
+
+// isSelectedBy takes a function's name, its signature, or its selector with or without 0x.
+func (e *entry) isSelectedBy(listed string) bool {
+	if written, err := parseSignature(listed); err == nil {
+		return written.canonical == e.signature
+	}
+	digits := strings.ToLower(listed)
+	return listed == e.name || digits == e.selector() || "0x"+digits == e.selector()
+}
+
+func (c topLevelCalls) functionsFor(block uint64, to, selector string) (functions []*entry, wanted bool) {
+	for _, target := range c {
+		if !target.emitter.covers(to, block) {
+			continue
+		}
+
+		wanted = wanted || target.anySelector
 		for _, function := range target.functions {
 			if function.selector() == selector {
 				functions = append(functions, function)
 			}
 		}
 	}
-	return functions, wanted
+	return functions, wanted || len(functions) > 0
 }
 
-func (c *topLevelCalls) addCall(b *blockRows, tx *transaction, add func(table string, row Row)) error {
+func (c topLevelCalls) addCall(b *blockRows, tx *transaction, add func(table string, row Row)) error {
 	to := addressOrNull(tx.To)
 	if to == nil {
 		return nil
 	}
+
 	input := cmp.Or(strings.ToLower(tx.Input), "0x")
 	selector := input[:min(len(input), selectorLength)]
 	functions, wanted := c.functionsFor(b.number, *to, selector)
 	if !wanted {
 		return nil
 	}
+
 	outcome, err := ask[receipt](b.source, "eth_getTransactionReceipt", strings.ToLower(tx.Hash))
 	if err != nil {
 		return err
@@ -90,8 +90,10 @@ func (c *topLevelCalls) addCall(b *blockRows, tx *transaction, add func(table st
 	if outcome.Status != "" {
 		success = new(strconv.FormatBool(outcome.Status != "0"))
 	}
+
 	addCall := func(table string, row Row) {
-		row["address"], row["success"] = to, success
+		row["address"] = to
+		row["success"] = success
 		add(table, row)
 	}
 	if !decodeAll(functions, nil, input[len(selector):], addCall) {

@@ -31,13 +31,18 @@ func (p *plan) addBody(b *blockRows) error {
 	if err != nil {
 		return err
 	}
+
 	transactions := slices.DeleteFunc(body.Transactions, func(tx *transaction) bool { return tx == nil })
 	slices.SortStableFunc(transactions, func(x, y *transaction) int { return cmp.Compare(x.Index.rank(), y.Index.rank()) })
+
 	for _, tx := range transactions {
 		add := func(table string, row Row) {
-			row["tx_hash"], row["tx_index"], row["tx_from"] = hexOrNull(tx.Hash), tx.Index.value(), addressOrNull(tx.From)
+			row["tx_hash"] = hexOrNull(tx.Hash)
+			row["tx_index"] = tx.Index.value()
+			row["tx_from"] = addressOrNull(tx.From)
 			b.add(table, b.stamp(row, body.Hash, body.Timestamp.value()))
 		}
+
 		if p.extract.Transactions {
 			add("transactions", tx.ownColumns())
 		}

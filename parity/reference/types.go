@@ -11,7 +11,11 @@ import (
 	"github.com/ethereum/go-ethereum/accounts/abi"
 )
 
-const wordSize = 32
+const (
+	wordSize    = 32
+	maxNesting  = 32
+	maxHeadSize = 16 << 20
+)
 
 type kind int
 
@@ -40,34 +44,47 @@ type abiParam struct {
 type valueType struct {
 	kind      kind
 	canonical string
-	size      int // bits of a number, bytes of a bytesN, elements of an array
-	decimals  int
-	signed    bool
-	dynamic   bool
-	headSize  int
-	element   *valueType
-	fields    []*valueType
-	keys      []string // nil unless the tuple is written as an object
+	// size is the bits of a number, the bytes of a bytesN or the elements of an array.
+	size     int
+	decimals int
+	signed   bool
+	dynamic  bool
+	headSize int
+	// nesting counts the arrays and tuples on the longest way down to a plain value.
+	nesting int
+	// impossible marks a type that has a spelling, but that no compiler makes.
+	impossible bool
+
+	element *valueType
+	fields  []*valueType
+	// names are those of the fields, with arg and its position for one that has none.
+	// asObject says that they are the keys of the tuple's JSON.
+	names    []string
+	asObject bool
 }
 
-var sizedType = regexp.MustCompile(`^(u?int|u?fixed|bytes)(\d*)(?:x(\d+))?$`)
+var (
+	arrayType = regexp.MustCompile(`^(.+)(\[\d{0,8}\])$`)
+	sizedType = regexp.MustCompile(`^(u?int|u?fixed|bytes)(\d{1,3})(?:x(\d{1,2}))?$`)
 
-var typeAliases = map[string]string{
-	"uint": "uint256", "int": "int256", "byte": "bytes1", "fixed": "fixed128x18", "ufixed": "ufixed128x18",
-}
+	typeAliases = map[string]string{"uint": "uint256", "int": "int256", "byte": "bytes1", "fixed": "fixed128x18", "ufixed": "ufixed128x18"}
+)
 
-func parseType(name string, components []abiParam) (*valueType, error) {
-	if open := strings.LastIndexByte(name, '['); open >= 0 {
-		element, err := parseType(name[:open], components)
-		if err != nil {
-			return nil, err
-		}
-		return arrayOf(element, name[open:])
+func (r rules) parseType(name string, components []abiParam) (t *valueType, err error) {
+	array := arrayType.FindStringSubmatch(name)
+	switch {
+	case array != nil:
+		t, err = r.arrayOf(array[1], array[2], components)
+	case name == "tuple":
+		t, err = r.tupleOf(components)
+	default:
+		t, err = elementaryType(cmp.Or(typeAliases[name], name))
 	}
-	if name == "tuple" {
-		return tupleOf(components)
+
+	if err == nil && (t.nesting > maxNesting || t.headSize > maxHeadSize) {
+		return nil, fmt.Errorf("type %q is too large", name)
 	}
-	return elementaryType(cmp.Or(typeAliases[name], name))
+	return t, err
 }
 
 func elementaryType(name string) (*valueType, error) {
@@ -78,59 +95,98 @@ func elementaryType(name string) (*valueType, error) {
 	case "bool":
 		t.kind = kindBool
 	case "string":
-		t.kind, t.dynamic = kindString, true
+		t.kind = kindString
+		t.dynamic = true
 	case "bytes":
-		t.kind, t.dynamic = kindBytes, true
+		t.kind = kindBytes
+		t.dynamic = true
 	case "function":
-		t.kind, t.size = kindFixedBytes, 24
+		t.kind = kindFixedBytes
+		t.size = 24
 	default:
-		match := sizedType.FindStringSubmatch(name)
-		if match == nil {
+		if !t.readSize() {
 			return nil, fmt.Errorf("unknown type %q", name)
 		}
-		t.kind = map[string]kind{"int": kindInteger, "fixed": kindFixedPoint, "bytes": kindFixedBytes}[strings.TrimPrefix(match[1], "u")]
-		t.signed = name[0] != 'u'
-		t.size, _ = strconv.Atoi(match[2])
-		t.decimals, _ = strconv.Atoi(match[3])
 	}
 	return t, nil
 }
 
-func arrayOf(element *valueType, brackets string) (*valueType, error) {
-	t := &valueType{kind: kindSlice, canonical: element.canonical + brackets, dynamic: true, headSize: wordSize, element: element}
+// readSize fills in a type such as uint64 from its name, and reports whether there is such a type.
+func (t *valueType) readSize() bool {
+	match := sizedType.FindStringSubmatch(t.canonical)
+	if match == nil {
+		return false
+	}
+
+	t.signed = t.canonical[0] != 'u'
+	t.size, _ = strconv.Atoi(match[2])
+	t.decimals, _ = strconv.Atoi(match[3])
+	t.impossible = match[2][0] == '0' || strings.HasPrefix(match[3], "0")
+
+	wholeBytes := t.size >= 8 && t.size <= 256 && t.size%8 == 0
+	switch strings.TrimPrefix(match[1], "u") {
+	case "int":
+		t.kind = kindInteger
+		return wholeBytes && t.decimals == 0
+	case "fixed":
+		t.kind = kindFixedPoint
+		return wholeBytes && t.decimals >= 1 && t.decimals <= 80
+	default:
+		t.kind = kindFixedBytes
+		return t.size >= 1 && t.size <= wordSize && t.decimals == 0
+	}
+}
+
+func (r rules) arrayOf(elementName, brackets string, components []abiParam) (*valueType, error) {
+	element, err := r.parseType(elementName, components)
+	if err != nil {
+		return nil, err
+	}
+
+	t := &valueType{
+		kind:       kindSlice,
+		canonical:  element.canonical + brackets,
+		dynamic:    true,
+		headSize:   wordSize,
+		nesting:    element.nesting + 1,
+		impossible: element.impossible || brackets[1] == '0',
+		element:    element,
+	}
 	if brackets == "[]" {
 		return t, nil
 	}
-	size, err := strconv.Atoi(strings.Trim(brackets, "[]"))
-	if err != nil {
-		return nil, fmt.Errorf("type %s: %w", t.canonical, err)
-	}
-	t.kind, t.size, t.dynamic = kindArray, size, element.dynamic
+
+	t.kind = kindArray
+	t.size, _ = strconv.Atoi(strings.Trim(brackets, "[]"))
+	t.dynamic = element.dynamic
 	if !t.dynamic {
-		t.headSize = size * element.headSize
+		t.headSize = t.size * element.headSize
 	}
 	return t, nil
 }
 
-func tupleOf(components []abiParam) (*valueType, error) {
-	t := &valueType{kind: kindTuple}
+// tupleOf also serves for a list of parameters.
+func (r rules) tupleOf(components []abiParam) (*valueType, error) {
+	t := &valueType{kind: kindTuple, impossible: len(components) == 0, asObject: len(components) > 0}
 	var spelled []string
-	for _, component := range components {
-		field, err := parseType(component.Type, component.Components)
+	for i, component := range components {
+		field, err := r.parseType(component.Type, component.Components)
 		if err != nil {
 			return nil, err
 		}
+
+		repeated := slices.Contains(t.names, component.Name) && !r.original()
+		t.asObject = t.asObject && component.Name != "" && !repeated
+		t.names = append(t.names, cmp.Or(component.Name, "arg"+strconv.Itoa(i)))
+
 		t.fields = append(t.fields, field)
 		t.dynamic = t.dynamic || field.dynamic
+		t.impossible = t.impossible || field.impossible
+		t.nesting = max(t.nesting, field.nesting+1)
 		t.headSize += field.headSize
 		spelled = append(spelled, field.canonical)
-		if component.Name != "" && !slices.Contains(t.keys, component.Name) {
-			t.keys = append(t.keys, component.Name)
-		}
 	}
-	if len(t.keys) < len(t.fields) {
-		t.keys = nil
-	}
+
 	if t.dynamic {
 		t.headSize = wordSize
 	}
@@ -142,6 +198,10 @@ func (t *valueType) isComposite() bool {
 	return t.kind == kindSlice || t.kind == kindArray || t.kind == kindTuple
 }
 
+func (t *valueType) isWide() bool { return t.kind == kindInteger && t.size > 64 }
+
+func (t *valueType) holdsBytes() bool { return t.kind == kindBytes || t.kind == kindFixedBytes }
+
 func (t *valueType) member(i int) *valueType {
 	if t.kind == kindTuple {
 		return t.fields[i]
@@ -149,8 +209,8 @@ func (t *valueType) member(i int) *valueType {
 	return t.element
 }
 
-// standIn is a type of the same layout that go-ethereum accepts. Numbers and
-// bytesN take a whole word, so that the bits outside them can be checked.
+// standIn is a type of the same layout that go-ethereum accepts. Numbers,
+// addresses and bytesN take a whole word, so that the bits outside them can be checked.
 func (t *valueType) standIn(name string) abi.ArgumentMarshaling {
 	out := abi.ArgumentMarshaling{Name: name, Type: t.canonical}
 	switch t.kind {
@@ -159,7 +219,7 @@ func (t *valueType) standIn(name string) abi.ArgumentMarshaling {
 		if t.signed {
 			out.Type = "int256"
 		}
-	case kindFixedBytes:
+	case kindAddress, kindFixedBytes:
 		out.Type = "bytes32"
 	case kindSlice, kindArray:
 		out = t.element.standIn(name)
@@ -169,20 +229,16 @@ func (t *valueType) standIn(name string) abi.ArgumentMarshaling {
 		for i, field := range t.fields {
 			out.Components = append(out.Components, field.standIn("F"+strconv.Itoa(i)))
 		}
-	case kindAddress, kindBool, kindBytes, kindString:
+	case kindBool, kindBytes, kindString:
 	}
 	return out
 }
 
-func gethArguments(types []*valueType) (abi.Arguments, error) {
-	arguments := make(abi.Arguments, len(types))
-	for i, t := range types {
-		standIn := t.standIn("")
-		gethType, err := abi.NewType(standIn.Type, "", standIn.Components)
-		if err != nil {
-			return nil, fmt.Errorf("type %s: %w", t.canonical, err)
-		}
-		arguments[i].Type = gethType
+func gethArgument(t *valueType) (abi.Argument, error) {
+	standIn := t.standIn("")
+	gethType, err := abi.NewType(standIn.Type, "", standIn.Components)
+	if err != nil {
+		return abi.Argument{}, fmt.Errorf("type %s: %w", t.canonical, err)
 	}
-	return arguments, nil
+	return abi.Argument{Type: gethType}, nil
 }

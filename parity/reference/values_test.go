@@ -8,6 +8,7 @@ import (
 )
 
 func TestDecoding(t *testing.T) {
+	t.Parallel()
 	const raw = "undecodable"
 	ones := strings.Repeat("f", 64)
 	for _, c := range []struct{ param, data, want string }{
@@ -27,7 +28,7 @@ func TestDecoding(t *testing.T) {
 		{`"tuple[]","components":[{"name":"_","type":"uint8"},{"name":"b","type":"bool"}]`, word(32) + word(1) + word(5) + word(1), `[{"_":"5","b":true}]`},
 		{`"tuple","components":[{"type":"uint8[2]"},{"name":"b","type":"bool"}]`, word(1) + word(2) + word(0), `[["1","2"],false]`},
 	} {
-		entries, err := parseEntries(`[{"name":"f","inputs":[{"type":`+c.param+`}]}]`, "function", "", nil)
+		entries, err := rules(0).parseEntries(`[{"name":"f","inputs":[{"type":`+c.param+`}]}]`, "function", "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,10 +43,11 @@ func TestDecoding(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
+	t.Parallel()
 	transfer := func(indexed string) string {
 		return `{"type":"event","name":"Transfer","inputs":[{"type":"address","indexed":true},{"type":"address","indexed":true},{"type":"uint","indexed":` + indexed + `}]},`
 	}
-	entries, err := parseEntries("["+transfer("false")+transfer("false")+transfer("true")+`{"type":"event","name":"setQoS","inputs":[
+	entries, err := rules(0).parseEntries("["+transfer("false")+transfer("false")+transfer("true")+`{"type":"event","name":"setQoS","inputs":[
 		{"name":"x_big","type":"bool"},{"name":"X","type":"uint72"},{"name":"x","type":"bool"},
 		{"name":"Address","type":"bool"},{"name":"tx","type":"string","indexed":true}]}]`, "event", "c__", fixedEventColumns)
 	if err != nil {
@@ -65,34 +67,42 @@ func TestNames(t *testing.T) {
 }
 
 func TestCalldata(t *testing.T) {
-	e, err := newEncoder("f(uint, (bool,int8[]))")
+	t.Parallel()
+	function, err := parseSignature("function f(uint n, string memory, int8) view returns ((bool ok, uint8)[] list)")
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := e.calldata([]string{"0x10", `{"z":true,"a":["-1"]}`})
-	want := signatureHash("f(uint256,(bool,int8[]))")[:10] + word(16) + word(64) + word(1) + word(64) + word(1) + strings.Repeat("f", 64)
-	if err != nil || got != want {
-		t.Errorf("got %s, %v; want %s", got, err, want)
+	if function.canonical != "f(uint256,string,int8)" || len(function.outputs) != 1 || function.outputs[0].Name != "list" {
+		t.Errorf("read as %+v", function)
+	}
+
+	got, err := pack(function.inputs.fields, []string{"0x10", "a", "-1"})
+	want := "0x" + word(16) + word(96) + strings.Repeat("f", 64) + word(1) + "61" + word(0)[2:]
+	if err != nil || hexText(got) != want {
+		t.Errorf("got %x, %v; want %s", got, err, want)
 	}
 }
 
 func TestDocumentNames(t *testing.T) {
+	t.Parallel()
 	const v1 = "bafybeigdyrzt5sfp7udm7hu76uh7y26nf3efuylqabf3oclgtqy55fbzdi"
 	for reference, want := range map[string]string{
 		"ipfs://ipfs/" + v0 + "/a%20b//c/":     v0 + "/a b/c",
+		" IPFS://" + v0 + "\n\x00":             v0,
 		"/ipfs/" + v0:                          v0,
 		"https://g.example/x/ipfs/" + v0 + "?": v0,
 		"https://" + v1 + ".ipfs.g.example/a":  v1 + "/a",
 		"https://g.example/" + v0:              "",
 		v0[:45]:                                "",
 	} {
-		if got, _ := documentName(reference); got != want {
+		if got, _ := rules(0).documentName(reference); got != want {
 			t.Errorf("%s: got %q, want %q", reference, got, want)
 		}
 	}
 }
 
 func TestTypedValues(t *testing.T) {
+	t.Parallel()
 	for _, c := range [][3]string{
 		{"u64", `1e3`, "1000"}, {"u64", `"5.0"`, "5"}, {"u64", `-0e99999999999`, "0"}, {"u64", `1e20`, ""},
 		{"u64", `-1`, ""}, {"i64", `-0.050e2`, "-5"}, {"i64", `1.5`, ""}, {"number", `"1.50E+3"`, "1.50E+3"},

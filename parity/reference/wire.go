@@ -2,6 +2,7 @@ package reference
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -17,6 +18,7 @@ func (q *quantity) UnmarshalJSON(raw []byte) error {
 	if written == "null" || written == "" {
 		return nil
 	}
+
 	number, ok := parseInteger(written)
 	if !ok {
 		return fmt.Errorf("%s is not a quantity", raw)
@@ -46,7 +48,7 @@ func parseInteger(written string) (*big.Int, bool) {
 	if small, err := strconv.ParseUint(digits, 16, 64); err == nil {
 		return new(big.Int).SetUint64(small), true
 	}
-	return new(big.Int).SetString("0"+digits, 16)
+	return new(big.Int).SetString(cmp.Or(digits, "0"), 16)
 }
 
 func hexOrNull(written string) *string {
@@ -73,6 +75,7 @@ func ask[T any](source Source, method string, params ...any) (*T, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %v: %w", method, params, err)
 	}
+
 	var answer *T
 	if err := json.Unmarshal(raw, &answer); err != nil {
 		return nil, fmt.Errorf("%s %v: %w", method, params, err)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -150,34 +149,13 @@ func (a *auditor) describeNest() {
 	a.Synthetic = n.ChainID == nest.SyntheticChainID
 	a.Note("claimed chain", "%d (%s)", n.ChainID, nest.ChainByID(n.ChainID).Name)
 	a.Note("nest", "%s (%s)", n.Name, n.Identity())
-	table := reports.Table{Title: "the nest that was audited", Columns: []string{"source", "emitter", "from block", "decodes"}}
-	for _, s := range n.Sources {
-		emitter := []string{"any"}
-		if s.Address != nil {
-			emitter[0] = s.Address.Hex()
-		} else if s.Template {
-			emitter = nil
-		}
-		for _, f := range n.Factories {
-			if f.Template == s {
-				emitter = append(emitter, fmt.Sprintf("%s of %s.%s from block %d", f.Event.Inputs[f.Param].Name, f.Watch.Name, f.Event.Name, f.Start))
-			}
-		}
-		var decodes []string
-		for _, d := range slices.Concat(s.Events, s.Functions) {
-			decodes = append(decodes, d.Signature)
-		}
-		table.Rows = append(table.Rows, []string{s.Name, strings.Join(emitter, ", "), fmt.Sprint(s.Start), strings.Join(decodes, " ")})
+	for _, note := range n.Notes {
+		a.Note("note", "%s", note)
 	}
-	for _, c := range n.Samples {
-		table.Rows = append(table.Rows, []string{c.Table.Name, c.Contract.Literal, fmt.Sprint(c.Start), fmt.Sprintf("call %#x every %d blocks", c.Calldata, c.Every)})
-	}
-	for _, derived := range n.Derived {
-		if c, d := derived.Call, derived.Document; c != nil {
-			table.Rows = append(table.Rows, []string{c.Table.Name, "rows of " + c.On.Name, "", "call " + c.Function.Signature})
-		} else {
-			table.Rows = append(table.Rows, []string{d.Table.Name, "rows of " + d.On.Name, "", fmt.Sprintf("documents of up to %d bytes, key %q, match %v, senders %v", d.MaxBytes, d.JSONKey, d.JSONMatch, d.Senders)})
-		}
+
+	table := reports.Table{Title: "the nest that was audited", Columns: []string{"source", "origin", "blocks", "reads"}}
+	for _, d := range n.Describe() {
+		table.Rows = append(table.Rows, []string{d.Name, d.Origin, d.Blocks, d.Reads})
 	}
 	a.Tables = append(a.Tables, table)
 }

@@ -84,7 +84,7 @@ func (a *auditor) derivedDoubts(d doubts, dataset *segment.Dataset) (unresolved 
 			if c.On != nil && d.touch(c.On, operands...) {
 				d.add(c.Table, bySource)
 			} else if counts[c.Table.Name] > 0 {
-				d.add(c.Table, byCall, "result", "reverted")
+				d.add(c.Table, byCall, c.AnswerColumns()...)
 			}
 		} else if doc := derived.Document; d.touch(doc.On, doc.CIDColumn, doc.SuccessColumn) {
 			d.add(doc.Table, bySource)

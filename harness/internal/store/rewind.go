@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
@@ -76,7 +77,7 @@ func (s *Store) forgetSpansAbove(ctx context.Context, block uint64) error {
 
 // shorten rewinds one cut as a local dataset, and uploads what is left of it.
 func (s *Store) shorten(ctx context.Context, cut *segment.Manifest, nestFiles Object, to uint64, scratch string) (*segment.Manifest, error) {
-	n, err := s.Nest(ctx, nestFiles)
+	n, err := s.Nest(ctx, nestFiles, nest.Stamp{Identity: cut.Nest, Decoding: cut.Decoding})
 	if err == nil {
 		err = s.Checkout(ctx, cut, scratch)
 	}

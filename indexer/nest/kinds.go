@@ -1,0 +1,69 @@
+package nest
+
+// config mirrors nest.toml. The toml tags are the list of known keys.
+type config struct {
+	Nest      *headerConfig    `toml:"nest"`
+	Contracts []contractConfig `toml:"contracts,omitempty"`
+	Templates []templateConfig `toml:"templates,omitempty"`
+	Factories []factoryConfig  `toml:"factories,omitempty"`
+	Calls     []callConfig     `toml:"calls,omitempty"`
+	Extract   extractConfig    `toml:"extract,omitempty"`
+	IPFS      []ipfsConfig     `toml:"ipfs,omitempty"`
+
+	// These sections of nuthatch's change no row.
+	Flags    any `toml:"flags,omitempty"`
+	Alerts   any `toml:"alerts,omitempty"`
+	Webhooks any `toml:"webhooks,omitempty"`
+}
+
+// extractConfig is the [extract] table, which several kinds share.
+type extractConfig struct {
+	blocksConfig
+	calldataConfig
+
+	Traces bool `toml:"traces,omitempty"`
+	State  bool `toml:"state,omitempty"`
+}
+
+// kind is one kind of rows, as far as nest.toml goes.
+type kind struct {
+	// load checks the kind's section of nest.toml, and adds its tables.
+	load func(*builder)
+	// identify adds to the identity all that decides its rows, apart from the
+	// tables' columns. It must add nothing for a nest that does not use the kind.
+	identify func(*Nest, *facts)
+	// describe says the same for people.
+	describe func(*Nest) []Description
+}
+
+// kinds lists the kinds of rows. Each may rely on those before it having loaded.
+// A kind whose columns say all there is to say has only load.
+var kinds = []kind{
+	{load: (*builder).loadSources, identify: identifySources, describe: describeSources},
+	{load: (*builder).loadFactories, identify: identifyFactories, describe: describeFactories},
+	{load: (*builder).loadBlocks},
+	{load: (*builder).loadCalldata, identify: identifyCalldata, describe: describeCalldata},
+	{load: (*builder).loadCalls, identify: identifyCalls, describe: describeCalls},
+	{load: (*builder).loadDocuments, identify: identifyDocuments, describe: describeDocuments},
+}
+
+// Description says where some of a nest's rows come from.
+type Description struct {
+	// Name is that of a contract, a template or a table.
+	Name string
+	// Origin is the addresses or the table that the rows come from.
+	Origin string
+	Blocks string
+	Reads  string
+}
+
+// Describe lists all that decides the nest's rows, so that a narrower nest cannot pass for the expected one.
+func (n *Nest) Describe() []Description {
+	var all []Description
+	for _, k := range kinds {
+		if k.describe != nil {
+			all = append(all, k.describe(n)...)
+		}
+	}
+	return all
+}
