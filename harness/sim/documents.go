@@ -103,7 +103,7 @@ func newFeed(c Config) *feed {
 	const day = 24 * 3600
 	days := max(1, (c.Blocks*blockTime+day-2*3600)/day)
 
-	source := qos.Feed{Seed: c.Seed, Start: genesisTime, Days: int(days), Scale: c.Scale, Oddities: true}
+	source := qos.Feed{Seed: c.Seed, Start: genesisTime, Days: int(days), Scale: c.Scale, Mishaps: true}
 	return &feed{source: source, postings: source.Postings()}
 }
 

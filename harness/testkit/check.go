@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -56,4 +57,17 @@ func (b background) Fatalf(format string, args ...any) {
 	b.Helper()
 	b.Errorf(format, args...)
 	runtime.Goexit()
+}
+
+// WantError fails the test unless the error's text has all the parts.
+func WantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error, but expected one with %q", parts)
+	}
+	for _, part := range parts {
+		if !strings.Contains(err.Error(), part) {
+			t.Errorf("the error lacks %q: %v", part, err)
+		}
+	}
 }

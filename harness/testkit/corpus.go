@@ -1,5 +1,9 @@
-// Package testkit is what tests of several packages share: the corpus of real
-// data, a node that serves it, and outside programs. Only tests import it.
+// Package testkit is what tests of several packages share: ways to fail a test,
+// the corpus of real data, a node that serves it, and outside programs.
+//
+// Only tests import it, usually with a dot. A helper that can fail takes the test
+// and fails that, so one error never ends the other tests of a package. A helper
+// that needs something that is not installed skips the test and says so.
 package testkit
 
 import (
@@ -8,7 +12,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,6 +25,7 @@ func Corpus(t testing.TB, pattern string) []string {
 	if root == "" {
 		t.Skip("MYNAH_CORPUS is not set, so the tests on real data are skipped")
 	}
+
 	files := Must(filepath.Glob(filepath.Join(root, pattern)))(t)
 	if len(files) == 0 {
 		t.Fatalf("nothing in %s matches %s", root, pattern)
@@ -47,32 +51,6 @@ func ReadJSON[T any](t Failer, path string) (value T) {
 	t.Helper()
 	Check(t, json.Unmarshal(ReadFile(t, path), &value))
 	return value
-}
-
-// Program finds an outside program. Without it the test is skipped, unless
-// MYNAH_REQUIRE_PROGRAMS says that all have been installed.
-func Program(t testing.TB, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil && os.Getenv("MYNAH_REQUIRE_PROGRAMS") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skipf("%s is not installed, so this test is skipped", name)
-	}
-	return path
-}
-
-// WantError fails the test unless the error's text has all the parts.
-func WantError(t testing.TB, err error, parts ...string) {
-	t.Helper()
-	if err == nil {
-		t.Fatalf("no error, but expected one with %q", parts)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("the error lacks %q: %v", part, err)
-		}
-	}
 }
 
 // ProviderError is a real provider's refusal. Its class is model-labelled.

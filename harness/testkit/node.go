@@ -101,6 +101,7 @@ func (n *Node) answer(request io.Reader) (any, error) {
 	return replies, nil
 }
 
+// find returns the block with a number or a hash, or nil. Every tag means the last block.
 func (n *Node) find(name json.RawMessage) *Block {
 	text := strings.Trim(string(name), `"`)
 	for _, b := range slices.Backward(n.Blocks) {
@@ -148,32 +149,57 @@ func (n *Node) reply(c call) map[string]any {
 	return reply
 }
 
-func (n *Node) logs(params json.RawMessage) ([]json.RawMessage, error) {
-	var filter struct {
-		FromBlock, ToBlock hexutil.Uint64
-		BlockHash          string
-		Address            []string
-		Topics             [][]string
+// logFilter is the parameter of eth_getLogs.
+type logFilter struct {
+	FromBlock, ToBlock hexutil.Uint64
+	BlockHash          string
+	Address            []string
+	Topics             [][]string
+}
+
+// matches reports whether a log passes the filter's addresses and topics.
+func (f logFilter) matches(raw json.RawMessage) (bool, error) {
+	var log struct {
+		Address string
+		Topics  []string
 	}
+	if err := json.Unmarshal(raw, &log); err != nil {
+		return false, err
+	}
+
+	for i, topics := range f.Topics {
+		if i >= len(log.Topics) || len(topics) > 0 && !slices.Contains(topics, log.Topics[i]) {
+			return false, nil
+		}
+	}
+	return len(f.Address) == 0 || slices.Contains(f.Address, strings.ToLower(log.Address)), nil
+}
+
+// blocksOf returns the blocks that a filter names.
+func (n *Node) blocksOf(f logFilter) []*Block {
+	if f.BlockHash != "" {
+		return slices.DeleteFunc(slices.Concat(n.Blocks, n.Orphans), func(b *Block) bool { return b.Hash != f.BlockHash })
+	}
+	return slices.DeleteFunc(slices.Clone(n.Blocks), func(b *Block) bool {
+		return b.Number < uint64(f.FromBlock) || b.Number > uint64(f.ToBlock)
+	})
+}
+
+func (n *Node) logs(params json.RawMessage) ([]json.RawMessage, error) {
+	var filter logFilter
 	if err := json.Unmarshal(params, &filter); err != nil {
 		return nil, err
 	}
 
 	logs := []json.RawMessage{}
-	for i, b := range slices.Concat(n.Blocks, n.Orphans) {
-		if filter.BlockHash != b.Hash && (filter.BlockHash != "" || i >= len(n.Blocks) || b.Number < uint64(filter.FromBlock) || b.Number > uint64(filter.ToBlock)) {
-			continue
-		}
-		for _, raw := range b.Logs {
-			var log struct {
-				Address string
-				Topics  []string
-			}
-			if err := json.Unmarshal(raw, &log); err != nil {
+	for _, b := range n.blocksOf(filter) {
+		for _, log := range b.Logs {
+			matches, err := filter.matches(log)
+			if err != nil {
 				return nil, err
 			}
-			if (filter.Address == nil || slices.Contains(filter.Address, strings.ToLower(log.Address))) && len(log.Topics) > 0 && slices.Contains(filter.Topics[0], log.Topics[0]) {
-				logs = append(logs, raw)
+			if matches {
+				logs = append(logs, log)
 			}
 		}
 	}

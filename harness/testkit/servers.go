@@ -15,16 +15,33 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// Eventually polls something outside the process.
+// Program finds an outside program. Without it the test is skipped, unless
+// MYNAH_REQUIRE_PROGRAMS says that all have been installed.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("MYNAH_REQUIRE_PROGRAMS") != "" {
+		t.Fatal(err)
+	}
+	if err != nil {
+		t.Skipf("%s is not installed, so this test is skipped", name)
+	}
+	return path
+}
+
+// Eventually waits for something outside the process to hold, for up to two minutes.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(2 * time.Minute)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %s", what)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
+// freePorts returns n different ports of the loopback address that are free now.
 func freePorts(t Failer, n int) (ports []any) {
 	for range n {
 		listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
@@ -39,12 +56,17 @@ func startServer(t testing.TB, program, args string) {
 	if os.Getenv("MYNAH_FLEET") == "" {
 		t.Skip("MYNAH_FLEET is not set; `make test-fleet` runs the tests that need Temporal and S3")
 	}
+
 	var output bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), Program(t, program), strings.Fields(args)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &output, &output
+	cmd.Dir = t.TempDir()
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	Check(t, cmd.Start())
+
 	t.Cleanup(func() {
-		if _ = cmd.Wait(); cmd.ProcessState.Exited() {
+		_ = cmd.Wait() // Being killed is an error too.
+		if cmd.ProcessState.Exited() {
 			t.Errorf("%s ended by itself: %s", program, output.Bytes()[max(0, output.Len()-2000):])
 		}
 	})
@@ -55,6 +77,7 @@ func StartTemporal(t testing.TB) string {
 	port := freePorts(t, 1)[0]
 	address := fmt.Sprint("127.0.0.1:", port)
 	startServer(t, "temporal", fmt.Sprint("server start-dev --headless --disable-config-file --log-level error --ip 127.0.0.1 --port ", port))
+
 	Eventually(t, "Temporal", func() bool {
 		return exec.CommandContext(t.Context(), "temporal", "workflow", "count", "--address", address).Run() == nil
 	})
@@ -66,19 +89,22 @@ const Bucket = "mynah"
 
 // StartS3 runs SeaweedFS on loopback and puts its credentials into the environment. It returns its URL and a client.
 func StartS3(t testing.TB) (string, *minio.Client) {
-	const key, secret = "tester", "SECRETofTheStore"
+	const key = "tester"
+	const secret = "SECRETofTheStore"
 	t.Setenv("AWS_ACCESS_KEY_ID", key)
 	t.Setenv("AWS_SECRET_ACCESS_KEY", secret)
 	t.Setenv("AWS_REGION", "us-east-1")
+
 	ports := freePorts(t, 8)
 	startServer(t, "weed", fmt.Sprintf(`server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=100 -volume.minFreeSpace=0
 		-s3 -s3.port.iceberg=0 -s3.port=%d -s3.port.grpc=%d -master.port=%d -master.port.grpc=%d -volume.port=%d -volume.port.grpc=%d -filer.port=%d -filer.port.grpc=%d`, ports...))
 	host := fmt.Sprint("127.0.0.1:", ports[0])
 	client := Must(minio.New(host, &minio.Options{Creds: credentials.NewStaticV4(key, secret, ""), MaxRetries: 1, Region: "us-east-1"}))(t)
+
 	Eventually(t, "SeaweedFS", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		_ = client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // the write tells
+		_ = client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // If this fails, so does the write.
 		_, err := client.PutObject(ctx, Bucket, "up", strings.NewReader("up"), 2, minio.PutObjectOptions{})
 		return err == nil
 	})

@@ -38,9 +38,11 @@ func EditAnswers(next http.RoundTripper, edit func(request, answer string) strin
 			return nil, err
 		}
 		defer response.Body.Close()
+
 		answer, err := io.ReadAll(response.Body)
 		edited := *response
-		edited.Body, edited.ContentLength = io.NopCloser(strings.NewReader(edit(asked, string(answer)))), -1
+		edited.Body = io.NopCloser(strings.NewReader(edit(asked, string(answer))))
+		edited.ContentLength = -1
 		return &edited, err
 	}
 }

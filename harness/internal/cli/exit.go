@@ -18,6 +18,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
 	"github.com/mynah-indexer/mynah/harness/internal/simtape"
+	"github.com/mynah-indexer/mynah/harness/internal/soak"
 	"github.com/mynah-indexer/mynah/harness/internal/splice"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/harness/sim"
@@ -105,6 +106,7 @@ var badInputs = []matcher{
 	isType[*scaffold.InputError],
 	is(segment.ErrNoDataset, segment.ErrMismatch, segment.ErrDamaged, segment.ErrLocked),
 	is(sim.ErrConfig),
+	is(soak.ErrNoSuchTrouble),
 	isType[*splice.MismatchError],
 	is(store.ErrConfig),
 	is(syscall.ENOTDIR, syscall.EISDIR),

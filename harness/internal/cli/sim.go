@@ -108,6 +108,10 @@ func newSimServeCommand(a *app) *cobra.Command {
 }
 
 func (c *simServeCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.reorgEvery > 0 && c.blockTime <= 0 {
+		return usagef("--reorg-every needs --block-time")
+	}
+
 	ctx := cmd.Context()
 	listener, url, err := listen(ctx, c.address)
 	if err != nil {

@@ -90,6 +90,18 @@ func (f troubleFlags) check() error {
 	case !slices.Contains([]faulty.PrunedReceipts{faulty.ReceiptsKept, faulty.ReceiptsEmpty, faulty.ReceiptsNull, faulty.ReceiptsRefused}, l.PrunedReceipts):
 		return usagef("--pruned-receipts is empty, null or refused, not %q", l.PrunedReceipts)
 	}
+
+	// A flag that only shapes another would try nothing by itself.
+	switch {
+	case l.KeepsNewest && l.SilentCap == 0 && l.SilentBlocks == 0:
+		return usagef("--keep-newest needs --silent-cap or --silent-blocks")
+	case l.PrunedReceipts != faulty.ReceiptsKept && l.PrunedBelow == 0:
+		return usagef("--pruned-receipts needs --pruned-below")
+	case (l.Spoils != faulty.SomeLogs || l.SpoilsAlike) && l.SpoilRate == 0:
+		return usagef("--spoil and --spoil-alike need --spoil-rate")
+	case l.LowersGas && l.GasCap == 0:
+		return usagef("--lower-gas needs --gas-cap")
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -29,7 +30,7 @@ type Tape struct {
 // Options describes a campaign. All but Seeds are optional.
 type Options struct {
 	Seeds []uint64
-	// Only lists which of a seed's troubles to keep, counted from 1.
+	// Only lists which of a seed's troubles to keep, counted from 1. A lone 0 keeps none.
 	Only []int
 	Tape *Tape
 	// Refusals replaces the errors of some classes, by kind of trouble.
@@ -57,6 +58,10 @@ func Campaign(ctx context.Context, o Options) (*reports.Report, error) {
 		o.Tape.proves = replay.HasEvidence(o.Tape.Tape, o.Tape.Nest)
 	}
 
+	if err := o.checkOnly(); err != nil {
+		return nil, err
+	}
+
 	c := &campaign{options: o, untried: o.Seeds, fired: map[string]int{}}
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
@@ -68,6 +73,23 @@ func Campaign(ctx context.Context, o Options) (*reports.Report, error) {
 		return nil, context.Cause(ctx)
 	}
 	return c.report(), nil
+}
+
+// ErrNoSuchTrouble means that Options.Only names a trouble that a seed does not have.
+var ErrNoSuchTrouble = errors.New("there is no such trouble")
+
+// checkOnly refuses a selection that would leave out what it was meant to try.
+func (o Options) checkOnly() error {
+	if len(o.Only) == 0 {
+		return nil
+	}
+	for _, seed := range o.Seeds {
+		count := len(newPlan(seed, o.Tape).troubles)
+		if slices.Min(o.Only) < 0 || slices.Max(o.Only) > count {
+			return fmt.Errorf("%w: those of seed %d are numbered from 1 to %d", ErrNoSuchTrouble, seed, count)
+		}
+	}
+	return nil
 }
 
 func (c *campaign) work(ctx context.Context) {

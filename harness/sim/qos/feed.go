@@ -4,6 +4,7 @@ package qos
 
 import "math/rand/v2"
 
+// The feed has two topics, with a document of each for every five minutes.
 const (
 	AttemptsTopic = "gateway_indexer_attempt_qos_5_minutes_prod_v3"
 	ResultsTopic  = "gateway_query_result_qos_5_minutes_prod_v3"
@@ -25,8 +26,8 @@ type Feed struct {
 	// Scale is 1 for documents of the real feed's size. At 0.02 they are quick
 	// to make and still give every figure something to measure.
 	Scale float64
-	// Oddities adds gaps, broken documents and postings that must not count.
-	Oddities bool
+	// Mishaps adds gaps, broken documents and postings that must not count.
+	Mishaps bool
 }
 
 // Sender is the account that sends a posting.
@@ -75,7 +76,7 @@ type purpose uint64
 const (
 	forTiming purpose = iota
 	forOutage
-	forOddities
+	forMishaps
 	forIndexer
 	forDeployment
 	forHealth

@@ -15,8 +15,13 @@ type chain struct {
 // regularsByRank are coprime, so that every pairing of the two occurs.
 var (
 	chains = []chain{
-		{"mainnet", 12}, {"arbitrum-one", 0.25}, {"unlisted", 6}, {"base", 2},
-		{"mainnet", 12}, {"gnosis", 5}, {"bsc", 3},
+		{name: "mainnet", blockTime: 12},
+		{name: "arbitrum-one", blockTime: 0.25},
+		{name: "unlisted", blockTime: 6},
+		{name: "base", blockTime: 2},
+		{name: "mainnet", blockTime: 12},
+		{name: "gnosis", blockTime: 5},
+		{name: "bsc", blockTime: 3},
 	}
 	regularsByRank = []int{6, 4, 3, 3, 2, 3, 1, 1, 1, 2, 1}
 )
@@ -59,10 +64,12 @@ func (f Feed) indexers(bucketStart uint64) []indexer {
 			successRate: between(random, 0.96, 1),
 			laggard:     i%4 == 1,
 		}
+
 		// Trouble lasts several buckets, so that total failures tie for the worst one.
 		health := f.random(forHealth, uint64(i), bucketStart/(4*bucket))
 		switch luck := health.Float64(); {
-		case i%4 == 0: // never in trouble, so that some days have no bad bucket
+		case i%4 == 0:
+			// These are never in trouble, so that some days have no bad bucket.
 		case luck < 0.01:
 			indexers[i].successRate = 0
 		case luck < 0.06:
@@ -90,22 +97,30 @@ func (f Feed) deployments(indexers []indexer) []deployment {
 	return deployments
 }
 
+// allocate picks the indexers that serve a deployment. Each gets half as many queries as the one before.
 func allocate(random *rand.Rand, indexers []indexer, rank int, queries float64) []allocation {
 	regulars := regularsByRank[rank%len(regularsByRank)]
 	first := random.IntN(len(indexers))
+
 	allocations := make([]allocation, 0, regulars+1)
 	for i := range regulars {
 		queries /= 2
-		a := allocation{&indexers[(first+i)%len(indexers)], queries, usualPresence, between(random, 5, 40)}
+		a := allocation{
+			indexer:       &indexers[(first+i)%len(indexers)],
+			queries:       queries,
+			presence:      usualPresence,
+			secondsBehind: between(random, 5, 40),
+		}
 		if a.indexer.laggard && (rank == 0 || random.IntN(2) == 0) {
 			a.secondsBehind = between(random, 400, 4000)
 		}
 		allocations = append(allocations, a)
 	}
-	// An indexer too seldom asked to be credible. It is the freshest, so that
-	// taking it for a peer changes the figures.
+
+	// Some deployments have an indexer that is asked too seldom to be credible. It
+	// is the freshest, so that taking it for a peer changes the figures.
 	if rank%4 == 0 {
-		allocations = append(allocations, allocation{&indexers[(first+regulars)%len(indexers)], 1, 0.08, 0})
+		allocations = append(allocations, allocation{indexer: &indexers[(first+regulars)%len(indexers)], queries: 1, presence: 0.08})
 	}
 	return allocations
 }

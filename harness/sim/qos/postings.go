@@ -12,8 +12,8 @@ func (f Feed) Postings() []Posting {
 	end := f.Start + uint64(f.Days)*day
 	for midnight := f.Start; midnight < end; midnight += day {
 		buckets := f.bucketEnds(midnight, midnight+day)
-		if f.Oddities && len(buckets) > 0 {
-			postings = append(postings, f.oddPostings(midnight, buckets)...)
+		if f.Mishaps && len(buckets) > 0 {
+			postings = append(postings, f.postingsWithMishaps(midnight, buckets)...)
 		} else {
 			postings = append(postings, f.ordinaryPostings(buckets)...)
 		}
@@ -21,6 +21,8 @@ func (f Feed) Postings() []Posting {
 	postings = append(postings, f.ordinaryPostings(f.bucketEnds(end, end+hour))...)
 
 	slices.SortStableFunc(postings, func(a, b Posting) int { return cmp.Compare(a.Time, b.Time) })
+
+	// No two postings share a second, and the publisher changes its account on the first day.
 	handover := f.Start + 13*hour
 	for i := range postings {
 		p := &postings[i]

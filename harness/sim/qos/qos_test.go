@@ -49,7 +49,7 @@ func TestDocumentsHaveTheRealSize(t *testing.T) {
 }
 
 func TestTheSeedDecidesTheFeed(t *testing.T) {
-	feed := Feed{Seed: 1, Start: midnight, Days: 1, Scale: 0.02, Oddities: true}
+	feed := Feed{Seed: 1, Start: midnight, Days: 1, Scale: 0.02, Mishaps: true}
 	other := feed
 	other.Seed++
 	p := feed.Postings()[0]
@@ -61,8 +61,8 @@ func TestTheSeedDecidesTheFeed(t *testing.T) {
 	}
 }
 
-func TestADayHasEveryOddity(t *testing.T) {
-	feed := Feed{Seed: 1, Start: midnight, Days: 1, Scale: 0.02, Oddities: true}
+func TestADayHasEveryMishap(t *testing.T) {
+	feed := Feed{Seed: 1, Start: midnight, Days: 1, Scale: 0.02, Mishaps: true}
 	got, sound, senders := map[string]int{}, map[Posting][]byte{}, map[Sender]bool{}
 	for _, p := range feed.Postings() {
 		document, slot := feed.Document(p), Posting{Topic: p.Topic, BucketEnd: p.BucketEnd}
@@ -96,7 +96,7 @@ func TestADayHasEveryOddity(t *testing.T) {
 
 func TestFourDaysHaveOneOutage(t *testing.T) {
 	for seed := range uint64(200) {
-		postings := Feed{Seed: seed, Start: midnight, Days: 4, Oddities: true}.Postings()
+		postings := Feed{Seed: seed, Start: midnight, Days: 4, Mishaps: true}.Postings()
 		var ends []uint64
 		for i, p := range postings {
 			if i > 0 && p.Time <= postings[i-1].Time {

@@ -92,7 +92,7 @@ func TestCalldataCutShortIsNoPosting(t *testing.T) {
 
 // A comparison with the views is only worth something if the figures vary.
 func TestASmallSyntheticFeedExercisesEveryFigure(t *testing.T) {
-	feed := qos.Feed{Seed: 1, Start: midnight, Days: 1, Scale: 0.02, Oddities: true}
+	feed := qos.Feed{Seed: 1, Start: midnight, Days: 1, Scale: 0.02, Mishaps: true}
 	postings := feed.Postings()
 	tables, err := fakeSource{count: len(postings), post: func(i int) post {
 		p, from := postings[i], publisher
