@@ -92,6 +92,9 @@ type bundledReferences struct {
 		File      any `toml:"file,omitempty"`
 		Command   any `toml:"command,omitempty"`
 		GraphQL   any `toml:"graphql,omitempty"`
+		Postgres  any `toml:"postgres,omitempty"`
+		SQLite    any `toml:"sqlite,omitempty"`
+		SQL       any `toml:"sql,omitempty"`
 		Entity    any `toml:"entity,omitempty"`
 		Columns   any `toml:"columns,omitempty"`
 		Tolerance any `toml:"tolerance,omitempty"`
@@ -99,7 +102,7 @@ type bundledReferences struct {
 	} `toml:"references"`
 }
 
-// bundleReferences adds parity.toml, if there is one, without its subgraphs' URLs.
+// bundleReferences adds parity.toml, if there is one, without its URLs and passwords.
 func (n *Nest) bundleReferences(bundle Bundle) error {
 	text, err := n.files.Read(ParityFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -122,6 +125,12 @@ func (n *Nest) bundleReferences(bundle Bundle) error {
 		// A command is never run from a tape, and may hold a key.
 		if reference.Command != nil {
 			reference.Command = []string{"removed"}
+		}
+		// The same goes for a database and its query.
+		for _, value := range []*any{&reference.Postgres, &reference.SQLite, &reference.SQL} {
+			if *value != nil {
+				*value = "removed"
+			}
 		}
 		if strings.Contains(fmt.Sprint(reference.File), "://") {
 			reference.File = "removed"

@@ -157,3 +157,20 @@ func TestABundleIsTheSameNestWithoutItsEndpoints(t *testing.T) {
 		t.Error(bundle["nest.toml"])
 	}
 }
+
+func TestABundleHasTheNestsTablesAndNoPassword(t *testing.T) {
+	t.Parallel()
+	files := nest.Bundle{
+		"nest.toml":        base,
+		"a.json":           testABI,
+		"tables/names.csv": "name\na\n",
+		"parity.toml": "[[references]]\nname = 'kept'\npostgres = 'password=SECRET'\nsqlite = 'SECRET'\nsql = 'SECRET'\n" +
+			"graphql = 'http://a/SECRET'\ncommand = ['SECRET']\nfile = 's3://SECRET'\nmisspelt = 'SECRET'",
+	}
+
+	bundle := Must(Must(nest.Load(files))(t).Bundle())(t)
+	references := bundle["parity.toml"]
+	if bundle["tables/names.csv"] == "" || strings.Contains(references, "SECRET") || !strings.Contains(references, "kept") {
+		t.Error(bundle)
+	}
+}
