@@ -79,7 +79,7 @@ func (d *faultyDisk) inject(op errorfs.Op) error {
 	// Now and then a reader looks in the middle of a commit.
 	inCommit := place == "segment-rename" || place == "manifest-rename"
 	if inCommit && d.counts[place]%5 == int(d.run.plan.seed%5) {
-		d.run.read()
+		d.run.readDuringLife(d.troubles)
 	}
 
 	for _, t := range d.troubles {

@@ -118,7 +118,7 @@ func (n *network) moveOn(request *http.Request) {
 		n.stop()
 	}
 	if n.requests%readEvery == 0 {
-		r.read()
+		r.readDuringLife(n.troubles)
 	}
 
 	isPoll := r.plan.follow && bytes.Contains(peek(request), []byte(`"latest"`))

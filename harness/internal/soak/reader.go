@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -93,6 +94,14 @@ func (r *run) read() {
 		r.sightings = append(r.sightings, seen)
 	} else if !errors.Is(err, segment.ErrNoDataset) && r.readerErr == nil {
 		r.readerErr = fmt.Errorf("a reader failed: %w", err)
+	}
+}
+
+// readDuringLife is read, unless the life has a trouble that only spot checks can
+// find. The indexer may then commit wrong rows, if it takes them back before it ends.
+func (r *run) readDuringLife(troubles []trouble) {
+	if !slices.ContainsFunc(troubles, func(t trouble) bool { return lastingKinds[t.kind].sampled }) {
+		r.read()
 	}
 }
 
