@@ -1,0 +1,91 @@
+package main
+
+// A bug is an edit to one source file.
+type bug struct {
+	name string
+	file string
+	// right is a text that the file has exactly once, and wrong takes its place.
+	right string
+	wrong string
+}
+
+var bugs = []bug{
+	{
+		name:  "a file is not synced before it is renamed",
+		file:  "indexer/disk/disk.go",
+		right: "err = f.Sync()",
+		wrong: "_ = f",
+	},
+	{
+		name:  "rows are committed before their tape is synced",
+		file:  "indexer/segment/commit.go",
+		right: "journal.Sync(s.Next())",
+		wrong: "error(nil)",
+	},
+	{
+		name:  "a cut depends on the window",
+		file:  "indexer/segment/cutter.go",
+		right: "	next := batch.From\n",
+		wrong: "	next := batch.From\n	c.rows = 0\n",
+	},
+	{
+		name:  "a resumed cut forgets its rows",
+		file:  "indexer/segment/writer.go",
+		right: "uint64(tail.Len()), uint64(tail.Size())",
+		wrong: "0, 0",
+	},
+	{
+		name:  "the search for children resumes one block late",
+		file:  "indexer/ingest/backfill.go",
+		right: "b.result.From, to+1) })",
+		wrong: "b.result.From, to+2) })",
+	},
+	{
+		name:  "a reorg retracts nothing from entities",
+		file:  "indexer/ingest/dataset.go",
+		right: "d.entities.Apply(batch, batch.From, batch.To, -1)",
+		wrong: "error(nil)",
+	},
+	{
+		name:  "a reorg keeps the children of orphans",
+		file:  "indexer/ingest/follow.go",
+		right: "children.Forget(from)",
+		wrong: "_ = children",
+	},
+	{
+		name:  "a new block's parent is not checked",
+		file:  "indexer/ingest/fork.go",
+		right: "known == first.Parent || !ok",
+		wrong: "known == first.Parent || ok || !ok",
+	},
+	{
+		name:  "a document is not checked against its CID",
+		file:  "indexer/ipfs/encode.go",
+		right: "func matches(root cid.Cid, content []byte) bool {\n",
+		wrong: "func matches(root cid.Cid, content []byte) bool {\n	if len(content) > 0 {\nreturn true\n}\n",
+	},
+	{
+		name:  "a lagging node is believed",
+		file:  "indexer/rpc/logsanswer.go",
+		right: "head.value.head < needed {",
+		wrong: "needed == 0 {",
+	},
+	{
+		name:  "an empty list of logs is believed at once",
+		file:  "indexer/rpc/logsanswer.go",
+		right: "len(logs) == 0 && q.emptyFrom == nil",
+		wrong: "false",
+	},
+	{
+		name:  "removed logs are kept",
+		file:  "indexer/rpc/parselogs.go",
+		right: "removed = s.bool()",
+		wrong: "s.bool()",
+	},
+	{
+		name:  "a disbelieved answer stays a fact on the tape",
+		file:  "indexer/rpc/exchange.go",
+		right: "x.failure != nil && x.sawResult",
+		wrong: "false",
+	},
+}
