@@ -13,6 +13,7 @@ import (
 // run, with a value for each metric in a unit such as "wall-sec" or "peak_RSS-B".
 func (r *Report) WriteBenchstat(w io.Writer) error {
 	out := bufio.NewWriter(w)
+
 	// benchstat compares only results whose "key: value" lines agree. That is
 	// right for synthetic data, but facts such as the build must be comments.
 	fmt.Fprintf(out, "# %s %s\n", r.Verdict().Label(), Printable(r.heading()))
@@ -22,11 +23,13 @@ func (r *Report) WriteBenchstat(w io.Writer) error {
 	if r.Synthetic {
 		fmt.Fprintln(out, "data: synthetic")
 	}
+
 	for _, b := range r.Benchmarks {
 		runs := 0
 		for _, m := range b.Metrics {
 			runs = max(runs, len(m.Samples))
 		}
+
 		for run := range runs {
 			if values := b.benchstatValues(run); values != "" {
 				fmt.Fprintf(out, "Benchmark%s 1%s\n", benchstatName(b.Name), values)
@@ -36,6 +39,7 @@ func (r *Report) WriteBenchstat(w io.Writer) error {
 	return out.Flush()
 }
 
+// benchstatValues returns the part of a line that gives each metric of one run.
 func (b Benchmark) benchstatValues(run int) string {
 	var out strings.Builder
 	for _, m := range b.Metrics {

@@ -20,13 +20,16 @@ func NewEstimate(samples []float64, confidence float64) Estimate {
 	if err != nil {
 		return Estimate{}
 	}
+
 	n := len(sorted)
 	if n == 1 {
 		return Estimate{Median: median, Low: median, High: median}
 	}
+
 	// Each sample falls below the true median with probability one half.
 	below := distuv.Binomial{N: float64(n), P: 0.5}
 	coverage := func(trimmed int) float64 { return 1 - 2*below.CDF(float64(trimmed)) }
+
 	trimmed := 0
 	for trimmed+1 < n/2 && coverage(trimmed+1) >= confidence {
 		trimmed++

@@ -9,25 +9,34 @@ import (
 )
 
 // Figure is an estimate in words, the same in every rendering.
-type Figure struct{ Median, Interval, Confidence, Runs string }
+type Figure struct {
+	Median     string
+	Interval   string
+	Confidence string
+	Runs       string
+}
 
 // Figure spells out the metric's estimate.
-func (m Metric) Figure() Figure { return m.figure(len(m.Samples), m.Unit.Format) }
+func (m Metric) Figure() Figure { return m.Estimate.figure(len(m.Samples), m.Unit.Format) }
 
 // Figure spells out the comparison's ratio.
-func (c Comparison) Figure() Figure { return c.figure(len(c.Ratios), formatRatio) }
+func (c Comparison) Figure() Figure { return c.Estimate.figure(len(c.Ratios), formatRatio) }
 
 func (e Estimate) figure(runs int, format func(float64) string) Figure {
 	f := Figure{Median: format(e.Median), Interval: "n/a", Confidence: "n/a", Runs: strconv.Itoa(runs)}
 	if runs == 0 && e == (Estimate{}) {
 		f.Median = "n/a"
 	}
+
 	if e.Confidence > 0 {
-		low, high := format(e.Low), format(e.High)
+		// A unit that both ends have is written once.
+		low := format(e.Low)
+		high := format(e.High)
 		if _, unit, ok := strings.Cut(high, " "); ok {
 			low = strings.TrimSuffix(low, " "+unit)
 		}
 		f.Interval = low + " to " + high
+
 		// Rounding down claims no more than was reached.
 		f.Confidence = fmt.Sprintf("%.0f%%", math.Floor(e.Confidence*100+1e-9))
 	}
@@ -63,6 +72,7 @@ func (b Benchmark) Shares() (pipeline, harness []Share) {
 			}
 		}
 	}
+
 	for _, s := range b.Stages {
 		if s.Harness {
 			harness = append(harness, s.shareOf(all))
@@ -75,7 +85,7 @@ func (b Benchmark) Shares() (pipeline, harness []Share) {
 
 func (s Stage) shareOf(total float64) Share {
 	if fraction := s.Seconds / total; finite(fraction) && fraction > 0 {
-		return Share{s, fraction}
+		return Share{Stage: s, Fraction: fraction}
 	}
 	return Share{Stage: s}
 }
@@ -109,11 +119,12 @@ func (f Figure) row(name string) []string {
 	return []string{name, f.Median, f.Interval, f.Confidence, f.Runs}
 }
 
-// allTables is the report's own tables, then its measurements as tables.
+// allTables returns the report's own tables, and then its measurements as tables.
 func (r *Report) allTables() []Table {
 	var measured []Table
 	for _, b := range r.Benchmarks {
-		measured = append(append(measured, b.metricTable()), b.stageTables()...)
+		measured = append(measured, b.metricTable())
+		measured = append(measured, b.stageTables()...)
 	}
 	measured = append(measured, r.comparisonTable())
 	return slices.Concat(r.Tables, slices.DeleteFunc(measured, Table.empty))

@@ -139,3 +139,9 @@ func TestBenchstatReadsBack(t *testing.T) {
 		}
 	}
 }
+
+func TestMarkdownShowsTheDetailsOfAPass(t *testing.T) {
+	r := New("x")
+	r.Add(Check{Name: "view", Status: Pass, Summary: "changed as expected", Details: []string{"+ amount=2"}})
+	contains(t, rendered(t, r.WriteMarkdown), "+ amount=2")
+}

@@ -12,13 +12,15 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	clean := *r
 	clean.Benchmarks = mapped(r.Benchmarks, finiteBenchmark)
 	clean.Comparisons = mapped(r.Comparisons, func(c Comparison) Comparison {
-		c.Ratios, c.Estimate = finiteSamples(c.Ratios), c.finiteOrFrom(c.Ratios)
+		c.Ratios = finiteSamples(c.Ratios)
+		c.Estimate = finiteEstimate(c.Estimate, c.Ratios)
 		return c
 	})
 	clean.Charts = mapped(r.Charts, func(c Chart) Chart {
-		c.Series = mapped(c.Series, func(s Series) Series { return Series{s.Name, finitePoints(s.Points)} })
+		c.Series = mapped(c.Series, func(s Series) Series { return Series{Name: s.Name, Points: finitePoints(s.Points)} })
 		return c
 	})
+
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")
 	return out.Encode(clean)
@@ -26,7 +28,8 @@ func (r *Report) WriteJSON(w io.Writer) error {
 
 func finiteBenchmark(b Benchmark) Benchmark {
 	b.Metrics = mapped(b.Metrics, func(m Metric) Metric {
-		m.Samples, m.Estimate = finiteSamples(m.Samples), m.finiteOrFrom(m.Samples)
+		m.Samples = finiteSamples(m.Samples)
+		m.Estimate = finiteEstimate(m.Estimate, m.Samples)
 		return m
 	})
 	b.Stages = slices.DeleteFunc(slices.Clone(b.Stages), func(s Stage) bool { return !finite(s.Seconds) })
@@ -34,7 +37,8 @@ func finiteBenchmark(b Benchmark) Benchmark {
 	return b
 }
 
-func (e Estimate) finiteOrFrom(samples []float64) Estimate {
+// finiteEstimate returns the estimate, or a new one from the samples if any part of it is not finite.
+func finiteEstimate(e Estimate, samples []float64) Estimate {
 	if finite(e.Median) && finite(e.Low) && finite(e.High) && finite(e.Confidence) {
 		return e
 	}

@@ -8,6 +8,11 @@ import (
 	"strings"
 )
 
+type junitFile struct {
+	XMLName xml.Name   `xml:"testsuites"`
+	Suite   junitSuite `xml:"testsuite"`
+}
+
 type junitSuite struct {
 	Name       string          `xml:"name,attr"`
 	Tests      int             `xml:"tests,attr"`
@@ -39,10 +44,11 @@ type junitProblem struct {
 // WriteJUnit renders each check as a test case: Fail is a failure, and Unclear an error.
 func (r *Report) WriteJUnit(w io.Writer) error {
 	suite := junitSuite{Name: Printable(r.heading()), Timestamp: r.Time.UTC().Format("2006-01-02T15:04:05")}
-	suite.Properties = []junitProperty{{"synthetic", fmt.Sprint(r.Synthetic)}}
+	suite.Properties = []junitProperty{{Name: "synthetic", Value: fmt.Sprint(r.Synthetic)}}
 	for _, f := range r.Facts {
-		suite.Properties = append(suite.Properties, junitProperty{Printable(f.Name), Printable(f.Value)})
+		suite.Properties = append(suite.Properties, junitProperty{Name: Printable(f.Name), Value: Printable(f.Value)})
 	}
+
 	checks := r.Checks
 	// Readers take a suite with no bad case for a pass, even an empty one.
 	if verdict := r.Verdict(); verdict != Pass && r.Count(verdict) == 0 {
@@ -51,13 +57,12 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	for _, c := range checks {
 		suite.add(c)
 	}
-	text, err := xml.MarshalIndent(struct {
-		XMLName xml.Name   `xml:"testsuites"`
-		Suite   junitSuite `xml:"testsuite"`
-	}{Suite: suite}, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+
+	text, err := xml.MarshalIndent(junitFile{Suite: suite}, "", "  ")
+	if err != nil {
+		return err
 	}
+	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
 	return err
 }
 
@@ -65,16 +70,18 @@ func (s *junitSuite) add(c Check) {
 	summary := Printable(c.Summary)
 	grounds := strings.Join(append([]string{summary}, c.DetailLines()...), "\n")
 	test := junitCase{Name: Printable(c.Name), Class: s.Name}
+
 	switch c.Status {
 	case Pass:
 		test.Output = grounds
 	case Fail:
-		test.Failure = &junitProblem{summary, grounds}
+		test.Failure = &junitProblem{Message: summary, Text: grounds}
 		s.Failures++
 	default:
-		test.Error = &junitProblem{summary, grounds}
+		test.Error = &junitProblem{Message: summary, Text: grounds}
 		s.Errors++
 	}
+
 	s.Tests++
 	s.Cases = append(s.Cases, test)
 }

@@ -17,8 +17,8 @@ const (
 
 var statusMarks = map[Status]string{Pass: "✅", Unclear: "⚠️", Fail: "❌"}
 
-// WriteMarkdown renders the report for a pull request comment. What did not
-// pass and the measurements are in view, and the rest is folded.
+// WriteMarkdown renders the report for a pull request comment. What did not pass,
+// what has details and the measurements are in view, and the rest is folded.
 func (r *Report) WriteMarkdown(w io.Writer) error {
 	verdict := r.Verdict()
 	blocks := []string{
@@ -28,6 +28,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	if r.Synthetic {
 		blocks = append(blocks, "> Made from synthetic data, not from a real chain.\n")
 	}
+
 	for _, status := range []Status{Fail, Unclear} {
 		for _, c := range r.Checks {
 			if c.Status.Known() == status {
@@ -35,17 +36,27 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 			}
 		}
 	}
+
+	// A check that passes with details, such as a change that was expected, is for the reviewer to see.
+	for _, c := range r.Checks {
+		if c.Status == Pass && len(c.Details) > 0 {
+			blocks = append(blocks, markdownCheck(c))
+		}
+	}
+
 	blocks = append(blocks, markdownTables(r.comparisonTable()))
 	var stages []Table
 	for _, b := range r.Benchmarks {
 		blocks = append(blocks, markdownTables(b.metricTable()))
 		stages = append(stages, b.stageTables()...)
 	}
+
 	blocks = append(blocks,
 		folded("Passed checks", markdownTables(r.passedTable())),
 		folded("Stages", markdownTables(stages...)),
 		folded("Tables", markdownTables(r.Tables...)),
 		folded("Facts", markdownTables(r.factTable())))
+
 	_, err := io.WriteString(w, joinWithinLimit(blocks))
 	return err
 }
@@ -66,6 +77,7 @@ func (r *Report) factTable() Table {
 
 func markdownCheck(c Check) string {
 	text := fmt.Sprintf("%s **%s** %s: %s\n", statusMarks[c.Status.Known()], c.Status.Label(), markdownText(c.Name), markdownText(c.Summary))
+
 	lines := c.DetailLines()
 	if more := len(lines) - maxCommentDetails; more > 0 {
 		lines = append(lines[:maxCommentDetails], fmt.Sprintf("… and %d more", more))
@@ -85,6 +97,7 @@ func markdownTable(t Table) string {
 	if t.Title != "" {
 		fmt.Fprintf(&out, "#### %s\n\n", markdownText(t.Title))
 	}
+
 	// Markdown drops the cells that reach beyond the header.
 	width := max(1, len(t.Columns))
 	for _, row := range t.Rows {
@@ -95,6 +108,7 @@ func markdownTable(t Table) string {
 		copy(cells, mapped(row, markdownCell))
 		fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | "))
 	}
+
 	writeRow(t.Columns)
 	fmt.Fprintf(&out, "|%s\n", strings.Repeat(" --- |", width))
 	for _, row := range t.Rows[:min(len(t.Rows), maxCommentRows)] {
@@ -106,6 +120,7 @@ func markdownTable(t Table) string {
 	return out.String()
 }
 
+// folded hides a body behind its summary until the reader opens it.
 func folded(summary, body string) string {
 	if body == "" {
 		return ""
@@ -116,9 +131,11 @@ func folded(summary, body string) string {
 // joinWithinLimit cuts between blocks, so that no code span or fence stays open.
 func joinWithinLimit(blocks []string) string {
 	blocks = slices.DeleteFunc(blocks, func(block string) bool { return block == "" })
+
 	size := 0
 	for i, block := range blocks {
-		if size += len(block) + 1; size > maxCommentBytes {
+		size += len(block) + 1
+		if size > maxCommentBytes {
 			return strings.Join(append(blocks[:i], "… cut short; the full report has the rest.\n"), "\n")
 		}
 	}

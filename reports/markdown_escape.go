@@ -31,13 +31,16 @@ func codeBlock(lines []string) string {
 	return fence + "text\n" + body + "\n" + fence + "\n"
 }
 
+// isProse reports whether a text has nothing that Markdown or GitHub would act on.
 func isProse(text string) bool {
 	lower := strings.ToLower(text)
 	if strings.Contains(lower, "www.") || strings.Contains(lower, "gh-") {
 		return false
 	}
+
 	// A colon with no space after it can belong to an address or an emoji.
-	return !strings.ContainsFunc(strings.ReplaceAll(text, ": ", " "), func(r rune) bool {
+	text = strings.ReplaceAll(text, ": ", " ")
+	return !strings.ContainsFunc(text, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(" .,;'()%=/+-×", r)
 	})
 }

@@ -1,5 +1,13 @@
-// Package reports is the one model of a result that every check and benchmark
-// fills in, and its renderings.
+// Package reports is the one model of a result, which every check and benchmark
+// fills in, and its renderings as text, JSON, Markdown, JUnit and for benchstat.
+//
+// A Report is a list of checks, with the facts and measurements behind them. Its
+// verdict is that of its worst check. A report with no check is unclear, as is any
+// status that this package does not know, so a mistake never turns into a pass.
+//
+// A report may hold text from a chain, a tape or another program. Every rendering
+// keeps that text from acting as markup or steering a terminal, and says when the
+// data is synthetic.
 package reports
 
 import (
@@ -64,7 +72,8 @@ func New(title string) *Report { return &Report{Title: title, Status: Unclear, T
 
 // Note adds a fact, unless the report has it already.
 func (r *Report) Note(name, format string, args ...any) {
-	if fact := (Fact{name, fmt.Sprintf(format, args...)}); !slices.Contains(r.Facts, fact) {
+	fact := Fact{Name: name, Value: fmt.Sprintf(format, args...)}
+	if !slices.Contains(r.Facts, fact) {
 		r.Facts = append(r.Facts, fact)
 	}
 }
@@ -87,11 +96,15 @@ func (r *Report) Include(other *Report) {
 		r.Note(f.Name, "%s", f.Value)
 	}
 	r.Add(other.Checks...)
-	r.Tables, r.Charts = append(r.Tables, other.Tables...), append(r.Charts, other.Charts...)
-	r.Benchmarks, r.Comparisons = append(r.Benchmarks, other.Benchmarks...), append(r.Comparisons, other.Comparisons...)
+
+	r.Tables = append(r.Tables, other.Tables...)
+	r.Charts = append(r.Charts, other.Charts...)
+	r.Benchmarks = append(r.Benchmarks, other.Benchmarks...)
+	r.Comparisons = append(r.Comparisons, other.Comparisons...)
 }
 
-// Judge returns a check that passes with the summary, or fails with the problems.
+// Judge returns a check that passes with the summary if there are no problems.
+// Otherwise it fails, with the first problem as its summary and the others as details.
 func Judge(name, summary string, problems []string) Check {
 	if len(problems) == 0 {
 		return Check{Name: name, Status: Pass, Summary: summary}
@@ -101,14 +114,21 @@ func Judge(name, summary string, problems []string) Check {
 
 // AtMost returns a check that a value is within its limit.
 func AtMost(name string, value, limit float64, unit Unit) Check {
-	check := Check{Name: name, Status: Pass, Summary: fmt.Sprintf("%s, with a limit of %s", unit.Format(value), unit.Format(limit))}
-	if check.Data = map[string]float64{"value": value, "limit": limit}; !(value <= limit) {
-		check.Status = Fail
+	check := Check{
+		Name:    name,
+		Status:  Fail,
+		Summary: fmt.Sprintf("%s, with a limit of %s", unit.Format(value), unit.Format(limit)),
+		Data:    map[string]float64{"value": value, "limit": limit},
+	}
+
+	// A value that is not a number fails.
+	if value <= limit {
+		check.Status = Pass
 	}
 	return check
 }
 
-// Prefix marks everything named in the report, so that it can stand beside others like it.
+// Prefix puts a text before every name in the report, so that it can be included beside others like it.
 func (r *Report) Prefix(prefix string) {
 	for i := range r.Facts {
 		r.Facts[i].Name = prefix + r.Facts[i].Name

@@ -13,8 +13,10 @@ func (u Unit) Format(v float64) string {
 	if !finite(v) {
 		return "n/a"
 	}
+
 	// The bounds are where rounding would show 1,000 of the smaller unit.
-	switch size := math.Abs(v); {
+	size := math.Abs(v)
+	switch {
 	case u == Bytes && size >= 999.5e3:
 		return number(v/1e6) + " MB"
 	case u == Bytes && size >= 999.5:

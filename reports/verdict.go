@@ -40,9 +40,7 @@ func (r *Report) Count(status Status) int {
 func (c Check) DetailLines() []string {
 	var lines []string
 	for _, detail := range c.Details {
-		for line := range strings.Lines(detail) {
-			lines = append(lines, Printable(strings.ReplaceAll(strings.TrimRight(line, "\n"), "\t", "  ")))
-		}
+		lines = append(lines, PrintableLines(detail)...)
 	}
 	return lines
 }

@@ -3,8 +3,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"maps"
 	"os"
@@ -21,6 +21,7 @@ The binary is statically linked with these modules. ` + "`make licences`" + ` wr
 
 go-ethereum's libraries are under the LGPL-3.0; none of its GPL commands is linked. Whoever passes on a binary must let its users relink it
 with a changed go-ethereum, which this source and a ` + "`go mod edit -replace`" + ` allow. The DuckDB bindings hold DuckDB itself, which is under the MIT licence.
+The chart library links a Go port of the work of the FreeType Project, which is offered under the FTL or the GPL. mynah takes it under the FTL.
 
 | licence | modules |
 |---|---|
@@ -28,69 +29,147 @@ with a changed go-ethereum, which this source and a ` + "`go mod edit -replace`"
 
 // kinds are tried in order, and a file may hold several.
 var kinds = []struct{ name, phrase string }{
-	{"MPL-2.0", "Mozilla Public License"},
-	{"LGPL-3.0", "GNU LESSER GENERAL PUBLIC LICENSE"},
-	{"Apache-2.0", "Apache License|Apache-2.0|apache.org/licenses"},
-	{"MIT", "Permission is hereby granted, free of charge, to any person obtaining a copy of this software|MIT License"},
-	{"BSD", "Redistribution and use in source and binary forms"},
-	{"ISC", "Permission to use, copy, modify, and(/or)? distribute this software"},
-	{"OFL-1.1", "SIL OPEN FONT LICENSE"},
-	{"zlib", "This software is provided 'as-is'"},
-	{"public domain", "public domain|CC0"},
+	{name: "MPL-2.0", phrase: "Mozilla Public License"},
+	{name: "LGPL-3.0", phrase: "GNU LESSER GENERAL PUBLIC LICENSE"},
+	{name: "Apache-2.0", phrase: "Apache License|Apache-2.0|apache.org/licenses"},
+	{name: "MIT", phrase: "Permission is hereby granted, free of charge, to any person obtaining a copy of this software|MIT License"},
+	{name: "BSD", phrase: "Redistribution and use in source and binary forms"},
+	{name: "ISC", phrase: "Permission to use, copy, modify, and(/or)? distribute this software"},
+	{name: "FTL", phrase: "The FreeType License"},
+	{name: "OFL-1.1", phrase: "SIL OPEN FONT LICENSE"},
+	{name: "zlib", phrase: "This software is provided 'as-is'"},
+	{name: "public domain", phrase: "public domain|CC0"},
 }
 
-var licenceFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|unlicense|patents)`)
+var (
+	licenceFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|unlicense|patents)`)
+	// DuckDB's bindings have a module for each platform, and the page is the same for all.
+	platformSuffix = regexp.MustCompile(`/lib/\w+-\w+$`)
+)
 
 func main() {
-	listed, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}", "./harness/cmd/mynah").Output()
-	if err != nil {
+	copyInto := ""
+	if len(os.Args) > 1 {
+		copyInto = os.Args[1]
+	}
+
+	if err := printPage(copyInto); err != nil {
 		log.Fatal(err)
-	}
-	modules := map[string][]string{}
-	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(listed)))) {
-		if module, dir, ok := strings.Cut(strings.TrimSpace(line), " "); ok {
-			licence, err := read(module, dir)
-			if err != nil {
-				log.Fatal(err)
-			}
-			// The bindings have a module for each platform.
-			modules[licence] = append(modules[licence], regexp.MustCompile(`/lib/\w+-\w+$`).ReplaceAllString(module, "/lib"))
-		}
-	}
-	fmt.Print(preface)
-	for _, licence := range slices.Sorted(maps.Keys(modules)) {
-		fmt.Printf("| %s | %s |\n", licence, strings.Join(modules[licence], ", "))
 	}
 }
 
-func read(module, dir string) (licence string, err error) {
-	entries, err := os.ReadDir(dir)
-	var texts string
-	for _, entry := range entries {
-		if entry.IsDir() || !licenceFile.MatchString(entry.Name()) || strings.HasSuffix(entry.Name(), ".go") || err != nil {
-			continue
+func printPage(copyInto string) error {
+	dirs, err := linkedModules()
+	if err != nil {
+		return err
+	}
+
+	byLicence := map[string][]string{}
+	for _, module := range slices.Sorted(maps.Keys(dirs)) {
+		texts, err := licenceTexts(dirs[module])
+		if err != nil {
+			return err
 		}
-		var text []byte
-		if text, err = os.ReadFile(filepath.Join(dir, entry.Name())); err == nil && len(os.Args) > 1 {
-			if err = os.MkdirAll(filepath.Join(os.Args[1], module), 0o755); err == nil {
-				err = os.WriteFile(filepath.Join(os.Args[1], module, entry.Name()), text, 0o644)
+
+		licence, known := classify(slices.Collect(maps.Values(texts)))
+		if !known {
+			return fmt.Errorf("the licence of %s is not known here", module)
+		}
+		byLicence[licence] = append(byLicence[licence], platformSuffix.ReplaceAllString(module, "/lib"))
+
+		if copyInto != "" {
+			if err := copyTexts(texts, dirs[module], filepath.Join(copyInto, module)); err != nil {
+				return err
 			}
 		}
-		texts += " " + strings.Join(strings.Fields(string(text)), " ")
 	}
+
+	fmt.Print(preface)
+	for _, licence := range slices.Sorted(maps.Keys(byLicence)) {
+		fmt.Printf("| %s | %s |\n", licence, strings.Join(byLicence[licence], ", "))
+	}
+	return nil
+}
+
+// linkedModules returns the folder of each module that the binary is linked with, by the module's path.
+func linkedModules() (map[string]string, error) {
+	const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
+	listed, err := exec.Command("go", "list", "-deps", "-f", format, "./harness/cmd/mynah").Output()
+	if err != nil {
+		return nil, err
+	}
+
+	dirs := map[string]string{}
+	for line := range strings.Lines(string(listed)) {
+		if module, dir, found := strings.Cut(strings.TrimSpace(line), " "); found {
+			dirs[module] = dir
+		}
+	}
+	return dirs, nil
+}
+
+// licenceTexts returns the licence files at the top of a module, by name.
+func licenceTexts(dir string) (map[string]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+
+	texts := map[string]string{}
+	for _, entry := range entries {
+		name := entry.Name()
+		if entry.IsDir() || !licenceFile.MatchString(name) || strings.HasSuffix(name, ".go") {
+			continue
+		}
+
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		texts[name] = string(text)
+	}
+	return texts, nil
+}
+
+// copyTexts writes the texts into a folder, with the module's own folder of licences if it has one.
+func copyTexts(texts map[string]string, module, into string) error {
+	for name, text := range texts {
+		if err := os.MkdirAll(into, 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(into, name), []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+
+	further := os.DirFS(filepath.Join(module, "licenses"))
+	if _, err := fs.Stat(further, "."); err != nil {
+		return nil
+	}
+	return os.CopyFS(filepath.Join(into, "licenses"), further)
+}
+
+// classify names the licences in a module's texts.
+func classify(texts []string) (licence string, known bool) {
+	words := strings.Fields(strings.Join(texts, " "))
+	if len(words) == 0 {
+		return "none stated", true
+	}
+	text := strings.Join(words, " ")
+
 	var names []string
 	for _, kind := range kinds {
-		if regexp.MustCompile("(?i)" + kind.phrase).MatchString(texts) {
+		if regexp.MustCompile("(?i)" + kind.phrase).MatchString(text) {
 			names = append(names, kind.name)
 		}
 	}
-	switch {
-	case err != nil || len(names) == 0 && texts != "":
-		return "", errors.Join(err, fmt.Errorf("the licence of %s is not known here", module))
-	case len(names) == 0:
-		return "none stated", nil
-	case names[0] == "LGPL-3.0" || names[0] == "MPL-2.0": // their texts name other licences
-		return names[0], nil
+	if len(names) == 0 {
+		return "", false
 	}
-	return strings.Join(names, ", "), nil
+
+	// The texts of these two name other licences, which do not apply.
+	if names[0] == "LGPL-3.0" || names[0] == "MPL-2.0" {
+		return names[0], true
+	}
+	return strings.Join(names, ", "), true
 }

@@ -12,9 +12,7 @@ import (
 // side is the width and height of every drawing; the page stretches it to fit.
 const side = 1000
 
-// canvas draws a chart's marks. Labels are HTML around it, which keeps them
-// readable at any width and keeps a report's text out of the SVG. It also spares
-// the import of package plot itself, which parses twelve fonts at start-up.
+// canvas draws a chart's marks, at the places that its two axes give to values.
 type canvas struct {
 	svg  *vgsvg.Canvas
 	x, y axis
@@ -22,7 +20,9 @@ type canvas struct {
 
 type point struct{ x, y float64 }
 
-func newCanvas(x, y axis) canvas { return canvas{vgsvg.New(side, side), x, y} }
+func (p point) drawable() bool { return drawable(p.x) && drawable(p.y) }
+
+func newCanvas(x, y axis) canvas { return canvas{svg: vgsvg.New(side, side), x: x, y: y} }
 
 func (c canvas) at(p point) vg.Point {
 	return vg.Point{X: vg.Length(c.x.fraction(p.x) * side), Y: vg.Length(c.y.fraction(p.y) * side)}
@@ -31,11 +31,13 @@ func (c canvas) at(p point) vg.Point {
 func (c canvas) path(points []point) vg.Path {
 	var path vg.Path
 	for _, p := range points {
-		switch {
-		case !drawable(p.x) || !drawable(p.y):
-		case len(path) == 0:
+		if !p.drawable() {
+			continue
+		}
+
+		if len(path) == 0 {
 			path.Move(c.at(p))
-		default:
+		} else {
 			path.Line(c.at(p))
 		}
 	}
@@ -50,7 +52,7 @@ func (c canvas) line(colour color.Color, width vg.Length, points ...point) {
 func (c canvas) dots(colour color.Color, width vg.Length, points ...point) {
 	var path vg.Path
 	for _, p := range points {
-		if drawable(p.x) && drawable(p.y) {
+		if p.drawable() {
 			path.Move(c.at(p))
 			path.Line(c.at(p).Add(vg.Point{X: 0.1}))
 		}
@@ -77,9 +79,12 @@ func (c canvas) area(colour color.Color, outline ...point) {
 // inline returns the drawing without the prologue of an SVG file.
 func (c canvas) inline() (template.HTML, error) {
 	var file strings.Builder
-	_, err := c.svg.WriteTo(&file)
+	if _, err := c.svg.WriteTo(&file); err != nil {
+		return "", err
+	}
+
 	_, body, _ := strings.Cut(file.String(), "<g ")
-	return template.HTML(`<svg viewBox="0 0 1000 1000" preserveAspectRatio="none" aria-hidden="true"><g ` + body), err
+	return template.HTML(`<svg viewBox="0 0 1000 1000" preserveAspectRatio="none" aria-hidden="true"><g ` + body), nil
 }
 
 // palette has a colour for each series, on a light page as on a dark one.

@@ -10,10 +10,12 @@ import (
 
 // chart is lines over two axes. One with no data has no canvas.
 type chart struct {
-	Title, XLabel, Note string
-	X, Y                axis
-	Legend              []legendEntry
-	canvas              *canvas
+	Title  string
+	XLabel string
+	Note   string
+	X, Y   axis
+	Legend []legendEntry
+	canvas *canvas
 }
 
 type legendEntry struct{ Name, Colour string }
@@ -38,11 +40,13 @@ func (c chart) Widest() string {
 }
 
 func (c *chart) begin(x, y axis) {
-	c.X, c.Y, c.canvas = x, y, new(newCanvas(x, y))
+	c.X = x
+	c.Y = y
+	c.canvas = new(newCanvas(x, y))
 }
 
-func (c *chart) name(series string, colour ink) {
-	c.Legend = append(c.Legend, legendEntry{series, fmt.Sprintf("#%06x", uint32(colour))})
+func (c *chart) addToLegend(series string, colour ink) {
+	c.Legend = append(c.Legend, legendEntry{Name: series, Colour: fmt.Sprintf("#%06x", uint32(colour))})
 }
 
 func memoryChart(b reports.Benchmark) chart {
@@ -59,20 +63,25 @@ func lineChart(source reports.Chart, xUnit, yUnit reports.Unit) chart {
 	if len(shown) < len(source.Series) {
 		c.Note = fmt.Sprintf("Showing the first %d of %d series.", len(shown), len(source.Series))
 	}
+
 	xs, ys := coordinates(shown)
 	if len(ys) == 0 {
 		return c
 	}
-	x := tightAxis(xs, xUnit)
+
+	x := valueAxis(xs, xUnit)
 	if source.TimeAxis {
-		x, c.XLabel = timeAxis(xs), inUTC(c.XLabel)
+		x = timeAxis(xs)
+		c.XLabel = inUTC(c.XLabel)
 	}
 	if yUnit == reports.Bytes {
+		// Memory is drawn from zero, so that a small change looks small.
 		ys = append(ys, 0)
 	}
 	c.begin(x, valueAxis(ys, yUnit))
+
 	for i, s := range shown {
-		c.name(s.Name, palette[i])
+		c.addToLegend(s.Name, palette[i])
 		for _, run := range unbrokenRuns(s.Points, source.TimeAxis) {
 			if len(run) == 1 {
 				c.canvas.dots(palette[i], 6, run...)
@@ -110,12 +119,14 @@ func hasValue(p reports.Point) bool { return p.Y != nil && drawable(p.X) && draw
 
 // unbrokenRuns splits a series at each missing value and, over time, at each missing step.
 func unbrokenRuns(points []reports.Point, overTime bool) [][]point {
+	// Over time, the shortest step is taken for the regular one, and a step half as long again for a gap.
 	longestStep := math.Inf(1)
 	for i := 1; overTime && i < len(points); i++ {
 		if step := points[i].X - points[i-1].X; step > 0 {
 			longestStep = min(longestStep, 1.5*step)
 		}
 	}
+
 	var runs [][]point
 	for i, p := range points {
 		if !hasValue(p) {
@@ -124,7 +135,8 @@ func unbrokenRuns(points []reports.Point, overTime bool) [][]point {
 		if i == 0 || !hasValue(points[i-1]) || p.X-points[i-1].X > longestStep {
 			runs = append(runs, nil)
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], point{p.X, *p.Y})
+		last := len(runs) - 1
+		runs[last] = append(runs[last], point{x: p.X, y: *p.Y})
 	}
 	return runs
 }

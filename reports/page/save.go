@@ -25,7 +25,10 @@ func Save(dir string, r *reports.Report) (htmlPath string, err error) {
 	if err := os.MkdirAll(historyDir, 0o755); err != nil {
 		return "", err
 	}
-	htmlPath, benchPath := filepath.Join(dir, "report.html"), filepath.Join(dir, "bench.txt")
+
+	htmlPath = filepath.Join(dir, "report.html")
+	benchPath := filepath.Join(dir, "bench.txt")
+
 	// An earlier report's files must not pass for this one's.
 	errs := []error{
 		removeIfThere(htmlPath),
@@ -38,10 +41,13 @@ func Save(dir string, r *reports.Report) (htmlPath string, err error) {
 	if len(r.Benchmarks) > 0 {
 		errs = append(errs, writeFile(benchPath, r.WriteBenchstat))
 	}
+
 	history, err := readHistory(historyDir, r.Title)
-	if err := errors.Join(append(errs, err)...); err != nil {
+	errs = append(errs, err)
+	if err := errors.Join(errs...); err != nil {
 		return "", err
 	}
+
 	if err := writeFile(htmlPath, func(w io.Writer) error { return Write(w, r, history) }); err != nil {
 		return "", err
 	}
@@ -59,6 +65,7 @@ func readHistory(dir, title string) ([]*reports.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var history []*reports.Report
 	for _, entry := range slices.Backward(entries) {
 		if len(history) == maxHistory {
@@ -67,11 +74,13 @@ func readHistory(dir, title string) ([]*reports.Report, error) {
 		if entry.IsDir() || filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
+
 		path := filepath.Join(dir, entry.Name())
 		r, err := readReport(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the stored report %s (remove it to go on): %w", path, err)
 		}
+
 		if r.Title == title {
 			for i := range r.Benchmarks {
 				r.Benchmarks[i].Memory = nil
@@ -82,15 +91,20 @@ func readHistory(dir, title string) ([]*reports.Report, error) {
 	return history, nil
 }
 
-func readReport(path string) (r reports.Report, err error) {
+func readReport(path string) (reports.Report, error) {
+	var r reports.Report
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return r, err
 	}
-	if err = json.Unmarshal(text, &r); err == nil && r.Title == "" && r.Status == "" && r.Time.IsZero() {
-		err = errors.New("it holds no report")
+	if err := json.Unmarshal(text, &r); err != nil {
+		return r, err
 	}
-	return r, err
+
+	if r.Title == "" && r.Status == "" && r.Time.IsZero() {
+		return r, errors.New("it holds no report")
+	}
+	return r, nil
 }
 
 // writeFile renames a whole file into place, so that a killed run leaves no damaged history.
@@ -99,6 +113,7 @@ func writeFile(path string, render func(io.Writer) error) error {
 	if err := render(&text); err != nil {
 		return errors.Join(fmt.Errorf("%s: %w", path, err), removeIfThere(path))
 	}
+
 	temporary := path + "." + rand.Text() + ".tmp"
 	defer os.Remove(temporary)
 	if err := os.WriteFile(temporary, text.Bytes(), 0o644); err != nil {

@@ -16,13 +16,20 @@ import (
 func TestVerdictsOnKnownRatios(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, c := range []struct {
-		ratio, noise float64
-		want         reports.Status
-	}{{1, 0.015, reports.Pass}, {0.5, 0.015, reports.Pass}, {1.05, 0.015, reports.Fail}, {1, 0.5, reports.Unclear}} {
+		toCatch, ratio, noise float64
+		want                  reports.Status
+	}{
+		{toCatch: 0.05, ratio: 1, noise: 0.015, want: reports.Pass},
+		{toCatch: 0.05, ratio: 0.5, noise: 0.015, want: reports.Pass},
+		{toCatch: 0.05, ratio: 1.05, noise: 0.015, want: reports.Fail},
+		{toCatch: 0.05, ratio: 1, noise: 0.5, want: reports.Unclear},
+		{toCatch: 0.03, ratio: 1, noise: 0.015, want: reports.Pass},
+		{toCatch: 0.03, ratio: 1.03, noise: 0.015, want: reports.Fail},
+	} {
 		right := 0
 		for range 200 {
-			cpu := ratioTest{slowdown: 0.05}
-			for cpu.verdict() == reports.Unclear && len(cpu.ratios) < 20 {
+			cpu := ratioTest{slowdown: c.toCatch}
+			for cpu.verdict() == reports.Unclear && len(cpu.ratios) < 30 {
 				cpu.ratios = append(cpu.ratios, c.ratio+c.noise*random.NormFloat64())
 			}
 			if cpu.verdict() == c.want {

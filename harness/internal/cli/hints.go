@@ -54,12 +54,8 @@ func advisesAnotherFolder(err error) bool {
 
 // explain returns an error's message, safe for a terminal, with what to do about it.
 func explain(err error) string {
-	var lines []string
-	for line := range strings.Lines(err.Error()) {
-		line = strings.TrimRight(line, "\n")
-		line = strings.ReplaceAll(line, "\t", "  ")
-		lines = append(lines, reports.Printable(line))
-	}
+	lines := reports.PrintableLines(err.Error())
+
 	// Joined errors often repeat one cause.
 	message := strings.Join(slices.Compact(lines), "\n")
 
