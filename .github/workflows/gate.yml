@@ -17,7 +17,7 @@ on:
         type: string
         required: true
       base:
-        description: A revision of mynah to compare throughput with.
+        description: A commit of the calling repository, to show the rows that changed; or a revision of mynah, to compare speed with.
         type: string
         default: ""
 
@@ -33,6 +33,7 @@ jobs:
         with:
           path: subject
           lfs: true
+          fetch-depth: ${{ inputs.base != '' && '0' || '1' }}
           persist-credentials: false
       - uses: actions/checkout@v5
         with:

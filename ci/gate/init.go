@@ -36,9 +36,6 @@ func Init(dir, tape string, n *nest.Nest) (*File, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return nil, &userfile.Error{File: path, Err: ErrExists}
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
 
 	relativeTape, err := relativePath(dir, tape)
 	if err != nil {

@@ -142,3 +142,15 @@ func wantFiles(t *testing.T, dir, want string) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestSaveRemovesNoFileOfTheUsers(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "bench.txt"), []byte("goos: linux\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+
+	if _, err := Save(dir, reports.New("no benchmarks")); err != nil {
+		t.Fatal(err)
+	}
+	wantFiles(t, dir, "bench.txt history junit.xml report.html report.json report.md")
+}

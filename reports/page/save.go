@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/mynah-indexer/mynah/reports"
@@ -32,7 +33,7 @@ func Save(dir string, r *reports.Report) (htmlPath string, err error) {
 	// An earlier report's files must not pass for this one's.
 	errs := []error{
 		removeIfThere(htmlPath),
-		removeIfThere(benchPath),
+		removeOurBenchmarks(benchPath),
 		writeFile(filepath.Join(dir, "report.json"), r.WriteJSON),
 		writeFile(filepath.Join(dir, "report.md"), r.WriteMarkdown),
 		writeFile(filepath.Join(dir, "junit.xml"), r.WriteJUnit),
@@ -121,6 +122,18 @@ func writeFile(path string, render func(io.Writer) error) error {
 	}
 	return os.Rename(temporary, path)
 }
+
+// removeOurBenchmarks leaves the file alone unless a report wrote it. Its name is
+// a common one for the output of go test, which the folder may hold too.
+func removeOurBenchmarks(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil || !ourBenchmarks.Match(text) {
+		return nil
+	}
+	return os.Remove(path)
+}
+
+var ourBenchmarks = regexp.MustCompile(`^# (PASS|UNCLEAR|FAIL) `)
 
 func removeIfThere(path string) error {
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {

@@ -161,6 +161,11 @@ func metrics(samples []Sample, isBackfill bool) []reports.Metric {
 // QueryArgs returns the command line that runs a statement on the dataset in
 // data. The nest is the one in dir, or else the tape's.
 func QueryArgs(dir, data, tape, statement string) []string {
+	args := []string{"sql", "--format=csv", "--dir=" + dir, "--data=" + data}
+	if tape != "" {
+		args = append(args, "--replay="+tape)
+	}
+
 	// The leading space keeps a statement that starts with a comment from being read as a flag.
-	return []string{"sql", "--format=csv", "--dir=" + dir, "--data=" + data, "--replay=" + tape, " " + statement}
+	return append(args, " "+statement)
 }

@@ -25,6 +25,8 @@ type app struct {
 
 	// json is the --json flag.
 	json bool
+	// ownsProcess is set unless the command line runs inside another program, such as a test.
+	ownsProcess bool
 	// started is set once the command line has been understood.
 	started bool
 	// printed is set once a JSON document has gone to stdout. There is only ever one.
@@ -44,6 +46,15 @@ func (a *app) logAsService() {
 	if a.json {
 		a.log = slog.New(slog.NewJSONHandler(a.console, nil))
 	}
+	if a.ownsProcess {
+		slog.SetDefault(a.log)
+	}
+}
+
+// ownProcess sends what libraries log through the console too, where keys are masked.
+func (a *app) ownProcess() {
+	a.ownsProcess = true
+	slog.SetDefault(a.log)
 }
 
 var urlPattern = regexp.MustCompile(`\w+://\S+`)

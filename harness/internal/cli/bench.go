@@ -80,8 +80,10 @@ type benchBackfillCommand struct {
 func newBenchBackfillCommand(a *app) *cobra.Command {
 	c := &benchBackfillCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "backfill [--replay] TAPE",
-		Short:   "Time the replay of a tape, each run in a fresh process",
+		Use:   "backfill [--replay] TAPE",
+		Short: "Time the replay of a tape",
+		Long: `Each run is a fresh process, and must give the same rows. The report has the rate, the CPU time,
+the peak memory, the requests by method, and the share of the time that each stage takes.`,
 		Example: "  mynah bench backfill --replay run.tape --max-rss 256MB --out reports",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    c.run,
@@ -92,7 +94,7 @@ func newBenchBackfillCommand(a *app) *cobra.Command {
 	c.out.add(cmd)
 
 	flags := cmd.Flags()
-	flags.StringVar(&c.digest, "digest", "", "the digest that every run must give (default: the tape's, where it applies)")
+	flags.StringVar(&c.digest, "digest", "", "the `hash` of the rows that every run must give (default: the recorded one, if the nest is the same)")
 	flags.StringVar(&c.runs.series.Profile, "profile", "", "keep the warm-up's CPU, heap and execution profiles in this `folder`")
 	return cmd
 }
@@ -123,8 +125,10 @@ type benchQueryCommand struct {
 func newBenchQueryCommand(a *app) *cobra.Command {
 	c := &benchQueryCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
-		Use:     "query QUERY",
-		Short:   "Time a query, each run in a fresh process",
+		Use:   "query QUERY",
+		Short: "Time a SQL query",
+		Long: `Each run is a fresh process, and must give the same rows. With --replay and no --data,
+the tape is first replayed into a temporary dataset.`,
 		Example: "  mynah bench query 'SELECT sum(value_big) FROM token__transfer' --replay run.tape",
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,
@@ -167,18 +171,19 @@ func newBenchTipCommand(a *app) *cobra.Command {
 	c := &benchTipCommand{app: a, tip: bench.DefaultTip()}
 	cmd := &cobra.Command{
 		Use:   "tip",
-		Short: "Time how soon a new block can be queried, and point reads",
-		Long: `Follow a synthetic chain, first with no history and then with some. Each block is timed from the answer that announces it
-until its rows can be queried, less the node's own time, beside one synced Pebble write of the same rows.`,
+		Short: "Time how soon a new block can be queried, and how fast one block is read",
+		Long: `It follows a synthetic chain, first with no history and then with some. A block's time runs from the answer
+that announces it until its rows can be queried, not counting the node's own time. Disks differ, so that time
+is also given as a multiple of one synced write of the same rows.`,
 		Example: "  mynah bench tip --max-writes 3",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
 	}
 
 	c.out.add(cmd)
-	numberFlag(cmd, &c.tip.Blocks, "timed-blocks", "how many blocks to time, each time")
+	numberFlag(cmd, &c.tip.Blocks, "timed-blocks", "how many blocks to time before the history, and again after it")
 	numberFlag(cmd, &c.tip.Events, "events-per-block", "how many transfers a block holds, on average")
-	numberFlag(cmd, &c.tip.History, "history", "how many blocks to index in between")
+	numberFlag(cmd, &c.tip.History, "history", "how many blocks of history to index between the two")
 	cmd.Flags().Float64Var(&c.tip.MaxWrites, "max-writes", 0, "fail if the median block takes longer than this many synced writes")
 	return cmd
 }

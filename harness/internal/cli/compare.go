@@ -28,7 +28,8 @@ func newBenchCompareCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare [--replay] TAPE",
 		Short: "Tell whether one build, or one setting, is slower than another",
-		Long:  "Run a base and a candidate in pairs until the answer is clear. Slower is exit 1, and unclear is exit 3.",
+		Long: `It runs a base and a candidate in pairs until the answer is clear. Both are this binary unless you name another.
+The exit code is 1 if the candidate is slower, and 3 if the budget runs out before the answer is clear.`,
 		Example: `  mynah bench compare --replay run.tape --base main
   mynah bench compare --replay run.tape --latency 50ms --base-flags '--path direct'
   mynah bench compare --replay run.tape --base-command './other-indexer --rpc "$MYNAH_RPC"'`,
@@ -43,17 +44,17 @@ func newBenchCompareCommand(a *app) *cobra.Command {
 
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.endpoints, "rpc", nil, "an endpoint's `URL`, to index from instead of a tape; repeatable")
-	flags.Float64Var(&c.comparison.CPU, "cpu-slowdown", gate.DefaultCPU, "the rise in CPU time to catch")
-	flags.Float64Var(&c.comparison.Wall, "wall-slowdown", gate.DefaultWall, "the rise in wall time to catch")
+	flags.Float64Var(&c.comparison.CPU, "cpu-slowdown", gate.DefaultCPU, "the rise in CPU time that must be caught, as a share")
+	flags.Float64Var(&c.comparison.Wall, "wall-slowdown", gate.DefaultWall, "the rise in wall time that must be caught, as a share")
 	flags.DurationVar(&c.comparison.Budget, "budget", gate.DefaultBudget, "the most time to spend on runs")
 	return cmd
 }
 
 func addSideFlags(cmd *cobra.Command, side *bench.Side, name string) {
 	flags := cmd.Flags()
-	flags.StringVar(&side.Build, name, "", "the "+name+": a mynah `binary` or a git revision (default: this binary)")
+	flags.StringVar(&side.Build, name, "", "the "+name+": a mynah `binary` or a git revision of mynah (default: this binary)")
 	flags.StringVar(&side.Flags, name+"-flags", "", "backfill `flags` for the "+name+" alone")
-	flags.StringVar(&side.Command, name+"-command", "", "a shell `command` to time as the "+name+"; $MYNAH_RPC serves the tape or the chain")
+	flags.StringVar(&side.Command, name+"-command", "", "a shell `command` to time as the "+name+"; it finds the node's URL in $MYNAH_RPC")
 }
 
 func (c *benchCompareCommand) run(cmd *cobra.Command, args []string) error {

@@ -14,8 +14,10 @@ type demoCommand struct {
 func newDemoCommand(a *app) *cobra.Command {
 	c := &demoCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "demo",
-		Short:   "Show the whole story offline, on a synthetic chain",
+		Use:   "demo",
+		Short: "Show what mynah does, offline and on a synthetic chain",
+		Long: `It records a tape from a provider that misbehaves, and then replays, queries, audits and times that tape.
+The nest, the tape, the dataset and a report are left in --out for you to try other commands on.`,
 		Example: "  mynah demo",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,11 +36,11 @@ type nestFlags struct {
 
 // add declares --dir.
 func (f *nestFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.dir, "dir", ".", "the nest's `folder`")
+	cmd.Flags().StringVar(&f.dir, "dir", ".", "the `folder` of the nest, which says what to index")
 }
 
 func (f *nestFlags) addData(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.data, "data", "", "the dataset's `folder` (default <dir>/data)")
+	cmd.Flags().StringVar(&f.data, "data", "", "the `folder` of the dataset, which holds the rows (default <dir>/data)")
 }
 
 // dataDir returns the dataset's folder, which by default is inside the nest's.
@@ -52,6 +53,10 @@ func (f nestFlags) load(a *app, others ...nest.Stamp) (*nest.Nest, error) {
 	stamps := append([]nest.Stamp{segment.ReadStamp(vfs.Default, f.dataDir())}, others...)
 	n, err := nest.LoadFor(nest.Dir(f.dir), stamps...)
 	if err != nil {
+		// Some commands go on without a nest. A mistyped folder must not pass for one that has none.
+		if _, statErr := os.Stat(f.dir); errors.Is(statErr, fs.ErrNotExist) {
+			return nil, usagef("%s: not found, because there is no such folder; check --dir, or create a nest with `mynah init`", filepath.Join(f.dir, "nest.toml"))
+		}
 		return nil, err
 	}
 
@@ -69,6 +74,10 @@ func (f nestFlags) loadOrTapes(a *app, tape *tapes.Tape) (*nest.Nest, error) {
 	n, err = replay.Nest(tape)
 	if err != nil {
 		return nil, err
+	}
+
+	if f.dir != "." {
+		a.note("%s has no nest, so the tape's own is used", f.dir)
 	}
 	a.printNotes(n)
 	return n, nil
@@ -109,12 +118,12 @@ func (f *indexFlags) addRange(cmd *cobra.Command) {
 }
 
 func (f *indexFlags) addPath(cmd *cobra.Command) {
-	cmd.Flags().StringVar((*string)(&f.settings.Path), "path", string(f.settings.Path), "the schedule: hot, direct or pipelined")
+	cmd.Flags().StringVar((*string)(&f.settings.Path), "path", string(f.settings.Path), "how to schedule the work: hot, direct or pipelined; all give the same rows")
 }
 
 func (f *indexFlags) addFetch(cmd *cobra.Command) {
-	numberFlag(cmd, &f.settings.Window, "window", "the most blocks in one request")
-	cmd.Flags().IntVar(&f.settings.Concurrency, "concurrency", f.settings.Concurrency, "the most requests at once")
+	numberFlag(cmd, &f.settings.Window, "window", "the most blocks to ask for in one request")
+	cmd.Flags().IntVar(&f.settings.Concurrency, "concurrency", f.settings.Concurrency, "the most requests to have under way at once")
 }
 
 func (f *indexFlags) addProve(cmd *cobra.Command) {
@@ -213,7 +222,7 @@ type tapeFlags struct {
 
 // add declares --replay. Commands that can delay the answers also add the latency.
 func (f *tapeFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.path, "replay", "", "answer from this `tape`, or folder of them, with no network")
+	cmd.Flags().StringVar(&f.path, "replay", "", "take all answers from this `tape`, or folder of tapes, and use no network")
 }
 
 // takeArgument lets a command's only argument stand for --replay.
@@ -278,7 +287,7 @@ func (f *limitFlags) add(cmd *cobra.Command) {
 // addPerStatement leaves out --max-memory, for a command that divides its memory itself.
 func (f *limitFlags) addPerStatement(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.limits.Time, "max-time", f.limits.Time, "how long one statement may run")
-	numberFlag(cmd, &f.limits.Rows, "max-rows", "the most rows in a result; more is an error, never a shorter answer")
+	numberFlag(cmd, &f.limits.Rows, "max-rows", "the most rows in a result; a longer result is an error, and is never cut short")
 }
 
 // statsFlag is the hidden --stats, the file in which a benchmark hears from a run that it started.
@@ -301,6 +310,21 @@ func (f statsFlag) save(stats bench.Stats) error {
 func hiddenFlag(cmd *cobra.Command, into *string, name string) {
 	cmd.Flags().StringVar(into, name, "", "")
 	cmd.Flags().Lookup(name).Hidden = true
+}
+
+// mayBeEmpty lists the flags whose empty value is a choice: no base, or no further flags.
+var mayBeEmpty = []string{"base", "base-flags", "candidate", "candidate-flags"}
+
+// refuseEmptyValues catches a shell variable that was never set. Otherwise
+// --record "$TAPE" would record nothing, and --digest "$DIGEST" would check nothing.
+func refuseEmptyValues(cmd *cobra.Command) error {
+	var errs []error
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if f.Value.Type() == "string" && f.Value.String() == "" && !slices.Contains(mayBeEmpty, f.Name) {
+			errs = append(errs, usagef("--%s is empty; give it a value, or leave it out", f.Name))
+		}
+	})
+	return errors.Join(errs...)
 }
 
 // firstGiven returns the first of the named flags that is on the command line, or "".

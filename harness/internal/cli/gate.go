@@ -22,21 +22,26 @@ type gateCommand struct {
 func newGateCommand(a *app) *cobra.Command {
 	c := &gateCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "gate",
-		Short:   "Judge this build by the gates.toml in --dir",
-		Example: "  mynah gate --init run.tape\n  mynah gate --out reports",
-		Args:    cobra.NoArgs,
-		RunE:    c.run,
+		Use:   "gate",
+		Short: "Fail if a change alters the rows, or needs more memory, requests or time",
+		Long: `It replays the tapes that the gates.toml in --dir names, with no network, and holds the results
+against the baselines and limits in that file. Write the first such file with --init.
+When the rows are meant to change, run it with --update and commit the file.`,
+		Example: `  mynah gate --init run.tape
+  mynah gate --out reports
+  mynah gate --base origin/main`,
+		Args: cobra.NoArgs,
+		RunE: c.run,
 	}
 
 	c.nest.add(cmd)
 	c.out.add(cmd)
 
 	flags := cmd.Flags()
-	flags.StringVar(&c.firstTape, "init", "", "write a first gates.toml for this `tape`")
-	flags.BoolVar(&c.options.Update, "update", false, "make this build's digests and counters the baselines")
-	flags.BoolVar(&c.options.SkipTiming, "skip-timing", false, "leave out latencies and throughput")
-	flags.StringVar(&c.options.Base, "base", "", "judge throughput against this mynah `binary` or git revision")
+	flags.StringVar(&c.firstTape, "init", "", "write a first gates.toml, which replays this `tape`")
+	flags.BoolVar(&c.options.Update, "update", false, "write today's rows and counters into gates.toml, as the ones to expect")
+	flags.BoolVar(&c.options.SkipTiming, "skip-timing", false, "leave out the checks that measure time")
+	flags.StringVar(&c.options.Base, "base", "", "a git `revision` of the nest, to show the rows that changed; or a mynah binary or revision, to compare speed with")
 	return cmd
 }
 

@@ -38,7 +38,7 @@ type accessFlags struct {
 
 func (f *accessFlags) add(cmd *cobra.Command, address string) {
 	listenFlag(cmd, &f.address, address)
-	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "require the bearer token in this `file` (default: $MYNAH_TOKEN); needed on any address but loopback")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "require the bearer token in this `file` (default: $MYNAH_TOKEN); every address but loopback needs one")
 }
 
 // token returns the bearer token that the server is to require. Only on loopback may there be none.

@@ -16,6 +16,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -53,13 +54,17 @@ func Main() int {
 		cancel(errInterrupted)
 	}()
 
-	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	a := newApp(os.Stdout, os.Stderr)
+	a.ownProcess()
+	return a.run(ctx, os.Args[1:])
 }
 
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := newApp(stdout, stderr)
+	return newApp(stdout, stderr).run(ctx, args)
+}
 
+func (a *app) run(ctx context.Context, args []string) int {
 	// An error may repeat any argument, even that of a mistyped flag.
 	for _, arg := range args {
 		a.learnURLs(arg)
@@ -68,7 +73,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 	root := a.root()
 	root.SetArgs(args)
-	root.SetOut(stdout)
+	root.SetOut(a.stdout)
 	root.SetErr(a.console)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -85,18 +90,24 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "mynah",
 		Short: "Record, replay, verify and benchmark an EVM indexer",
-		Long: `mynah indexes EVM chains into Parquet, and can record every call that it makes to a tape.
-A tape replays offline to the same bytes, so results can be compared, checked and timed.
+		Long: `mynah indexes EVM chains into Parquet files. A nest is a folder that says what to index,
+and a dataset is the folder that gets the rows. A tape is a recording of every call that
+a run made. It replays offline to the same rows, so results can be compared, checked and timed.
 
-Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could not finish or could not tell.`,
+The exit code is 0 if all went well, 1 if a check failed, 2 for bad usage or input,
+and 3 if the command could not finish or could not tell.`,
 		Example:       "  mynah demo",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.started = true
+			if err := refuseEmptyValues(cmd); err != nil {
+				return err
+			}
 			return a.takeHeadersFromEnvironment()
 		},
 	}
+	root.SetHelpFunc(printHelp)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 
 	root.AddCommand(
@@ -123,7 +134,7 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 			newBenchQueryCommand(a),
 			newBenchTipCommand(a),
 		),
-		group("sim", "Use a generated, synthetic chain",
+		group("sim", "Serve or record a generated, synthetic chain",
 			newSimServeCommand(a),
 			newSimTapeCommand(a),
 		),
@@ -143,7 +154,7 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 			newTapeSliceCommand(a),
 			newTapeVerifyCommand(a),
 		),
-		group("verify", "Check that an output is right",
+		group("verify", "Check that a dataset is right",
 			newVerifyPathsCommand(a),
 			newVerifyDatasetCommand(a),
 			newVerifyDiffCommand(a),
@@ -151,6 +162,17 @@ Exit codes: 0 done and passed, 1 a check failed, 2 bad usage or input, 3 could n
 		),
 	)
 	return root
+}
+
+// printHelp shows a command's summary, then its description, and then its usage.
+// The description therefore goes on from the summary, and does not repeat it.
+func printHelp(cmd *cobra.Command, _ []string) {
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "%s.\n\n", cmd.Short)
+	if cmd.Long != "" {
+		fmt.Fprintf(out, "%s\n\n", cmd.Long)
+	}
+	fmt.Fprint(out, cmd.UsageString())
 }
 
 // group makes a command that only holds others, and shows the example of the

@@ -23,8 +23,10 @@ type schemaCommand struct {
 func newSchemaCommand(a *app) *cobra.Command {
 	c := &schemaCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "schema",
-		Short:   "Check a nest and list its tables and columns, offline",
+		Use:   "schema",
+		Short: "Check a nest, and list its tables, entities and views with their columns",
+		Long: `It compiles every view, check and entity, and names the file of each one that is wrong.
+It needs neither a dataset nor the network.`,
 		Example: "  mynah schema --dir usdc",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,

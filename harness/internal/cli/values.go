@@ -96,7 +96,7 @@ type latency struct {
 }
 
 func (l *latency) add(cmd *cobra.Command) {
-	cmd.Flags().Var(l, "latency", "delay each answer by a time such as 50ms or, from a tape, as \"recorded\"")
+	cmd.Flags().Var(l, "latency", "delay each answer by a time such as 50ms, or with \"recorded\" by the time that it took on the tape")
 }
 
 func (l *latency) Set(text string) error {

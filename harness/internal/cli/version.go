@@ -20,7 +20,7 @@ func newVersionCommand(a *app) *cobra.Command {
 	c := &versionCommand{app: a}
 	return &cobra.Command{
 		Use:     "version",
-		Short:   "Name the commit, and the formats that it writes",
+		Short:   "Print the commit of this build, and the versions of the formats that it writes",
 		Example: "  mynah version",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
