@@ -136,13 +136,13 @@ func (j *judge) describeChange(ctx context.Context, old *dataset, before relatio
 		return nil, err
 	}
 	if !existed {
-		return []string{fmt.Sprintf("it is new, with %d rows", got.Rows)}, nil
+		return []string{fmt.Sprintf("it is new, with %s", countRows(got.Rows))}, nil
 	}
 
 	// A change that mends a view must not fail because the view was broken.
 	want, err := old.baseline(ctx, before)
 	if before.broken || !before.repeatable || errors.Is(err, query.ErrStatement) {
-		return []string{fmt.Sprintf("it has %d rows, and in the base it was broken or not repeatable", got.Rows)}, nil
+		return []string{fmt.Sprintf("it has %s, and in the base it was broken or not repeatable", countRows(got.Rows))}, nil
 	}
 	if err != nil || got == want {
 		return nil, err

@@ -55,10 +55,10 @@ func TestABaseRevisionShowsTheRowsThatChanged(t *testing.T) {
 	r := p.judge(gate.Options{Base: "before"})
 	wantProblems(t, r,
 		"FAIL digest",
-		"FAIL view amounts against before: 1 of its 3 rows have changed, in amount;",
-		"FAIL view mended against before: it has 1 rows, and in the base it was broken",
-		"FAIL view twice against before: 1 of its 2 rows are gone, and 0 are new",
-		"FAIL view wider against before: column m is new; otherwise its 1 rows are the same",
+		"FAIL view amounts against before: 1 of 3 rows changed, in amount;",
+		"FAIL view mended against before: it has 1 row, and in the base it was broken",
+		"FAIL view twice against before: it lost 1 of 2 rows, and gained 0",
+		"FAIL view wider against before: column m is new; otherwise its rows are the same",
 		"FAIL view gone against before: it has been removed",
 	)
 	wantText(t, r, "- who=b amount=2\n", "+ who=b amount=-2\n")
@@ -88,7 +88,7 @@ func TestABaseRevisionWithOtherTablesIsNotTimed(t *testing.T) {
 	p.replace("nest.toml", "start_block = 1", "start_block = 11")
 	r = p.judge(gate.Options{Base: "before", Update: true})
 	wantProblems(t, r)
-	wantText(t, r, "table token__transfer against before: 18 of its 40 rows are gone, and 0 are new", "throughput, because the base's nest does other work")
+	wantText(t, r, "table token__transfer against before: it lost 18 of 40 rows, and gained 0", "throughput, because the base's nest does other work")
 
 	if _, err := p.try(Must(gate.Load(p.dir))(t), gate.Options{Base: "never"}); !errors.Is(err, revision.ErrUnknown) {
 		t.Errorf("an unknown revision gave %v", err)

@@ -56,10 +56,17 @@ func difference(got, want Baseline) string {
 	case got.Columns != want.Columns:
 		return "its columns have changed"
 	case got.Rows != want.Rows:
-		return fmt.Sprintf("it has %d rows, not %d", got.Rows, want.Rows)
+		return fmt.Sprintf("it has %s, not %d", countRows(got.Rows), want.Rows)
 	default:
-		return fmt.Sprintf("it still has %d rows, but their values have changed", got.Rows)
+		return fmt.Sprintf("it still has %s, but the values have changed", countRows(got.Rows))
 	}
+}
+
+func countRows(count uint64) string {
+	if count == 1 {
+		return "1 row"
+	}
+	return fmt.Sprintf("%d rows", count)
 }
 
 func (j *judge) keepsBaselines() bool {

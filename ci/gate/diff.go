@@ -130,7 +130,7 @@ func (d *differ) compare(ctx context.Context, inPass func(hash uint64) bool) err
 
 func (d *differ) summary() string {
 	if d.removed.count+d.added.count == 0 {
-		return fmt.Sprintf("otherwise its %d rows are the same", d.now.rows)
+		return "otherwise its rows are the same"
 	}
 
 	var changed []string
@@ -140,9 +140,9 @@ func (d *differ) summary() string {
 		}
 	}
 	if d.removed.count == d.added.count && len(changed) > 0 {
-		return fmt.Sprintf("%d of its %d rows have changed, in %s", d.added.count, d.now.rows, strings.Join(changed, ", "))
+		return fmt.Sprintf("%d of %s changed, in %s", d.added.count, countRows(d.now.rows), strings.Join(changed, ", "))
 	}
-	return fmt.Sprintf("%d of its %d rows are gone, and %d are new", d.removed.count, d.before.rows, d.added.count)
+	return fmt.Sprintf("it lost %d of %s, and gained %d", d.removed.count, countRows(d.before.rows), d.added.count)
 }
 
 // examples counts rows, and keeps those whose texts come first in order. The old

@@ -59,7 +59,7 @@ func TestAFlippedSignNamesTheEntity(t *testing.T) {
 	p.update()
 
 	p.replace("flows.sql", "sum(value_big)", "sum(-value_big)")
-	wantProblems(t, p.judge(gate.Options{}), "FAIL entity flows: it still has 1 rows, but their values have changed; if that is meant, run `update`")
+	wantProblems(t, p.judge(gate.Options{}), "FAIL entity flows: it still has 1 row, but the values have changed; if that is meant, run `update`")
 
 	p.write("flows.sql", "SELECT nonsense FROM nowhere")
 	wantProblems(t, p.judge(gate.Options{}), "FAIL SQL of entity flows")
@@ -100,7 +100,7 @@ func TestEachChangedViewIsNamedAndStopsNoOther(t *testing.T) {
 		"FAIL view added: it is new",
 		"FAIL view chance: it has a baseline, but its rows may now differ",
 		"FAIL view fewer: it has 2 rows, not 3",
-		"FAIL view null: it still has 1 rows",
+		"FAIL view null: it still has 1 row",
 		"FAIL view renamed: its columns have changed",
 		"FAIL view value: it still has 3 rows",
 		"FAIL gone: it has a baseline, but the nest no longer has it",
