@@ -94,6 +94,7 @@ func StartS3(t testing.TB) (string, *minio.Client) {
 	t.Setenv("AWS_ACCESS_KEY_ID", key)
 	t.Setenv("AWS_SECRET_ACCESS_KEY", secret)
 	t.Setenv("AWS_REGION", "us-east-1")
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 	ports := freePorts(t, 8)
 	startServer(t, "weed", fmt.Sprintf(`server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=100 -volume.minFreeSpace=0

@@ -23,8 +23,8 @@ type poolFlags struct {
 
 func (f *poolFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.pool.Address, "temporal", "", "the `address` of the Temporal server that schedules the workers")
-	flags.StringVar(&f.pool.Namespace, "namespace", "default", "with --temporal: its namespace")
+	flags.StringVar(&f.pool.Address, "temporal", "", "the `address` of the Temporal server that schedules the workers; $TEMPORAL_API_KEY and the TEMPORAL_TLS variables give access")
+	flags.StringVar(&f.pool.Namespace, "namespace", "", "with --temporal: its namespace (default: $TEMPORAL_NAMESPACE, else default)")
 	flags.StringVar(&f.pool.Queue, "queue", "mynah", "with --temporal: the task queue that the workers share")
 }
 

@@ -95,6 +95,7 @@ func (c *workerCommand) newWorker() (*fleet.Worker, error) {
 		Log:       c.app.log,
 		Secrets:   c.app.secrets,
 		ExitCode:  exitCode,
+		Explain:   explain,
 	}
 
 	if worker.Confined {

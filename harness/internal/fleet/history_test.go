@@ -37,7 +37,7 @@ func TestHistoryStaysBoundedAtAHundredThousandSpans(t *testing.T) {
 		},
 		spanActivity: func(_ context.Context, p plan, i int) (built, error) {
 			next.Add(int64(i))
-			return built{p.entry(i).Record, Work{Built: 1}}, nil
+			return built{Record: p.entry(i).Record, Work: Work{Built: 1}}, nil
 		},
 		commitActivity: func(context.Context, plan) (Result, error) { return Result{}, nil },
 	} {

@@ -16,12 +16,13 @@ type Source struct {
 	Name string
 	tapes.Range
 	Nest *nest.Nest
-	// ClaimedNest is the identity that it says it ran, Claims its digests, and Proven whether it says it holds evidence.
+	// ClaimedNest is the identity of the nest that the tapes say they ran, and Claims has their digests.
 	ClaimedNest string
 	Claims      []*tapes.Session
-	Proven      bool
+	// Proven says that the tapes claim to hold evidence.
+	Proven bool
 
-	// files are those on this machine. Once they are uploaded, entries lists them in store.
+	// files are tapes on this machine. Once they are uploaded, entries lists them in store.
 	files   []string
 	store   *store.Store
 	entries []store.Entry
@@ -34,11 +35,16 @@ func OpenSource(ctx context.Context, location string) (*Source, error) {
 	if store.IsURL(location) {
 		return storeSource(ctx, location)
 	}
+	return localSource(location)
+}
+
+func localSource(location string) (*Source, error) {
 	tape, err := tapes.Open(location)
 	if err != nil {
 		return nil, err
 	}
 	defer tape.Close()
+
 	if tape.Range() == nil {
 		return nil, fmt.Errorf("%w here: %s", tapes.ErrForeign, tape.Coverage())
 	}
@@ -46,36 +52,65 @@ func OpenSource(ctx context.Context, location string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	return &Source{
-		Name: fmt.Sprintf("%s (%s)", location, tape.Hash()), Range: *tape.Range(), Nest: n,
-		ClaimedNest: tape.Latest().Nest, Claims: replay.Claims(tape), Proven: replay.HasEvidence(tape, n), files: tape.Paths(),
+		Name:        fmt.Sprintf("%s (%s)", location, tape.Hash()),
+		Range:       *tape.Range(),
+		Nest:        n,
+		ClaimedNest: tape.Latest().Nest,
+		Claims:      replay.Claims(tape),
+		Proven:      replay.HasEvidence(tape, n),
+		files:       tape.Paths(),
 	}, nil
 }
 
-func storeSource(ctx context.Context, location string) (source *Source, err error) {
-	source = &Source{}
-	if source.store, err = store.Open(location); err != nil {
-		return nil, err
-	}
-	d, err := source.store.Dataset(ctx)
+func storeSource(ctx context.Context, location string) (*Source, error) {
+	from, err := store.Open(location)
 	if err != nil {
 		return nil, err
 	}
-	index, err := d.Index(ctx)
+	dataset, err := from.Dataset(ctx)
 	if err != nil {
 		return nil, err
 	}
-	source.Name, source.Range, source.ClaimedNest = source.store.String(), tapes.Range{From: d.FromBlock, To: d.SealedThrough}, d.Nest
-	if source.published = d; !d.Summary().Incomplete {
-		source.Claims = []*tapes.Session{{Begin: tapes.Begin{Nest: d.Nest, Decoding: d.Decoding}, Range: &source.Range, End: &tapes.End{Rows: d.Rows, Digest: d.Digest}}}
-	}
-	if source.entries, source.Proven, err = index.Tapes(); err != nil {
+	index, err := dataset.Index(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if source.Nest, err = source.store.Nest(ctx, index.Nest, nest.Stamp{Identity: d.Nest, Decoding: d.Decoding}); err == nil && d.FromBlock > source.Nest.FirstBlock() {
-		source.Nest = source.Nest.WithoutEntities() // they need the blocks before
+	entries, proven, err := index.Tapes()
+	if err != nil {
+		return nil, err
 	}
-	return source, err
+
+	n, err := from.Nest(ctx, index.Nest, nest.Stamp{Identity: dataset.Nest, Decoding: dataset.Decoding})
+	if err != nil {
+		return nil, err
+	}
+	// Entities need every block from the nest's first.
+	if dataset.FromBlock > n.FirstBlock() {
+		n = n.WithoutEntities()
+	}
+
+	source := &Source{
+		Name:        from.String(),
+		Range:       tapes.Range{From: dataset.FromBlock, To: dataset.SealedThrough},
+		Nest:        n,
+		ClaimedNest: dataset.Nest,
+		Proven:      proven,
+		store:       from,
+		entries:     entries,
+		published:   dataset,
+	}
+
+	// A complete manifest makes the same claim as a tape's finished session does.
+	if !dataset.Summary().Incomplete {
+		source.Claims = []*tapes.Session{{
+			Begin: tapes.Begin{Nest: dataset.Nest, Decoding: dataset.Decoding},
+			Range: &source.Range,
+			End:   &tapes.End{Rows: dataset.Rows, Digest: dataset.Digest},
+		}}
+	}
+	return source, nil
 }
 
 // Facts brings a store's tapes into an empty folder, and opens them as one.
@@ -83,14 +118,18 @@ func (s *Source) Facts(ctx context.Context, dir string) (*tapes.Tape, error) {
 	return s.store.OpenTapes(ctx, s.entries, dir)
 }
 
+// upload puts the tapes on this machine where workers can read them. Each is listed for all blocks.
 func (s *Source) upload(ctx context.Context, to *store.Store) error {
 	for _, file := range s.files {
 		tape, err := to.PutTape(ctx, "given", file)
 		if err != nil {
 			return err
 		}
-		tape.ETag = "" // so that the job is the same however it was uploaded
-		s.store, s.entries = to, append(s.entries, store.Entry{To: ingest.MaxBlock, Tape: &tape})
+
+		// Without the ETag, the job is the same however the tape was uploaded.
+		tape.ETag = ""
+		s.store = to
+		s.entries = append(s.entries, store.Entry{To: ingest.MaxBlock, Tape: &tape})
 	}
 	s.files = nil
 	return nil

@@ -21,138 +21,221 @@ import (
 // sendEvery is how often a span's finished cuts are uploaded while the rest is built.
 const sendEvery = 200 * time.Millisecond
 
-func (t *task) data() string     { return filepath.Join(t.dir, "data") }
+func (t *task) dataDir() string  { return filepath.Join(t.dir, "data") }
 func (t *task) tapePath() string { return filepath.Join(t.dir, "span.tape") }
 
 // span builds some blocks as a dataset of their own, or searches them, unless the store has that already.
-func (t *task) span(ctx context.Context, e store.Entry) (built, error) {
-	children, err := t.lineage(ctx)
+func (t *task) span(ctx context.Context, entry store.Entry) (built, error) {
+	children, err := t.knownChildren(ctx)
 	if err != nil {
 		return built{}, err
 	}
-	old, err := t.earlier(ctx, e, children)
+	earlier, err := t.earlierSpan(ctx, entry, children)
 	if err != nil {
 		return built{}, err
 	}
-	if old != nil && old.To == e.To && old.Unresolved == "" {
-		t.Status.spans.WithLabelValues("reused").Inc()
-		return built{e.Record, Work{Reused: 1}}, nil
+
+	status := t.worker.Status
+	if earlier != nil && earlier.To == entry.To && earlier.Unresolved == "" {
+		status.spans.WithLabelValues("reused").Inc()
+		return built{Record: entry.Record, Work: Work{Reused: 1}}, nil
 	}
-	if old != nil { // it goes on as a local backfill would, so that no document is lost
-		if err = t.area.Checkout(ctx, old.Manifest, t.data()); err == nil && old.Tape != nil {
-			err = t.area.Download(ctx, *old.Tape, t.tapePath())
-		}
-		if t.Prove = old.Proven; err != nil {
-			return built{}, err
-		}
-	}
-	e.Proven = t.Prove
-	span, sender := &store.Span{Entry: e, Given: children.Fingerprint(t.toldBelow(e))}, &store.Sender{Store: t.area, Dir: t.data()}
-	stop := every(ctx, sendEvery, func(ctx context.Context) {
-		if old == nil && !t.Searching {
-			_, _, _ = sender.Send(ctx) // the last call makes up for any that fails
-		}
-	})
-	result, err := t.index(ctx, span, &ingest.Part{Children: children, Below: t.toldBelow(e), SearchOnly: t.Searching})
-	if stop(); errors.Is(err, ingest.ErrUnresolved) {
-		span.Unresolved, err = t.withoutServers(err.Error()), nil
-	}
-	if err == nil {
-		err = t.keep(ctx, span, sender)
-	}
+
+	newRows, err := t.build(ctx, entry, children, earlier)
 	if err != nil {
 		return built{}, err
 	}
-	t.Status.spans.WithLabelValues("built").Inc()
-	t.Status.rows.Add(float64(result.NewRows))
-	return built{e.Record, Work{Built: 1, NewRows: result.NewRows}}, nil
+	status.spans.WithLabelValues("built").Inc()
+	status.rows.Add(float64(newRows))
+	return built{Record: entry.Record, Work: Work{Built: 1, NewRows: newRows}}, nil
 }
 
 // toldBelow is the block below which a span is told the children, and does not search for them.
-func (t *task) toldBelow(e store.Entry) uint64 {
-	if t.Searching {
-		return e.From
+func (t *task) toldBelow(entry store.Entry) uint64 {
+	if t.plan.Searching {
+		return entry.From
 	}
-	return e.To + 1
+	return entry.To + 1
 }
 
-// earlier returns what the store has of a span, whole or its start, if this job can build on that.
-func (t *task) earlier(ctx context.Context, e store.Entry, children ingest.Lineage) (*store.Span, error) {
-	old, err := t.area.IntactSpan(ctx, e.Record)
-	if old == nil && err == nil && t.Kind == Live && !t.Searching {
-		old, err = t.area.ShorterSpan(ctx, e)
+// earlierSpan returns what the store has of a span, whole or only its start, if this job can build on that.
+func (t *task) earlierSpan(ctx context.Context, entry store.Entry, children ingest.Lineage) (*store.Span, error) {
+	earlier, err := t.area.IntactSpan(ctx, entry.Record)
+	if earlier == nil && err == nil && t.plan.Kind == Live && !t.plan.Searching {
+		earlier, err = t.area.ShorterSpan(ctx, entry)
 	}
-	if old == nil || err != nil || t.Prove && !old.Proven || old.Given != children.Fingerprint(t.toldBelow(old.Entry)) {
+	if earlier == nil || err != nil {
 		return nil, err
 	}
-	return old, nil
+
+	lacksEvidence := t.plan.Prove && !earlier.Proven
+	knewOtherChildren := earlier.Given != children.Fingerprint(t.toldBelow(earlier.Entry))
+	if lacksEvidence || knewOtherChildren {
+		return nil, nil
+	}
+	return earlier, nil
 }
 
-func (t *task) keep(ctx context.Context, span *store.Span, sender *store.Sender) (err error) {
-	if span.Unresolved != "" { // another job may have done better meanwhile
-		if other, err := t.area.IntactSpan(ctx, span.Record); err != nil || other != nil && other.Unresolved == "" && other.Proven == span.Proven {
+// build makes a span and stores it. If there is an earlier one, it goes on from that.
+func (t *task) build(ctx context.Context, entry store.Entry, children ingest.Lineage, earlier *store.Span) (newRows uint64, err error) {
+	if earlier != nil {
+		if err := t.resume(ctx, earlier); err != nil {
+			return 0, err
+		}
+	}
+
+	entry.Proven = t.plan.Prove
+	span := &store.Span{Entry: entry, Given: children.Fingerprint(t.toldBelow(entry))}
+	part := &ingest.Part{Children: children, Below: t.toldBelow(entry), SearchOnly: t.plan.Searching}
+	sender := &store.Sender{Store: t.area, Dir: t.dataDir()}
+
+	stopSending := every(ctx, sendEvery, func(ctx context.Context) {
+		if earlier == nil && !t.plan.Searching {
+			_, _, _ = sender.Send(ctx) // The last call makes up for any that fails.
+		}
+	})
+	result, err := t.index(ctx, span, part)
+	stopSending()
+
+	// A span that lacks only documents is stored, and a later job goes on from it.
+	switch {
+	case errors.Is(err, ingest.ErrUnresolved):
+		span.Unresolved = t.worker.withoutServers(err.Error())
+	case err != nil:
+		return 0, err
+	}
+	return result.NewRows, t.save(ctx, span, sender)
+}
+
+// resume downloads an earlier span, so that it goes on as a local backfill would, and no document is lost.
+func (t *task) resume(ctx context.Context, earlier *store.Span) error {
+	// A span has evidence for all its blocks or for none.
+	t.plan.Prove = earlier.Proven
+
+	if err := t.area.Checkout(ctx, earlier.Manifest, t.dataDir()); err != nil {
+		return err
+	}
+	if earlier.Tape == nil {
+		return nil
+	}
+	return t.area.Download(ctx, *earlier.Tape, t.tapePath())
+}
+
+// save uploads a span's files and its tape, and then its record.
+func (t *task) save(ctx context.Context, span *store.Span, sender *store.Sender) error {
+	// Another job may have found the missing documents meanwhile.
+	if span.Unresolved != "" {
+		other, err := t.area.IntactSpan(ctx, span.Record)
+		if err != nil {
+			return err
+		}
+		if other != nil && other.Unresolved == "" && other.Proven == span.Proven {
+			return nil
+		}
+	}
+
+	if !t.plan.Searching {
+		var err error
+		span.Manifest, span.Files, err = sender.Send(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	if !t.Searching {
-		if span.Manifest, span.Files, err = sender.Send(ctx); err != nil {
-			return err
-		}
-	}
-	if t.Kind == Live {
+
+	if t.plan.Kind == Live {
 		tape, err := t.area.PutTape(ctx, fmt.Sprintf("%010d-%010d", span.From, span.To), t.tapePath())
-		if span.Tape = &tape; err != nil {
+		if err != nil {
 			return err
 		}
+		span.Tape = &tape
 	}
 	return t.area.PutSpan(ctx, span)
 }
 
 // index runs the pipeline of a local backfill, given the children that it would have found before.
-func (t *task) index(ctx context.Context, span *store.Span, part *ingest.Part) (result ingest.Result, err error) {
-	if t.Kind == Live {
-		result, err = t.fetch(ctx, span, part)
-	} else {
-		result, err = t.replay(ctx, span, part)
+func (t *task) index(ctx context.Context, span *store.Span, part *ingest.Part) (ingest.Result, error) {
+	run := t.replay
+	if t.plan.Kind == Live {
+		run = t.fetch
 	}
-	if span.Children = result.Children; t.Kind == Audit {
+
+	result, err := run(ctx, span, part)
+	span.Children = result.Children
+	if t.plan.Kind == Audit {
 		span.Findings = result.Proof
 	}
 	return result, err
 }
 
-func (t *task) fetch(ctx context.Context, span *store.Span, part *ingest.Part) (result ingest.Result, err error) {
-	o := live.Options{Nest: t.nest, Data: t.data(), From: &span.From, Part: part, Transport: t.Transport, Log: t.log, Monitor: t.Status}
-	if o.Settings, err = t.settings(); err != nil {
-		return result, err
+func (t *task) fetch(ctx context.Context, span *store.Span, part *ingest.Part) (ingest.Result, error) {
+	settings, err := t.liveSettings()
+	if err != nil {
+		return ingest.Result{}, err
 	}
-	o.Settings.To = &span.To
-	if o.Recorder, err = tapes.Append(t.tapePath()); err != nil {
-		return result, err
+	settings.To = &span.To
+
+	recorder, err := tapes.Append(t.tapePath())
+	if err != nil {
+		return ingest.Result{}, err
 	}
-	defer o.Recorder.Close() // End has synced it
-	if result, err = live.Backfill(ctx, o); errors.Is(err, ingest.ErrNotFinal) {
+	defer recorder.Close() // The end of the session has synced the tape.
+
+	result, err := live.Backfill(ctx, live.Options{
+		Nest:      t.nest,
+		Data:      t.dataDir(),
+		From:      &span.From,
+		Part:      part,
+		Settings:  settings,
+		Transport: t.worker.Transport,
+		Recorder:  recorder,
+		Log:       t.log,
+		Monitor:   t.worker.Status.traffic,
+	})
+
+	// The blocks were final for the worker that settled the job. The cause is
+	// not wrapped, so that this does not count as the user's mistake.
+	if errors.Is(err, ingest.ErrNotFinal) {
 		err = fmt.Errorf("%w: its endpoints are behind: %s", errUnfit, err.Error())
 	}
 	return result, err
 }
 
-func (t *task) replay(ctx context.Context, span *store.Span, part *ingest.Part) (result ingest.Result, err error) {
-	o := replay.Options{Nest: t.nest, Data: t.data(), From: &span.From, Part: part, Settings: t.Settings, Log: t.log, Strict: t.Kind == Audit}
-	o.Settings.To, o.Settings.Prove = &span.To, t.Prove
-	if o.Tape, err = t.tape(ctx, span.From, span.To); err != nil {
-		return result, err
+func (t *task) replay(ctx context.Context, span *store.Span, part *ingest.Part) (ingest.Result, error) {
+	tape, err := t.tape(ctx, span.From, span.To)
+	if err != nil {
+		return ingest.Result{}, err
 	}
-	result, err = replay.Backfill(ctx, o)
-	if err != nil && !errors.Is(err, ingest.ErrUnresolved) || t.Kind != Audit || t.Searching {
-		return result, err
-	}
-	d, parityErr := segment.Open(vfs.Default, t.data())
-	if parityErr == nil {
-		span.Checks, parityErr = parity.BuiltinPart(ctx, o.Tape, t.nest, d, part.Children.Addresses(span.From))
-	}
-	if parityErr != nil {
-		return result, parityErr
+
+	settings := t.worker.Settings
+	settings.To = &span.To
+	settings.Prove = t.plan.Prove
+	result, err := replay.Backfill(ctx, replay.Options{
+		Tape:     tape,
+		Nest:     t.nest,
+		Data:     t.dataDir(),
+		From:     &span.From,
+		Part:     part,
+		Settings: settings,
+		Log:      t.log,
+		Strict:   t.plan.Kind == Audit,
+	})
+
+	hasRows := !t.plan.Searching && (err == nil || errors.Is(err, ingest.ErrUnresolved))
+	if t.plan.Kind == Audit && hasRows {
+		if err := t.checkParity(ctx, span, tape, part.Children); err != nil {
+			return result, err
+		}
 	}
 	return result, err
+}
+
+// checkParity holds an audited span's rows against the independent decoder's, and notes the checks in its record.
+func (t *task) checkParity(ctx context.Context, span *store.Span, tape *tapes.Tape, children ingest.Lineage) error {
+	dataset, err := segment.Open(vfs.Default, t.dataDir())
+	if err != nil {
+		return err
+	}
+
+	span.Checks, err = parity.BuiltinPart(ctx, tape, t.nest, dataset, children.Addresses(span.From))
+	return err
 }

@@ -3,16 +3,12 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/verify/audit"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -26,33 +22,15 @@ type Request struct {
 	Source *Source
 }
 
-func (r Request) job(ctx context.Context, kind Kind) (job Job, err error) {
-	job = Job{Kind: kind, Store: r.Store.String(), Key: store.Key(fitted(r.Nest, kind), string(kind)), From: r.From, To: r.To, Prove: r.Prove}
-	files, err := r.Nest.Bundle()
-	if err != nil {
-		return job, err
-	}
-	if job.Nest, err = r.Store.PutInput(ctx, files); err != nil || r.Source == nil {
-		return job, err
-	}
-	job.From, job.To = cmp.Or(r.From, &r.Source.From), cmp.Or(r.To, &r.Source.To)
-	if *job.From < r.Source.From || *job.To > r.Source.To {
-		return job, fmt.Errorf("%w: %s has blocks %d to %d", replay.ErrNotCovered, r.Source.Name, r.Source.From, r.Source.To)
-	}
-	if err := r.Source.upload(ctx, r.Store); err != nil {
-		return job, err
-	}
-	list, err := r.Store.PutInput(ctx, r.Source.entries)
-	job.Tapes, job.TapeStore, job.Whole = &list, r.Source.store.String(), len(r.Source.Claims) > 0
-	return job, err
-}
-
-// Backfill has the pool extend a store's dataset. With ingest.ErrUnresolved, the result is committed all the same.
+// Backfill has the pool extend a store's dataset. If the error is about
+// unresolved documents, the result has been committed all the same.
 func (p *Pool) Backfill(ctx context.Context, r Request) (Result, error) {
-	kind := Replay
-	if r.Source == nil {
-		kind = Live
+	kind := Live
+	if r.Source != nil {
+		kind = Replay
 	}
+
+	// A worker would refuse a store of another dataset too, but there may be none yet.
 	if _, err := r.Store.Existing(ctx, r.Nest, string(kind), r.From); err != nil {
 		return Result{}, err
 	}
@@ -60,78 +38,86 @@ func (p *Pool) Backfill(ctx context.Context, r Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+
 	result, err := p.run(ctx, job)
-	if err != nil {
+	switch {
+	case err != nil:
 		return result, err
-	}
-	if result.Incomplete {
+	case result.Incomplete:
 		return result, fmt.Errorf("%w:\n%s", ingest.ErrUnresolved, strings.Join(result.Unresolved, "\n"))
-	} else if r.Source == nil {
+	case kind == Replay:
+		return result, r.checkClaims(ctx)
+	default:
 		return result, nil
 	}
-	return result, r.checkClaims(ctx)
+}
+
+// job stores the request's inputs, and returns a job that names them.
+func (r Request) job(ctx context.Context, kind Kind) (Job, error) {
+	job := Job{
+		Kind:  kind,
+		Store: r.Store.String(),
+		Key:   store.Key(nestForSpans(r.Nest, kind), string(kind)),
+		From:  r.From,
+		To:    r.To,
+		Prove: r.Prove,
+	}
+
+	files, err := r.Nest.Bundle()
+	if err != nil {
+		return job, err
+	}
+	job.Nest, err = r.Store.PutInput(ctx, files)
+	if err != nil || r.Source == nil {
+		return job, err
+	}
+
+	err = r.addTapes(ctx, &job)
+	return job, err
+}
+
+func (r Request) addTapes(ctx context.Context, job *Job) error {
+	source := r.Source
+	job.From = cmp.Or(r.From, &source.From)
+	job.To = cmp.Or(r.To, &source.To)
+	if *job.From < source.From || *job.To > source.To {
+		return fmt.Errorf("%w: %s has blocks %d to %d", replay.ErrNotCovered, source.Name, source.From, source.To)
+	}
+
+	if err := source.upload(ctx, r.Store); err != nil {
+		return err
+	}
+	list, err := r.Store.PutInput(ctx, source.entries)
+	if err != nil {
+		return err
+	}
+
+	job.Tapes = &list
+	job.TapeStore = source.store.String()
+	job.Whole = len(source.Claims) > 0
+	return nil
 }
 
 // checkClaims holds the store's dataset against the tape's digests. A worker sees only those that lie within a span.
 func (r Request) checkClaims(ctx context.Context) error {
-	d, err := r.Store.Dataset(ctx)
+	dataset, err := r.Store.Dataset(ctx)
 	if err != nil {
 		return err
 	}
+
 	for _, claim := range r.Source.Claims {
-		if !replay.Describes(claim, d.Manifest, d.SealedThrough+1) {
+		if !replay.Describes(claim, dataset.Manifest, dataset.SealedThrough+1) {
 			continue
-		} else if digest, err := d.DigestOf(ctx, claim.Range.From, claim.Range.To); err != nil {
+		}
+
+		digest, err := dataset.DigestOf(ctx, claim.Range.From, claim.Range.To)
+		if err != nil {
 			return err
-		} else if digest != claim.End.Digest {
-			return fmt.Errorf("%w: blocks %d to %d gave %s, and the recording %s", replay.ErrDigest, claim.Range.From, claim.Range.To, digest, claim.End.Digest)
+		}
+		if digest != claim.End.Digest {
+			return fmt.Errorf("%w: blocks %d to %d gave %s, and the recording %s",
+				replay.ErrDigest, claim.Range.From, claim.Range.To, digest, claim.End.Digest)
 		}
 	}
 	return nil
-}
-
-// Audit has the pool prove each span, and then joins their proofs and checks their rows here.
-func (p *Pool) Audit(ctx context.Context, work *store.Store, source *Source, o audit.Options) (*reports.Report, error) {
-	if err := audit.CheckRange(source.Name, &source.Range); err != nil {
-		return nil, err
-	}
-	job, err := Request{Store: work, Nest: source.Nest, Prove: source.Proven, Source: source}.job(ctx, Audit)
-	if err != nil {
-		return nil, err
-	}
-	whole := audit.Spread{Name: source.Name, Nest: source.Nest, ClaimedNest: source.ClaimedNest, Claims: source.Claims, Proven: source.Proven}
-	result, err := p.run(ctx, job)
-	if failed, ok := errors.AsType[*Failure](err); ok && failed.ExitCode == exitFailed {
-		whole.Refuted = failed.Message
-		return audit.Join(ctx, whole, o)
-	} else if err != nil {
-		return nil, err
-	}
-	area := work.At(result.Store)
-	d, err := area.Dataset(ctx)
-	if err != nil {
-		return nil, err
-	}
-	index, err := d.Index(ctx)
-	if err == nil {
-		err = records(ctx, area, len(index.Spans), func(i int) string { return index.Spans[i].Record }, func(span *store.Span) error {
-			whole.Pieces = append(whole.Pieces, audit.Piece{From: span.From, To: span.To, Search: span.Manifest == nil, Findings: span.Findings, Checks: span.Checks})
-			return nil
-		})
-	}
-	if whole.Data = filepath.Join(o.Scratch, "spans"); err == nil {
-		err = area.Checkout(ctx, d.Manifest, whole.Data)
-	}
-	if err = errors.Join(err, area.Clear(ctx)); err != nil {
-		return nil, err
-	}
-	if source.published != nil {
-		whole.Offered = filepath.Join(o.Scratch, "offered")
-		if err := source.store.Checkout(ctx, source.published.Manifest, whole.Offered); store.IsLost(err) {
-			whole.Refuted = err.Error()
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return audit.Join(ctx, whole, o)
 }

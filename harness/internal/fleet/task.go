@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
@@ -20,48 +19,56 @@ import (
 
 // task is one activity on one worker, with the job's inputs.
 type task struct {
-	*Worker
-	plan
-	log *slog.Logger
-	// home has the job's inputs, and area takes its results.
+	worker *Worker
+	plan   plan
+	log    *slog.Logger
+
+	// home has the job's inputs, and area takes its results. They differ only for an audit.
 	home, area *store.Store
 	nest       *nest.Nest
-	dir        string
-	releases   []func()
+	// dir is an empty folder that lasts as long as the task.
+	dir string
+	// releases are called when the task ends, the last first.
+	releases []func()
 }
 
-// fitted returns a nest as a job's spans are built with it.
-func fitted(n *nest.Nest, kind Kind) *nest.Nest {
+// nestForSpans returns a nest as a job's spans are built with it. Entities need all blocks, so no span has them.
+func nestForSpans(n *nest.Nest, kind Kind) *nest.Nest {
 	if kind == Audit {
 		n = audit.Tamed(n)
 	}
 	return n.WithoutEntities()
 }
 
-func (t *task) open(ctx context.Context) (err error) {
-	t.home, t.area = t.Server.At(t.Store), t.Server.At(cmp.Or(t.Area, t.Store))
-	within := t.Server.Holds(t.home) && t.Server.Holds(t.area) && t.Server.Holds(t.Server.At(cmp.Or(t.TapeStore, t.Store)))
-	if t.Confined && !within {
-		return fmt.Errorf("%w: it works only within %s", errUnfit, t.Server)
+// open makes sure that this worker can do the job, and prepares what all activities need.
+func (t *task) open(ctx context.Context) error {
+	server := t.worker.Server
+	t.home = server.At(t.plan.Store)
+	t.area = server.At(cmp.Or(t.plan.Area, t.plan.Store))
+	tapeStore := server.At(cmp.Or(t.plan.TapeStore, t.plan.Store))
+
+	within := server.Holds(t.home) && server.Holds(t.area) && server.Holds(tapeStore)
+	if t.worker.Confined && !within {
+		return fmt.Errorf("%w: it works only within %s", errUnfit, server)
 	}
+
 	if err := t.keepLease(ctx); err != nil {
 		return err
 	}
-	if t.nest, err = use(t, &t.nests, string(t.Kind)+t.Nest.Hash, func() (*nest.Nest, func(), error) {
-		n, err := t.home.Nest(ctx, t.Nest)
-		if err != nil {
-			return nil, nil, err
-		}
-		return fitted(n, t.Kind), nil, nil
-	}); err != nil {
+	if err := t.loadNest(ctx); err != nil {
 		return err
-	} else if store.Key(t.nest, string(t.Kind)) != t.Key {
-		return fmt.Errorf("%w: it is a mynah that decodes or stores differently", errUnfit)
 	}
-	t.dir, err = os.MkdirTemp(t.Scratch, "span-")
-	t.releases = append(t.releases, func() { _ = os.RemoveAll(t.dir) }) // the worker's end removes what is left
-	return err
+
+	dir, err := os.MkdirTemp(t.worker.Scratch, "span-")
+	if err != nil {
+		return err
+	}
+	t.dir = dir
+	t.onClose(func() { _ = os.RemoveAll(dir) }) // The worker's end removes what is left.
+	return nil
 }
+
+func (t *task) onClose(release func()) { t.releases = append(t.releases, release) }
 
 func (t *task) close() {
 	for _, release := range slices.Backward(t.releases) {
@@ -70,96 +77,128 @@ func (t *task) close() {
 	t.releases = nil
 }
 
-// leases remembers which runs' leases this worker has renewed lately.
-type leases struct{ renewed sync.Map }
-
 // keepLease renews the job's lease now if that is due, and then for as long as the task lasts.
 func (t *task) keepLease(ctx context.Context) error {
-	renew := func(ctx context.Context) error {
-		if _, fresh := t.leases.renewed.Load(t.Run); fresh {
-			return nil
-		} else if err := t.home.Lease(ctx, t.Run); err != nil {
-			return err
-		}
-		renewed, run := &t.leases.renewed, t.Run
-		renewed.Store(run, true)
-		time.AfterFunc(store.LeaseEvery, func() { renewed.Delete(run) })
+	t.onClose(every(ctx, store.LeaseEvery, func(ctx context.Context) {
+		_ = t.renewLease(ctx) // A lease outlasts several failures.
+	}))
+	return t.renewLease(ctx)
+}
+
+// renewLease does nothing if any task of this worker has renewed the lease lately.
+func (t *task) renewLease(ctx context.Context) error {
+	renewed := &t.worker.renewedLeases
+	run := t.plan.Run
+	if _, isFresh := renewed.Load(run); isFresh {
 		return nil
 	}
-	t.releases = append(t.releases, every(ctx, store.LeaseEvery, func(ctx context.Context) { _ = renew(ctx) })) // it outlasts several failures
-	return renew(ctx)
+	if err := t.home.Lease(ctx, run); err != nil {
+		return err
+	}
+
+	renewed.Store(run, true)
+	time.AfterFunc(store.LeaseEvery, func() { renewed.Delete(run) })
+	return nil
 }
 
-// every does some work again and again. stop returns after the last time has ended.
-func every(ctx context.Context, interval time.Duration, work func(context.Context)) (stop func()) {
-	stopped, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		for ticks := time.Tick(interval); ; work(ctx) {
-			select {
-			case <-ticks:
-			case <-stopped:
-				return
-			}
-		}
-	}()
-	return sync.OnceFunc(func() { close(stopped); <-done })
+// borrow returns a value of one of the worker's caches, which stays valid until the task ends.
+func borrow[T any](t *task, from *cache[T], key string, load loader[T]) (T, error) {
+	value, release, err := from.get(key, load)
+	t.onClose(release)
+	return value, err
 }
 
-func input[T any](ctx context.Context, t *task, cache *shared[T], from *store.Store, o store.Object) (T, error) {
-	return use(t, cache, o.Hash, func() (value T, _ func(), err error) {
-		err = from.Input(ctx, o, &value)
+// borrowInput is borrow for an input in a store.
+func borrowInput[T any](ctx context.Context, t *task, from *cache[T], holder *store.Store, input store.Object) (T, error) {
+	return borrow(t, from, input.Hash, func() (T, func(), error) {
+		var value T
+		err := holder.Input(ctx, input, &value)
 		return value, nil, err
 	})
 }
 
-// lineage returns the children that the rounds so far have found.
-func (t *task) lineage(ctx context.Context) (ingest.Lineage, error) {
-	if t.Children == nil {
+func (t *task) loadNest(ctx context.Context) error {
+	kind := t.plan.Kind
+	n, err := borrow(t, &t.worker.nests, string(kind)+t.plan.Nest.Hash, func() (*nest.Nest, func(), error) {
+		n, err := t.home.Nest(ctx, t.plan.Nest)
+		if err != nil {
+			return nil, nil, err
+		}
+		return nestForSpans(n, kind), nil, nil
+	})
+	if err != nil {
+		return err
+	}
+
+	if store.Key(n, string(kind)) != t.plan.Key {
+		return fmt.Errorf("%w: it is a mynah that decodes or stores differently", errUnfit)
+	}
+	t.nest = n
+	return nil
+}
+
+// knownChildren returns the children that the rounds so far have found.
+func (t *task) knownChildren(ctx context.Context) (ingest.Lineage, error) {
+	if t.plan.Children == nil {
 		return nil, nil
 	}
-	return input(ctx, t, &t.lineages, t.area, *t.Children)
+	return borrowInput(ctx, t, &t.worker.children, t.area, *t.plan.Children)
 }
 
 // tape opens those of the job's tapes that have some blocks. Spans that need the same ones share them.
 func (t *task) tape(ctx context.Context, from, to uint64) (*tapes.Tape, error) {
-	all, err := input(ctx, t, &t.lists, t.home, *t.Tapes)
+	all, err := borrowInput(ctx, t, &t.worker.tapeLists, t.home, *t.plan.Tapes)
 	if err != nil {
 		return nil, err
 	}
+
 	var needed []store.Entry
-	key := string(t.Kind)
-	for _, e := range all {
-		if e.From <= to && from <= e.To {
-			needed, key = append(needed, e), key+e.Tape.Hash
+	key := string(t.plan.Kind)
+	for _, entry := range all {
+		if entry.From <= to && from <= entry.To {
+			needed = append(needed, entry)
+			key += entry.Tape.Hash
 		}
 	}
-	return use(t, &t.tapes, key, func() (tape *tapes.Tape, free func(), err error) {
-		dir, err := os.MkdirTemp(t.Scratch, "tapes-")
-		if err != nil {
-			return nil, nil, err
-		}
-		if tape, err = t.Server.At(t.TapeStore).OpenTapes(ctx, needed, dir); err != nil {
-			return nil, nil, errors.Join(err, os.RemoveAll(dir))
-		}
-		free = func() { _ = errors.Join(tape.Close(), os.RemoveAll(dir)) } // they were only read
-		if t.Kind == Audit {
-			if err := tape.Verify(); err != nil {
-				free()
-				return nil, nil, err
-			}
-		}
-		return tape, free, nil
-	})
+	return borrow(t, &t.worker.tapes, key, func() (*tapes.Tape, func(), error) { return t.downloadTapes(ctx, needed) })
 }
 
-// settings returns the worker's own. Each run leaves out the endpoints of other chains.
-func (t *task) settings() (ingest.Settings, error) {
-	s := t.Settings
-	if s.Prove = t.Prove; len(s.Endpoints) == 0 {
-		return s, fmt.Errorf("%w: it has no endpoint; give it one with --rpc", errUnfit)
-	} else if t.nest.HasDocuments() && len(s.Gateways) == 0 {
-		return s, fmt.Errorf("%w: the nest has [[ipfs]], so give it a gateway with --ipfs", errUnfit)
+func (t *task) downloadTapes(ctx context.Context, entries []store.Entry) (tape *tapes.Tape, free func(), err error) {
+	dir, err := os.MkdirTemp(t.worker.Scratch, "tapes-")
+	if err != nil {
+		return nil, nil, err
 	}
-	return s, nil
+	tape, err = t.worker.Server.At(t.plan.TapeStore).OpenTapes(ctx, entries, dir)
+	if err != nil {
+		return nil, nil, errors.Join(err, os.RemoveAll(dir))
+	}
+
+	// The tapes were only read, so nothing is lost if these fail.
+	free = func() {
+		_ = tape.Close()
+		_ = os.RemoveAll(dir)
+	}
+
+	if t.plan.Kind == Audit {
+		if err := tape.Verify(); err != nil {
+			free()
+			return nil, nil, err
+		}
+	}
+	return tape, free, nil
+}
+
+// liveSettings returns the worker's own settings for fetching, if they have what the job needs.
+func (t *task) liveSettings() (ingest.Settings, error) {
+	settings := t.worker.Settings
+	settings.Prove = t.plan.Prove
+
+	switch {
+	case len(settings.Endpoints) == 0:
+		return settings, ErrNoEndpoint
+	case t.nest.HasDocuments() && len(settings.Gateways) == 0:
+		return settings, ErrNoGateway
+	default:
+		return settings, nil
+	}
 }

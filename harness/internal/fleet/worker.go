@@ -2,29 +2,19 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/indexer/proof"
-	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // Worker runs spans. It keeps nothing that another could not make again.
@@ -32,113 +22,122 @@ type Worker struct {
 	// Server is any store on the server that jobs' stores are on. If Confined, they must lie within it.
 	Server   *store.Store
 	Confined bool
-	// Settings may list the endpoints of several chains.
+	// Settings may list the endpoints of several chains. Each run leaves out those of others.
 	Settings  ingest.Settings
 	Transport http.RoundTripper
 	MaxJobs   int
-	// Drain is how long spans that are under way may go on after it is told to stop.
+	// Drain is how long spans that are under way may go on after the worker is told to stop.
 	Drain   time.Duration
 	Scratch string
 	Status  *Status
 	Log     *slog.Logger
 	Secrets *tapes.Secrets
-	// ExitCode tells what no retry would mend: a failed check or bad input.
+	// An error reaches the submitter as a number and a text, which ExitCode and Explain give.
+	// The number also tells what no retry would mend: a failed check or bad input.
 	ExitCode func(error) int
+	Explain  func(error) string
 
-	leases   leases
-	nests    shared[*nest.Nest]
-	lineages shared[ingest.Lineage]
-	lists    shared[[]store.Entry]
-	tapes    shared[*tapes.Tape]
+	// renewedLeases has the runs whose leases this worker has renewed lately.
+	renewedLeases sync.Map
+
+	nests     cache[*nest.Nest]
+	children  cache[ingest.Lineage]
+	tapeLists cache[[]store.Entry]
+	tapes     cache[*tapes.Tape]
 }
-
-// errUnfit is a job that another worker may be able to do.
-var errUnfit = errors.New("this worker cannot take the job")
 
 // Serve takes work from a pool until ctx ends.
 func (w *Worker) Serve(ctx context.Context, pool *Pool) error {
 	fatal := make(chan error, 1)
 	running := worker.New(pool.client, pool.Queue, worker.Options{
-		MaxConcurrentActivityExecutionSize: w.MaxJobs, WorkerStopTimeout: w.Drain, MaxHeartbeatThrottleInterval: heartbeatEvery,
-		DisableEagerActivities: true, OnFatalError: func(err error) { fatal <- err },
+		MaxConcurrentActivityExecutionSize: w.MaxJobs,
+		WorkerStopTimeout:                  w.Drain,
+		MaxHeartbeatThrottleInterval:       heartbeatEvery,
+		// Otherwise the worker that runs a group's workflow would be first in line for its spans.
+		DisableEagerActivities: true,
+		OnFatalError:           func(err error) { fatal <- err },
 	})
 	registerWorkflows(running)
-	for name, run := range map[string]any{
-		planActivity: func(ctx context.Context, p plan) (plan, error) { return attend(ctx, w, p, "plan", (*task).settle) },
-		gatherActivity: func(ctx context.Context, p plan) (plan, error) {
-			return attend(ctx, w, p, "gather", (*task).gather)
-		},
-		commitActivity:  func(ctx context.Context, p plan) (Result, error) { return attend(ctx, w, p, "commit", (*task).commit) },
-		abandonActivity: func(ctx context.Context, p plan) (bool, error) { return attend(ctx, w, p, "abandon", (*task).abandon) },
-		spanActivity: func(ctx context.Context, p plan, i int) (built, error) {
-			e := p.entry(i)
-			return attend(ctx, w, p, fmt.Sprintf("blocks %d to %d", e.From, e.To), func(t *task, ctx context.Context) (built, error) { return t.span(ctx, e) })
-		},
-	} {
-		running.RegisterActivityWithOptions(run, activity.RegisterOptions{Name: name})
-	}
+	w.registerActivities(running)
+
 	if err := running.Start(); err != nil {
 		return err
 	}
 	w.Status.setTaking(true)
+
 	select {
 	case err := <-fatal:
 		return err
 	case <-ctx.Done():
 	}
+
 	w.Status.setTaking(false)
 	running.Stop()
 	return nil
 }
 
-func registerWorkflows(w worker.WorkflowRegistry) {
-	w.RegisterWorkflowWithOptions(runJob, workflow.RegisterOptions{Name: jobWorkflow})
-	w.RegisterWorkflowWithOptions(runGroup, workflow.RegisterOptions{Name: groupWorkflow})
+func (w *Worker) registerActivities(registry worker.ActivityRegistry) {
+	register := func(name string, run any) {
+		registry.RegisterActivityWithOptions(run, activity.RegisterOptions{Name: name})
+	}
+
+	register(planActivity, asActivity(w, "plan", (*task).settle))
+	register(gatherActivity, asActivity(w, "gather", (*task).gather))
+	register(commitActivity, asActivity(w, "commit", (*task).commit))
+	register(abandonActivity, asActivity(w, "abandon", (*task).abandon))
+	register(spanActivity, func(ctx context.Context, p plan, i int) (built, error) {
+		entry := p.entry(i)
+		what := fmt.Sprintf("blocks %d to %d", entry.From, entry.To)
+		build := func(t *task, ctx context.Context) (built, error) { return t.span(ctx, entry) }
+		return asActivity(w, what, build)(ctx, p)
+	})
 }
 
-// attend does one activity, while telling Temporal and the store that it is alive.
-func attend[T any](ctx context.Context, w *Worker, p plan, what string, work func(*task, context.Context) (T, error)) (result T, err error) {
-	info := activity.GetInfo(ctx)
-	end := w.Status.begin(Running{Job: p.id(), Work: what, Attempt: int(info.Attempt), Since: time.Now()})
-	defer every(ctx, heartbeatEvery, func(ctx context.Context) { activity.RecordHeartbeat(ctx) })()
-	t := &task{Worker: w, plan: p, log: w.Log.With("work", what)}
-	defer t.close()
-	if err = t.open(ctx); err == nil {
-		result, err = work(t, ctx)
-	}
-	if end(err); err == nil {
+// asActivity returns an activity that does some work in a task of its own. Meanwhile
+// it tells Temporal that the worker is alive, and the store that the job is.
+func asActivity[T any](w *Worker, what string, work func(*task, context.Context) (T, error)) func(context.Context, plan) (T, error) {
+	return func(ctx context.Context, p plan) (T, error) {
+		running := &Running{Job: p.id(), Work: what, Attempt: int(activity.GetInfo(ctx).Attempt), Since: time.Now()}
+		w.Status.begin(running)
+		stopHeartbeat := every(ctx, heartbeatEvery, func(ctx context.Context) { activity.RecordHeartbeat(ctx) })
+		defer stopHeartbeat()
+
+		t := &task{worker: w, plan: p, log: w.Log.With("work", what)}
+		defer t.close()
+
+		var result T
+		err := t.open(ctx)
+		if err == nil {
+			result, err = work(t, ctx)
+		}
+		w.Status.end(running, err)
+
+		if err != nil {
+			t.log.Warn("the work failed", "attempt", running.Attempt, "because", err)
+			return result, w.failure(p, running, err)
+		}
 		return result, nil
 	}
-	t.log.Warn("the work failed", "attempt", info.Attempt, "because", err)
-	code := w.ExitCode(err)
-	_, missed := errors.AsType[*tapes.Miss](err)
-	lacking := missed || errors.Is(err, replay.ErrNotCovered)
-	if p.Kind == Audit && (lacking && p.Whole || errors.Is(err, tapes.ErrDamaged)) {
-		code = exitFailed
-	}
-	final := code != exitUnfinished || lacking || errors.Is(err, proof.ErrUnknownRules)
-	// What is wrong with this worker's own configuration may be right on another.
-	if errors.Is(err, errUnfit) || errors.Is(err, store.ErrConfig) || p.Kind == Live && errors.Is(err, rpc.ErrWrongChain) {
-		code, final = exitBadInput, p.Area == "" && info.Attempt >= maxUnfitAttempts
-	}
-	return result, temporal.NewApplicationErrorWithOptions(what+": "+w.withoutServers(err.Error()), strconv.Itoa(code), temporal.ApplicationErrorOptions{NonRetryable: final})
 }
 
-const exitFailed, exitBadInput, exitUnfinished = 1, 2, 3
-
-// maxUnfitAttempts lets a job find another worker while a pool is being changed. Once one has planned it, a fit one is known to exist.
-const maxUnfitAttempts = 5
-
-var serverPattern = regexp.MustCompile(`https?://[^\s"]+|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?|\[[0-9a-f:]+\](:\d+)?`)
-
-// withoutServers makes an error fit for a workflow's history. The worker's own log has it whole.
-func (w *Worker) withoutServers(message string) string {
-	const hidden = "(a worker's endpoint)"
-	message = serverPattern.ReplaceAllString(string(w.Secrets.Mask([]byte(message))), hidden)
-	for _, endpoint := range slices.Concat(w.Settings.Endpoints, w.Settings.StateEndpoints, w.Settings.Gateways, []string{"//" + w.Server.Server()}) {
-		if u, err := url.Parse(strings.TrimSpace(endpoint)); err == nil && u.Hostname() != "" {
-			message = regexp.MustCompile(`\b`+regexp.QuoteMeta(u.Hostname())+`\b(:\d+)?`).ReplaceAllLiteralString(message, hidden)
+// every does some work again and again. stop returns after the last time has ended.
+func every(ctx context.Context, interval time.Duration, work func(context.Context)) (stop func()) {
+	stopped := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticks := time.Tick(interval)
+		for {
+			select {
+			case <-ticks:
+				work(ctx)
+			case <-stopped:
+				return
+			}
 		}
-	}
-	return message
+	})
+
+	return sync.OnceFunc(func() {
+		close(stopped)
+		running.Wait()
+	})
 }

@@ -14,121 +14,145 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
 
-// A job renews its lease every LeaseEvery. One that has not for leaseLife, or for gc's grace if that is longer, counts as ended.
-const (
-	LeaseEvery = 30 * time.Second
-	leaseLife  = 5 * time.Minute
-)
-
-// Lease says that a job is at work. It may run for longer than any grace period, and rely on spans that are older still.
-func (s *Store) Lease(ctx context.Context, job string) error {
-	_, err := s.put(ctx, path.Join(leasesFolder, job), strings.NewReader(job), int64(len(job)), minio.PutObjectOptions{})
-	return err
-}
-
-// EndLease says that a job has ended.
-func (s *Store) EndLease(ctx context.Context, job string) error {
-	return s.remove(ctx, path.Join(leasesFolder, job))
-}
-
-func (s *Store) leased(ctx context.Context, grace time.Duration) (bool, error) {
-	for info, err := range s.list(ctx, leasesFolder) {
-		if err != nil || time.Since(info.LastModified) < max(grace, leaseLife) {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
 // Garbage is what a collection removed, or would.
 type Garbage struct {
 	Objects []string `json:"objects"`
 	Bytes   int64    `json:"bytes"`
-	// Young counts those that the grace period spared. Busy says that a job is at work, so that nothing was looked at.
-	Young int  `json:"young"`
-	Busy  bool `json:"busy"`
+	// Young counts the objects that the grace period spared.
+	Young int `json:"young"`
+	// Busy says that a job is at work, so that nothing was looked at.
+	Busy bool `json:"busy"`
 }
 
 // ours matches only what this package could have written, so that a store which lies within this one is safe.
-var ours = regexp.MustCompile(`^(audits/[0-9a-f-]{36}/.+|segments/[^/]+/\d+-\d+-[0-9a-f]{8}\.parquet|spans/[^/]+/\d+-\d+-\w+\.json\.gz|tapes/[^/]+-[0-9a-f]{16}\.tape|(inputs|indexes)/[0-9a-f]{64}\.json\.gz|jobs/[0-9a-f-]{36})$`)
+var ours = regexp.MustCompile(`^(` + strings.Join([]string{
+	`audits/[0-9a-f-]{36}/.+`,
+	`segments/[^/]+/\d+-\d+-[0-9a-f]{8}\.parquet`,
+	`spans/[^/]+/\d+-\d+-\w+\.json\.gz`,
+	`tapes/[^/]+-[0-9a-f]{16}\.tape`,
+	`(inputs|indexes)/[0-9a-f]{64}\.json\.gz`,
+	`jobs/[0-9a-f-]{36}`,
+}, "|") + `)$`)
+
+// collectedFolders starts with the records, so that none is left naming an object that is gone.
+var collectedFolders = []string{spansFolder, segment.Folder, tapesFolder, inputsFolder, indexesFolder, AuditsFolder, leasesFolder}
 
 // Collect removes the objects that are older than grace and that the manifest does not name, itself or through its index.
-func (s *Store) Collect(ctx context.Context, grace time.Duration, dryRun bool) (g Garbage, err error) {
-	started := time.Now()
-	if g.Busy, err = s.leased(ctx, grace); err != nil || g.Busy {
-		return g, err
+func (s *Store) Collect(ctx context.Context, grace time.Duration, dryRun bool) (Garbage, error) {
+	c := &collection{store: s, grace: grace, dryRun: dryRun, started: time.Now(), named: map[string]bool{}}
+
+	busy, err := s.leased(ctx, grace)
+	if err != nil || busy {
+		return Garbage{Busy: busy}, err
 	}
-	named, version, err := s.named(ctx)
-	if err != nil {
-		return g, err
+	if err := c.findNamed(ctx); err != nil {
+		return Garbage{}, err
 	}
-	// Records go first, so that none is left naming what is gone.
-	for _, folder := range []string{spansFolder, segment.Folder, tapesFolder, inputsFolder, indexesFolder, AuditsFolder, leasesFolder} {
-		var old []minio.ObjectInfo
-		for info, err := range s.list(ctx, folder) {
-			switch {
-			case err != nil:
-				return g, err
-			case named[info.Key] || !ours.MatchString(info.Key):
-			case started.Sub(info.LastModified) < grace:
-				g.Young++
-			default:
-				old = append(old, info)
-			}
-		}
-		for _, info := range old {
-			if !dryRun {
-				if err := s.removeUnlessDisturbed(ctx, info, grace, version); err != nil {
-					return g, err
-				}
-			}
-			g.Objects, g.Bytes = append(g.Objects, info.Key), g.Bytes+info.Size
+
+	for _, folder := range collectedFolders {
+		if err := c.collect(ctx, folder); err != nil {
+			return c.garbage, err
 		}
 	}
-	return g, nil
+	return c.garbage, nil
 }
 
-// removeUnlessDisturbed looks again just before it removes: a job may have begun, committed or written the object anew.
-func (s *Store) removeUnlessDisturbed(ctx context.Context, listed minio.ObjectInfo, grace time.Duration, version string) error {
-	busy, err := s.leased(ctx, grace)
-	manifest, manifestErr := s.stat(ctx, manifestName)
-	now, objectErr := s.stat(ctx, listed.Key)
-	for _, err := range []error{err, manifestErr, objectErr} {
-		if err != nil && !IsLost(err) {
+// collection is one run of Collect.
+type collection struct {
+	store   *Store
+	grace   time.Duration
+	dryRun  bool
+	started time.Time
+
+	// named has the objects that the manifest with manifestETag needs.
+	named        map[string]bool
+	manifestETag string
+	garbage      Garbage
+}
+
+func (c *collection) findNamed(ctx context.Context) error {
+	dataset, err := c.store.Dataset(ctx)
+	if errors.Is(err, segment.ErrNoDataset) {
+		return c.store.checkNeverCommitted(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	index, err := dataset.Index(ctx)
+	if err != nil {
+		return err
+	}
+
+	c.manifestETag = dataset.etag
+	c.named[indexName(dataset.text)] = true
+	c.named[index.Nest.Name] = true
+	if index.Children != nil {
+		c.named[index.Children.Name] = true
+	}
+	for _, file := range objectsOf(dataset.Manifest) {
+		c.named[file.Name] = true
+	}
+	for _, entry := range index.Spans {
+		c.named[entry.Record] = true
+		if entry.Tape != nil {
+			c.named[entry.Tape.Name] = true
+		}
+	}
+	return nil
+}
+
+func (c *collection) collect(ctx context.Context, folder string) error {
+	var old []minio.ObjectInfo
+	for info, err := range c.store.list(ctx, folder) {
+		if err != nil {
 			return err
 		}
+		if c.named[info.Key] || !ours.MatchString(info.Key) {
+			continue
+		}
+
+		if c.started.Sub(info.LastModified) < c.grace {
+			c.garbage.Young++
+		} else {
+			old = append(old, info)
+		}
 	}
-	if busy || manifest.ETag != version || now.LastModified.After(listed.LastModified.Add(time.Second)) {
-		return fmt.Errorf("a job changed %s during the collection, which has stopped; run it again", s)
+
+	for _, info := range old {
+		if err := c.remove(ctx, info); err != nil {
+			return err
+		}
+		c.garbage.Objects = append(c.garbage.Objects, info.Key)
+		c.garbage.Bytes += info.Size
 	}
-	return s.remove(ctx, listed.Key)
+	return nil
 }
 
-// named returns the objects that the manifest names, and its version.
-func (s *Store) named(ctx context.Context) (names map[string]bool, version string, err error) {
-	var objects []Object
-	if d, err := s.Dataset(ctx); err == nil {
-		index, err := d.Index(ctx)
-		if err != nil {
-			return nil, "", err
-		}
-		version, objects = d.etag, append(objectsOf(d.Manifest), index.Nest, Object{Name: indexName(d.text)})
-		if index.Children != nil {
-			objects = append(objects, *index.Children)
-		}
-		for _, e := range index.Spans {
-			objects = append(append(objects, Object{Name: e.Record}), (&Span{Entry: e}).objects()...)
-		}
-	} else if !errors.Is(err, segment.ErrNoDataset) {
-		return nil, "", err
-	} else if err := s.checkNeverCommitted(ctx); err != nil {
-		return nil, "", err
+// remove looks again just before it removes an object, since a job may have begun, committed or written the object anew.
+func (c *collection) remove(ctx context.Context, listed minio.ObjectInfo) error {
+	if c.dryRun {
+		return nil
 	}
-	names = map[string]bool{}
-	for _, o := range objects {
-		names[o.Name] = true
+
+	busy, err := c.store.leased(ctx, c.grace)
+	if err != nil {
+		return err
 	}
-	return names, version, nil
+	manifest, err := c.store.stat(ctx, manifestName)
+	if err != nil && !IsLost(err) {
+		return err
+	}
+	now, err := c.store.stat(ctx, listed.Key)
+	if err != nil && !IsLost(err) {
+		return err
+	}
+
+	// A listing and a header can round the same time differently.
+	rewritten := now.LastModified.After(listed.LastModified.Add(time.Second))
+	if busy || manifest.ETag != c.manifestETag || rewritten {
+		return fmt.Errorf("a job changed %s during the collection, which has stopped; run it again", c.store)
+	}
+	return c.store.remove(ctx, listed.Key)
 }
 
 // checkNeverCommitted refuses a store that has an index but no manifest. Its
@@ -144,16 +168,7 @@ func (s *Store) checkNeverCommitted(ctx context.Context) error {
 
 // indexes returns the names of the indexes of all manifests that the store has had.
 func (s *Store) indexes(ctx context.Context) ([]string, error) {
-	var names []string
-	for info, err := range s.list(ctx, indexesFolder) {
-		if err != nil {
-			return nil, err
-		}
-		if ours.MatchString(info.Key) {
-			names = append(names, info.Key)
-		}
-	}
-	return names, nil
+	return s.names(ctx, indexesFolder, ours.MatchString)
 }
 
 // Clear removes an audit's own store.
@@ -161,11 +176,10 @@ func (s *Store) Clear(ctx context.Context) error {
 	if path.Base(path.Dir(s.prefix)) != AuditsFolder {
 		return fmt.Errorf("internal error: %s is no audit's", s)
 	}
-	var names []string
-	for info, err := range s.list(ctx, "") {
-		if names = append(names, info.Key); err != nil {
-			return err
-		}
+
+	names, err := s.names(ctx, "", func(string) bool { return true })
+	if err != nil {
+		return err
 	}
-	return Each(ctx, len(names), func(ctx context.Context, i int) error { return s.remove(ctx, names[i]) })
+	return s.removeAll(ctx, names)
 }

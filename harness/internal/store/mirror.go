@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,8 @@ import (
 const (
 	refreshEvery = time.Second
 	// A copy that fails is asked last for firstPenalty, and for twice as long each further time, up to maxPenalty.
-	firstPenalty, maxPenalty = 10 * time.Second, 10 * time.Minute
+	firstPenalty = 10 * time.Second
+	maxPenalty   = 10 * time.Minute
 )
 
 // Mirror fills a folder from copies of one dataset, as its files are needed. It is a snapshot.Mirror.
@@ -29,107 +31,151 @@ type Mirror struct {
 	dir string
 	log *slog.Logger
 
-	mu        sync.Mutex
-	copies    []*replica
+	// mu is never held during a request.
+	mu     sync.Mutex
+	copies []*replica
+	// current is the dataset whose manifest is in the folder.
 	current   *Dataset
 	refreshed time.Time
 }
 
+// replica is one copy, with how it has fared.
 type replica struct {
-	*Store
-	penalty time.Duration
-	until   time.Time
+	store          *Store
+	penalty        time.Duration
+	penalizedUntil time.Time
 }
 
 // NewMirror prefers the copies in the order given.
 func NewMirror(locations []string, dir string, log *slog.Logger) (*Mirror, error) {
+	effort := onlyCopy
+	if len(locations) > 1 {
+		effort = oneOfSeveral
+	}
+
 	m := &Mirror{dir: dir, log: log}
 	for _, location := range locations {
-		s, err := open(location, time.Minute, 6)
-		if len(locations) > 1 { // another copy is a better bet than waiting
-			s, err = open(location, 5*time.Second, 1)
-		}
+		s, err := open(location, effort)
 		if err != nil {
 			return nil, err
 		}
-		m.copies = append(m.copies, &replica{Store: s})
+		m.copies = append(m.copies, &replica{store: s})
 	}
 	return m, os.MkdirAll(filepath.Join(dir, segment.Folder), 0o755)
 }
 
-// try asks the copies in turn, those with a penalty last.
+// try asks the copies in turn, until one succeeds.
 func (m *Mirror) try(ctx context.Context, read func(*Store) error) error {
-	m.mu.Lock()
-	order, now := slices.Clone(m.copies), time.Now()
-	slices.SortStableFunc(order, func(a, b *replica) int { return int(max(a.until.Sub(now), 0) - max(b.until.Sub(now), 0)) })
-	m.mu.Unlock()
 	var failures []error
-	for _, c := range order {
-		err := read(c.Store)
+	for _, c := range m.bestFirst() {
+		err := read(c.store)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		m.mu.Lock()
-		if time.Since(c.until) > maxPenalty {
-			c.penalty = 0
-		}
-		c.penalty = min(max(2*c.penalty, firstPenalty), maxPenalty)
-		if c.until, failures = time.Now().Add(c.penalty), append(failures, err); len(order) > 1 {
-			m.log.Warn("passing over a copy", "copy", c.String(), "for", c.penalty, "because", err)
-		}
-		m.mu.Unlock()
+
+		m.penalize(c, err)
+		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
 }
 
-// Refresh takes the manifest of the best copy.
+// bestFirst orders the copies by how much of a penalty they have left.
+func (m *Mirror) bestFirst() []*replica {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	now := time.Now()
+	left := func(c *replica) time.Duration { return max(c.penalizedUntil.Sub(now), 0) }
+	order := slices.Clone(m.copies)
+	slices.SortStableFunc(order, func(a, b *replica) int { return cmp.Compare(left(a), left(b)) })
+	return order
+}
+
+func (m *Mirror) penalize(c *replica, cause error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	// Failures long ago are forgiven.
+	if time.Since(c.penalizedUntil) > maxPenalty {
+		c.penalty = 0
+	}
+	c.penalty = min(max(2*c.penalty, firstPenalty), maxPenalty)
+	c.penalizedUntil = time.Now().Add(c.penalty)
+
+	if len(m.copies) > 1 {
+		m.log.Warn("passing over a copy", "copy", c.store.String(), "for", c.penalty, "because", cause)
+	}
+}
+
+// Refresh takes the manifest of the best copy, unless it did so a moment ago.
 func (m *Mirror) Refresh(ctx context.Context) error {
 	m.mu.Lock()
-	known, fresh := m.current, time.Since(m.refreshed) < refreshEvery
+	known := m.current
+	isFresh := time.Since(m.refreshed) < refreshEvery
 	m.mu.Unlock()
-	if fresh {
+	if isFresh {
 		return nil
 	}
-	d := known
-	err := m.try(ctx, func(s *Store) error {
-		if known != nil && known.store == s {
-			if info, err := s.stat(ctx, manifestName); err != nil || info.ETag == known.etag {
-				return err
-			}
-		}
-		found, err := s.Dataset(ctx)
-		if err == nil && known != nil && (found.Nest != known.Nest || found.FromBlock != known.FromBlock) {
-			return fmt.Errorf("%w: %s is no copy of %s", segment.ErrMismatch, s, known.store)
-		} else if err == nil && (known == nil || known.store == s || found.SealedThrough >= known.SealedThrough) { // a copy that lags takes no block away
-			d = found
-		}
+
+	var latest *Dataset
+	err := m.try(ctx, func(s *Store) (err error) {
+		latest, err = latestDataset(ctx, s, known)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("%w of the manifest: %w", snapshot.ErrNoCopy, err)
 	}
+
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.current == known && d != known {
-		if err := disk.Replace(vfs.Default, filepath.Join(m.dir, manifestName), d.text); err != nil {
+
+	// If another refresh has finished meanwhile, what that found stands.
+	if m.current == known && latest != known {
+		if err := disk.Replace(vfs.Default, filepath.Join(m.dir, manifestName), latest.text); err != nil {
 			return err
 		}
-		m.current = d
+		m.current = latest
 	}
 	m.refreshed = time.Now()
 	return nil
 }
 
+// latestDataset returns a copy's dataset, or the known one if that is no older. The known one may be nil.
+func latestDataset(ctx context.Context, s *Store, known *Dataset) (*Dataset, error) {
+	if known != nil && known.store == s {
+		info, err := s.stat(ctx, manifestName)
+		if err != nil || info.ETag == known.etag {
+			return known, err
+		}
+	}
+
+	found, err := s.Dataset(ctx)
+	if err != nil || known == nil {
+		return found, err
+	}
+	if found.Nest != known.Nest || found.FromBlock != known.FromBlock {
+		return nil, fmt.Errorf("%w: %s is no copy of %s", segment.ErrMismatch, s, known.store)
+	}
+
+	// The same store may have been rewound, but another copy that lags takes no block away.
+	if known.store != s && found.SealedThrough < known.SealedThrough {
+		return known, nil
+	}
+	return found, nil
+}
+
 // Fetch brings a file from the first copy in which it matches its hash.
 func (m *Mirror) Fetch(ctx context.Context, file segment.Segment) error {
-	o := objectOf(file)
-	err := m.try(ctx, func(s *Store) error { return s.Download(ctx, o, filepath.Join(m.dir, o.Name)) })
+	err := m.try(ctx, func(s *Store) error { return s.downloadInto(ctx, objectOf(file), m.dir) })
 	if err == nil {
 		return nil
 	}
+
+	// If a commit has replaced the file, a new manifest lets the reader find that it was overtaken.
 	m.mu.Lock()
 	m.refreshed = time.Time{}
 	m.mu.Unlock()
-	_ = m.Refresh(ctx) // if the file has been replaced, the reader now finds that it was overtaken
+	_ = m.Refresh(ctx)
+
 	return fmt.Errorf("%w of blocks %d to %d: %w", snapshot.ErrNoCopy, file.From, file.To, err)
 }
