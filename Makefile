@@ -1,7 +1,7 @@
 COMMIT := $(shell git describe --always --long --dirty --abbrev=12 2>/dev/null)
 LDFLAGS := -X github.com/mynah-indexer/mynah/harness/internal/build.commit=$(COMMIT)
 
-.PHONY: build demo test test-race test-fleet programs lint gates bench bench-fleet calibrate peers soak mutants fuzz dist licences
+.PHONY: build demo test test-race test-fleet programs clients lint gates bench bench-fleet calibrate peers soak mutants fuzz dist licences
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/mynah ./harness/cmd/mynah
@@ -20,13 +20,19 @@ test-race:
 programs:
 	micromamba create --yes --quiet --prefix '$(CURDIR)/.tools' --channel conda-forge --file ci/programs.txt
 
+# viem and ethers, which the tests of `tape serve` run, with the tools that check their script.
+clients:
+	mkdir -p .clients && cp harness/internal/node/testdata/clients/* .clients
+	cd .clients && npm install --no-audit --no-fund --no-package-lock --ignore-scripts
+
 test-fleet bench-fleet: export PATH := $(PATH):$(CURDIR)/.tools/bin
 test-fleet bench-fleet: export MYNAH_FLEET := 1
 test-fleet bench-fleet: export MYNAH_REQUIRE_PROGRAMS := 1
 test-fleet: programs
 	go test -count 1 -timeout 30m ./harness/internal/fleet ./harness/internal/store
 
-lint:
+lint: clients
+	cd .clients && npx biome check clients.js && npx tsc
 	go vet ./...
 	go tool -modfile=ci/tools/go.mod golangci-lint run ./...
 	go run ./ci/licences | diff - docs/licences.md

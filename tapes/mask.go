@@ -7,12 +7,13 @@ import (
 	"html"
 	"io"
 	"regexp"
+	"slices"
 )
 
 // Mask overwrites every credential in text with as many stars, and returns text.
 // It finds one in any case of letters, and through percent-encoding and the
-// escapes of JSON and HTML. It spares the inside of 0x hex, and the names and
-// numbers of JSON, so that valid JSON stays valid.
+// escapes of JSON and HTML. It spares the inside of 0x hex, the numbers of JSON
+// and the names in a JSON-RPC reply, so that a reply can still be read.
 func (s *Secrets) Mask(text []byte) []byte { return s.mask(text, false) }
 
 // maskCertain is Mask for text that is probably data. It masks only what can hardly be anything but a key.
@@ -174,9 +175,12 @@ func (t token) isCoincidence(before, after []byte) bool {
 		return true
 	}
 
-	isName := len(t.text) < minCertain && consistsOf(t.text, letters)
-	return isName && bytes.HasPrefix(bytes.TrimLeft(after, letters), []byte(`":`))
+	isName := bytes.HasSuffix(before, []byte(`"`)) && bytes.HasPrefix(bytes.TrimLeft(after, spaces+`"`), []byte(":"))
+	return isName && slices.Contains(replyMembers, string(t.text))
 }
+
+// replyMembers are the names by which a client reads an answer.
+var replyMembers = []string{"jsonrpc", "result", "error", "errors", "code", "message", "data"}
 
 func consistsOf(text []byte, alphabet string) bool { return len(bytes.Trim(text, alphabet)) == 0 }
 

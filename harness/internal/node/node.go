@@ -21,6 +21,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -36,8 +37,9 @@ type Node struct {
 	// PassOn, if set before the first request, picks calls that go to the chain just as they are.
 	PassOn func(tapes.Call) bool
 
-	chain   http.RoundTripper
-	filters filterSet
+	chain    http.RoundTripper
+	filters  filterSet
+	watchers atomic.Int64
 
 	mu    sync.Mutex
 	state state
@@ -74,6 +76,10 @@ func (n *Node) update(tip Tip, forks []uint64, changeChain func()) {
 	close(n.state.changed)
 	n.state = state{tip: tip, forks: append(n.state.forks, forks...), changed: make(chan struct{})}
 }
+
+// Watchers counts the filters and subscriptions that clients have asked for. A
+// watcher sees only what comes after it, so an owner may wait for one before it moves the head.
+func (n *Node) Watchers() int { return int(n.watchers.Load()) }
 
 func (n *Node) now() state {
 	n.mu.Lock()

@@ -43,6 +43,7 @@ const keptDepth = 256
 // watchBlocks returns a watcher of the blocks that come after this moment.
 func (n *Node) watchBlocks() *watcher {
 	now := n.now()
+	n.watchers.Add(1)
 	return &watcher{node: n, last: math.MaxUint64, next: now.tip.Head + 1, reorgs: len(now.forks)}
 }
 
