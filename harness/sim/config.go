@@ -51,6 +51,9 @@ type Config struct {
 	// They make some blocks' blooms suggest the workload's logs where there are none.
 	Bystanders bool
 
+	// Narrowed gives the chain's nest a list of addresses, an end, filters and typed calls. It changes no block.
+	Narrowed bool
+
 	// Quirks adds what some real chains do: log indexes that restart in each
 	// transaction or are huge, logs with no transaction, and zero blooms.
 	// A chain with quirks cannot be proven.

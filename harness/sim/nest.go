@@ -39,6 +39,9 @@ func (c *Chain) Nest(settings string) nest.Bundle {
 		w.oracle("blocks = true\ntransactions = true\n" + everythingNest)
 		w.files["abis/token.json"] = strings.Replace(w.files["abis/token.json"], "[", "["+transferFunction, 1)
 	}
+	if c.Narrowed {
+		w.files["nest.toml"] = c.narrow(w.files["nest.toml"])
+	}
 	return w.files
 }
 

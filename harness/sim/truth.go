@@ -24,16 +24,16 @@ type Row = map[string]string
 func (c *Chain) Expected(number uint64) map[string][]Row {
 	tables := map[string][]Row{}
 	add := func(table string, e event, log *types.Log) {
-		tables[table] = append(tables[table], c.expectedRow(table, e, log))
+		if table != "" {
+			tables[table] = append(tables[table], c.expectedRow(table, e, log))
+		}
 	}
 
 	b := c.logsOnly(number)
 	for i, a := range b.actions {
 		for j, e := range a.events {
 			log := b.receipts[i].Logs[j]
-			if e.table != "" {
-				add(e.table, e, log)
-			}
+			add(c.tableOf(e, log), e, log)
 			// Text that had to be repaired is also kept as it came.
 			if strings.ContainsRune(e.text, utf8.RuneError) {
 				add("logs_raw", e, log)
@@ -42,7 +42,7 @@ func (c *Chain) Expected(number uint64) map[string][]Row {
 	}
 
 	if e, log := c.systemLog(b); log != nil {
-		add(e.table, e, log)
+		add(c.tableOf(e, log), e, log)
 	}
 	return tables
 }

@@ -191,7 +191,7 @@ func describeFactories(n *Nest) []Description {
 			Name:   "children of " + f.Template.Name,
 			Origin: f.Watch.Name + ": " + watch.Origin,
 			Blocks: describeBlocks(f.Start, f.Watch.End),
-			Reads:  f.childParam + " of " + f.Event.Signature + f.Filters.describe(),
+			Reads:  f.childParam + " of " + f.Event.Signature + f.Filters.describe(f.Event),
 		})
 	}
 	return all

@@ -61,21 +61,33 @@ func (f Filters) Keeps(log *evm.Log) bool {
 	return len(f) == 0
 }
 
-func (f Filters) describe() string {
+func (f Filters) describe(event *abi.Entry) string {
 	if len(f) == 0 {
 		return ""
 	}
-
-	entries := names(f, func(filter Filter) string {
-		var conditions []string
-		for i, set := range filter {
-			if len(set) > 0 {
-				conditions = append(conditions, fmt.Sprintf("topic %d is %s", i+1, describeSet(set)))
-			}
-		}
-		return strings.Join(conditions, " and ")
-	})
+	entries := names(f, func(filter Filter) string { return filter.describe(event) })
 	return " [only if " + strings.Join(entries, "; or if ") + "]"
+}
+
+func (f *Filter) describe(event *abi.Entry) string {
+	var conditions []string
+	sets := f[:]
+	for i, name := range paramNames(event.Inputs) {
+		param := event.Inputs[i]
+		if !param.Indexed {
+			continue
+		}
+
+		values := names(sets[0], evm.Hash.Hex)
+		if param.Type.Kind == abi.Address {
+			values = names(sets[0], func(topic evm.Hash) string { return common.BytesToAddress(topic[:]).Hex() })
+		}
+		if len(values) > 0 {
+			conditions = append(conditions, name+" is "+describeSet(values))
+		}
+		sets = sets[1:]
+	}
+	return strings.Join(conditions, " and ")
 }
 
 // loadFilters returns the filters of each event that some entry names.

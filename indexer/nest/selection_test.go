@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ethereum/go-ethereum/common"
+
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/abi"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -240,7 +242,7 @@ func TestADescriptionShowsWhatNarrowsANest(t *testing.T) {
 	t.Parallel()
 	n := Must(nest.Load(withABI("end_block = 9\nfilters = [{event = 'Transfer', args = {to = '"+wallet+"'}}]", transfer)))(t)
 	got := fmt.Sprint(n.Describe())
-	for _, want := range []string{"from 0 to 9", "only if topic 2 is 0x000000000000000000000000" + wallet[2:], "0x8236a87084f8B84306f72007F36F2618A5634494"} {
+	for _, want := range []string{"from 0 to 9", "only if to is " + common.HexToAddress(wallet).Hex(), "0x8236a87084f8B84306f72007F36F2618A5634494"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s lacks %s", got, want)
 		}

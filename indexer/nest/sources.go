@@ -275,10 +275,10 @@ func (s *Source) describe(entries []*Decoded) Description {
 	case s.AnyEmitter():
 		d.Origin = "any"
 	default:
-		d.Origin = describeSet(s.Addresses)
+		d.Origin = describeSet(names(s.Addresses, evm.Address.Hex))
 	}
 
-	d.Reads = strings.Join(names(entries, func(e *Decoded) string { return e.Signature + e.Filters.describe() }), " ")
+	d.Reads = strings.Join(names(entries, func(e *Decoded) string { return e.Signature + e.Filters.describe(e.Entry) }), " ")
 	return d
 }
 
@@ -290,9 +290,9 @@ func describeBlocks(start, end uint64) string {
 }
 
 // describeSet spells out a short list, and counts the rest of a long one.
-func describeSet[T fmt.Stringer](values []T) string {
-	const most = 10
-	text := strings.Join(names(values[:min(len(values), most)], T.String), ", ")
+func describeSet(values []string) string {
+	const most = 5
+	text := strings.Join(values[:min(len(values), most)], ", ")
 	if len(values) > most {
 		text += fmt.Sprintf(" and %d more", len(values)-most)
 	}

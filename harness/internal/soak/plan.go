@@ -79,6 +79,7 @@ type dice struct{ *rand.Rand }
 const (
 	runStream     = 1
 	lastingStream = 2
+	narrowStream  = 15
 	planStream    = 0x50a6
 )
 
@@ -154,6 +155,7 @@ func (p *plan) drawChain(d dice) {
 	p.chain.Quirks = !p.prove && d.chance(30)
 	p.chain.Strings = d.chance(20)
 	p.chain.Polygon = d.chance(10)
+	p.chain.Narrowed = newDice(p.seed, narrowStream).chance(25)
 	p.head = p.depth + d.Uint64N(6)
 
 	// Some followers start so far behind that they backfill first.

@@ -57,13 +57,14 @@ var (
 // chainKinds says of each odd property of a generated chain whether it has it.
 func chainKinds(chain sim.Config) map[string]bool {
 	return map[string]bool{
-		"odd-indexes-and-blooms":      chain.Quirks,
-		"odd-strings":                 chain.Strings,
-		"odd-logs-and-early-children": chain.Workload != sim.ERC20,
-		"state-sync-logs":             chain.Polygon,
-		"system-logs":                 chain.SystemLogs,
-		"null-rounds":                 chain.NullRounds,
-		"transaction-in-two-blocks":   chain.RepeatedTransactions,
+		"odd-indexes-and-blooms":        chain.Quirks,
+		"odd-strings":                   chain.Strings,
+		"odd-logs-and-early-children":   chain.Workload != sim.ERC20,
+		"state-sync-logs":               chain.Polygon,
+		"system-logs":                   chain.SystemLogs,
+		"lists-filters-and-typed-calls": chain.Narrowed,
+		"null-rounds":                   chain.NullRounds,
+		"transaction-in-two-blocks":     chain.RepeatedTransactions,
 	}
 }
 
