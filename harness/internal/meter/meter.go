@@ -65,7 +65,11 @@ type wrongStatement struct {
 	output string
 }
 
-func (e *wrongStatement) Error() string { return strings.TrimPrefix(e.output, "mynah: ") }
+// Error leaves out any notes that the run printed before its error.
+func (e *wrongStatement) Error() string {
+	_, message, _ := strings.Cut(e.output, "mynah: ")
+	return cmp.Or(message, e.output)
+}
 
 func (e *wrongStatement) Unwrap() error { return query.ErrStatement }
 
