@@ -24,8 +24,9 @@ func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init ADDRESS",
 		Short: "Create a nest for one contract",
-		Long: `Without --abi, ask Sourcify for the verified ABI, and then Etherscan if $ETHERSCAN_API_KEY is set; $MYNAH_SOURCIFY and $MYNAH_ETHERSCAN name other servers.
-With an endpoint, find the chain and the deployment block. An endpoint's URL is kept in the nest unless it may hold a key.`,
+		Long: `A nest is a folder that says what to index. Without --abi, the ABI is fetched from Sourcify, or else from Etherscan
+if $ETHERSCAN_API_KEY is set. $MYNAH_SOURCIFY and $MYNAH_ETHERSCAN name other servers for those.
+If you give an endpoint, it is asked for the chain and the block of the deployment. Its URL is saved in the nest unless it may hold a key.`,
 		Example: `  mynah init 0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48 --rpc "$RPC_URL" --alias usdc
   mynah init 0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48 --abi usdc.json --start-block 6_082_465 --dir usdc`,
 		Args: cobra.ExactArgs(1),

@@ -28,7 +28,7 @@ func newMirrorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror [URL]",
 		Short: "Copy tables and entities to PostgreSQL",
-		Long: `Copy a dataset's tables and entities into one schema of a PostgreSQL database, going on from where the last run stopped.
+		Long: `They go into one schema of the database, and each run goes on from where the last one stopped.
 The URL is postgres://USER:PASSWORD@HOST/DATABASE, and by default $MYNAH_POSTGRES. It can run beside mynah run.`,
 		Example: `  mynah mirror postgres://mynah@localhost/chain
   mynah mirror --follow --schema usdc --table usdc__transfer`,

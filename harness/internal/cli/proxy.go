@@ -43,9 +43,10 @@ type tapeProxyCommand struct {
 func newTapeProxyCommand(a *app) *cobra.Command {
 	c := &tapeProxyCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "proxy TAPE",
-		Short:   "Record any program's RPC and IPFS traffic",
-		Long:    "Pass requests on to an endpoint, and those for /ipfs/ to a gateway, appending every exchange to a tape. It serves on loopback only, since it lends out the endpoint's key.",
+		Use:   "proxy TAPE",
+		Short: "Record any program's RPC and IPFS traffic",
+		Long: `Point the program at this proxy. It passes requests for /ipfs/ on to the gateway and all others to the endpoint,
+and appends each request and its answer to the tape. It listens only on loopback, because whoever reaches it uses the endpoint's key.`,
 		Example: `  mynah tape proxy other.tape --rpc "$RPC_URL" --listen 127.0.0.1:8545`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,
@@ -136,7 +137,7 @@ The head is the tape's last block. With --play it starts where the recording did
 
 	c.latency.add(cmd)
 	c.trouble.add(cmd)
-	numberFlag(cmd, &c.seed, "seed", "decides which requests meet a fault")
+	numberFlag(cmd, &c.seed, "seed", "the same seed gives the same faults")
 	cmd.Flags().DurationVar(&c.play, "play", 0, "move the head on this often, from the first request (default: it stands still)")
 	listenFlag(cmd, &c.address, "127.0.0.1:8545")
 	return cmd

@@ -33,9 +33,9 @@ func newRunCommand(a *app) *cobra.Command {
 	c := &runCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Backfill, follow the head and serve",
-		Long: `Index up to the head and stay there, through reorgs, while serving the dataset over HTTP.
-With --replay, repeat a recorded run instead, reorgs and failures included, and stop where it did.`,
+		Short: "Index up to the newest block, keep following the chain, and serve the dataset over HTTP",
+		Long: `When a reorg replaces blocks, their rows are replaced too.
+With --replay it repeats a recorded run instead, with the same reorgs and failures, and stops where that run did.`,
 		Example: `  mynah run --rpc "$RPC_URL" --record tapes
   mynah run --replay tapes --exact --data replayed`,
 		Args: cobra.NoArgs,
@@ -56,13 +56,13 @@ With --replay, repeat a recorded run instead, reorgs and failures included, and 
 	c.server.add(cmd)
 
 	flags := cmd.Flags()
-	flags.Bool("exact", false, "implied by --replay")
+	flags.Bool("exact", false, "repeat the recorded run exactly; --replay always does")
 	flags.DurationVar(&c.index.settings.Poll, "poll", c.index.settings.Poll, "how often to ask for the head")
 	flags.DurationVar(&c.stallAfter, "stall-after", 2*time.Minute, "how long without a new block before /ready fails")
-	flags.StringVar(&c.recording.Dir, "record", "", "write every exchange to tapes in this `folder`")
-	flags.Var((*size)(&c.recording.MaxBytes), "rotate-size", "start a new tape after this much")
+	flags.StringVar(&c.recording.Dir, "record", "", "write every request and its answer to tapes in this `folder`")
+	flags.Var((*size)(&c.recording.MaxBytes), "rotate-size", "start a new tape when the current one is this large")
 	flags.DurationVar(&c.recording.MaxAge, "rotate-age", 24*time.Hour, "start a new tape after this long")
-	flags.DurationVar(&c.recording.Keep, "keep", 0, "remove tapes this long after their end, keeping only what factory discovery needs (default: never)")
+	flags.DurationVar(&c.recording.Keep, "keep", 0, "remove tapes this long after their end, keeping only what is needed to find factories' children (default: never)")
 	return cmd
 }
 

@@ -26,8 +26,8 @@ func newTapePublishCommand(a *app) *cobra.Command {
 	c := &tapePublishCommand{app: a}
 	return &cobra.Command{
 		Use:     "publish TAPE DESTINATION",
-		Short:   "Write a tape under the CID that `ipfs add` gives it",
-		Long:    "Check a tape and write it under its CID. The destination is a folder, an IPFS node's RPC address, or an s3:// store.",
+		Short:   "Check a tape, and store it under its IPFS content identifier (CID)",
+		Long:    `The CID is the one that "ipfs add" gives. The destination is a folder, the RPC address of an IPFS node, or an s3:// store.`,
 		Example: "  mynah tape publish run.tape public\n  mynah tape publish run.tape http://127.0.0.1:5001",
 		Args:    cobra.ExactArgs(2),
 		RunE:    c.run,
@@ -65,8 +65,9 @@ func newTapeFetchCommand(a *app) *cobra.Command {
 	c := &tapeFetchCommand{app: a, request: publish.Request{MaxBytes: 16 << 30}}
 	cmd := &cobra.Command{
 		Use:   "fetch CID|URL|STORE NEW",
-		Short: "Bring a published tape, and verify it on arrival",
-		Long:  "Bring a tape by its CID, or by a URL and its hash. Given an s3:// store, join the tapes of its spans into one.",
+		Short: "Download a published tape, and verify it",
+		Long: `Name the tape by its CID, or by a URL together with --hash. It is kept as NEW only if it is the right one.
+If you name an s3:// store, the tapes that its workers recorded are joined into one.`,
 		Example: `  mynah tape fetch "$CID" published.tape --ipfs http://127.0.0.1:8080
   mynah tape fetch https://example.org/run.tape published.tape --hash "$HASH"`,
 		Args: cobra.ExactArgs(2),

@@ -31,7 +31,7 @@ type chainFlags struct {
 
 func (f *chainFlags) add(cmd *cobra.Command) {
 	f.config = sim.Config{Seed: 1, Blocks: 10_000, Events: 100_000, Pairs: 100, Scale: 1}
-	numberFlag(cmd, &f.config.Seed, "seed", "decides every byte of the chain")
+	numberFlag(cmd, &f.config.Seed, "seed", "the same seed gives the same chain")
 	numberFlag(cmd, &f.config.Blocks, "blocks", "the number of the last final block; a day is 17,280")
 	numberFlag(cmd, &f.config.Events, "events", "how many transfers or swaps the final blocks hold")
 	numberFlag(cmd, &f.config.Pairs, "pairs", "how many children the factory creates")
@@ -46,7 +46,7 @@ func (f *chainFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.config.SystemLogs, "system-logs", false, "add logs that are in no receipt")
 	flags.BoolVar(&f.config.NullRounds, "null-rounds", false, "leave some heights without a block, as Filecoin does")
 	flags.BoolVar(&f.config.RepeatedTransactions, "repeated-transactions", false, "list some transactions in two blocks, as Moonbeam does")
-	flags.StringVar(&f.nest.dir, "dir", "", "a `folder` to write the workload's nest into; one that has a nest keeps it, and `sim tape` records that")
+	flags.StringVar(&f.nest.dir, "dir", "", "write the workload's nest into this `folder`; a nest that is already there is kept, and sim tape records that one")
 
 	f.latency.add(cmd)
 	f.trouble.add(cmd)
@@ -148,9 +148,10 @@ type simTapeCommand struct {
 func newSimTapeCommand(a *app) *cobra.Command {
 	c := &simTapeCommand{app: a, index: defaultIndexFlags()}
 	cmd := &cobra.Command{
-		Use:     "tape TAPE",
-		Short:   "Record a backfill of a synthetic chain",
-		Long:    "Record a backfill of a synthetic chain to a new tape, and check the workload's own nest's event rows against those that the generator meant.",
+		Use:   "tape TAPE",
+		Short: "Record a backfill of a synthetic chain to a new tape",
+		Long: `The chain is generated from --seed, so no node is needed. If the nest is the workload's own,
+its event rows are checked against those that the generator meant.`,
 		Example: "  mynah sim tape transfers.tape --events 1_000_000",
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,

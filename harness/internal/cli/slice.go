@@ -29,9 +29,10 @@ type tapeSliceCommand struct {
 func newTapeSliceCommand(a *app) *cobra.Command {
 	c := &tapeSliceCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "slice TAPE NEW",
-		Short:   "Write a new tape that holds only a range of blocks",
-		Long:    "Write a new tape with what a range of blocks needs, evidence included, and none of the failures or orphans.",
+		Use:   "slice TAPE NEW",
+		Short: "Write a new tape that holds only a range of blocks",
+		Long: `The new tape keeps what is needed to replay and audit those blocks.
+It leaves out failed requests, and blocks that a reorg replaced.`,
 		Example: "  mynah tape slice run.tape case.tape --from 19_000_100 --to 19_000_120",
 		Args:    cobra.ExactArgs(2),
 		RunE:    c.run,
@@ -83,8 +84,8 @@ func newTapeDiffCommand(a *app) *cobra.Command {
 	c := &tapeDiffCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "diff TAPE TAPE",
-		Short:   "Name the first block where two tapes disagree",
-		Long:    "Replay two tapes and name the first row in which they differ. If one holds the evidence, say which is right.",
+		Short:   "Name the first row where two tapes disagree",
+		Long:    `It replays both tapes and compares their rows. If one was recorded with --prove, it also says which is right.`,
 		Example: "  mynah tape diff ours.tape theirs.tape",
 		Args:    cobra.ExactArgs(2),
 		RunE:    c.run,

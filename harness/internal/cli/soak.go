@@ -26,9 +26,9 @@ func newSoakCommand(a *app) *cobra.Command {
 	c := &soakCommand{app: a, index: defaultIndexFlags(), firstSeed: 1, seeds: 100}
 	cmd := &cobra.Command{
 		Use:   "soak",
-		Short: "Try to break every promise, with seeded faults",
-		Long: `Run the indexer through seeded schedules of provider faults, reorgs, crashes and disk errors, in memory and on a virtual clock.
-A failure is shrunk, and printed with the command that repeats it.`,
+		Short: "Try to break the indexer with seeded faults",
+		Long: `Each seed picks a schedule of provider faults, reorgs, crashes and disk errors. The indexer runs through it in memory,
+on a simulated clock. A failure is cut down to the fewest faults that cause it, and printed with the command that repeats it.`,
 		Example: "  mynah soak --seeds 500\n  mynah soak --replay run.tape --seeds 20",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
@@ -40,7 +40,7 @@ A failure is shrunk, and printed with the command that repeats it.`,
 	c.out.add(cmd)
 	numberFlag(cmd, &c.seeds, "seeds", "how many seeds to run")
 	numberFlag(cmd, &c.firstSeed, "seed", "the first seed; alone, it runs that one and shows its log")
-	cmd.Flags().IntSliceVar(&c.only, "only", nil, "keep only these of a seed's troubles")
+	cmd.Flags().IntSliceVar(&c.only, "only", nil, "keep only these of a seed's faults, by the numbers that a failure prints")
 	return cmd
 }
 

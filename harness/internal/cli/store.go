@@ -18,7 +18,7 @@ type storeFlag struct {
 }
 
 func (f *storeFlag) add(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.urls, "store", nil, "the store, as s3://bucket/prefix; its server is $AWS_ENDPOINT_URL, or the `URL`'s ?endpoint=. Commands that only read take several, as copies")
+	cmd.Flags().StringArrayVar(&f.urls, "store", nil, "the store's `URL`, as s3://bucket/prefix; ?endpoint= or $AWS_ENDPOINT_URL names its server; a command that only reads takes several copies")
 }
 
 // addInsteadOfData declares the flag as an alternative to --data, which must be declared first.
@@ -62,8 +62,8 @@ func newStoreGCCommand(a *app) *cobra.Command {
 	c := &storeGCCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "gc [--store] URL",
-		Short:   "Remove what no manifest names",
-		Long:    "Remove replaced files, and what failed jobs have left. While a job is at work, nothing is removed.",
+		Short:   "Remove the objects that a store's dataset no longer uses",
+		Long:    `These are files that were replaced, and those that failed jobs left behind. While a job is at work, nothing is removed.`,
 		Example: "  mynah store gc --store s3://bucket/usdc --dry-run",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    c.run,
@@ -71,7 +71,7 @@ func newStoreGCCommand(a *app) *cobra.Command {
 
 	c.stores.add(cmd)
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only list what would be removed")
-	cmd.Flags().DurationVar(&c.grace, "grace", 24*time.Hour, "spare objects that are younger than this")
+	cmd.Flags().DurationVar(&c.grace, "grace", 24*time.Hour, "keep objects that are younger than this")
 	return cmd
 }
 

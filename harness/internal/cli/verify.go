@@ -23,9 +23,9 @@ func newVerifyPathsCommand(a *app) *cobra.Command {
 	c := &verifyPathsCommand{app: a, index: defaultIndexFlags()}
 	cmd := &cobra.Command{
 		Use:   "paths [--replay] TAPE",
-		Short: "Replay a tape through all three paths and compare every byte",
-		Long: `Replay a tape through the hot, direct and pipelined paths, each with its own window and
-concurrency, and compare all that they seal. It builds afresh, in a temporary folder.`,
+		Short: "Check that the indexer's three schedules write the same bytes",
+		Long: `It replays the tape on the hot, direct and pipelined paths, each with its own window and concurrency,
+and compares every file that they write. It works in a temporary folder, and leaves your dataset alone.`,
 		Example: "  mynah verify paths --replay run.tape",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    c.run,
@@ -72,7 +72,7 @@ func newVerifyDatasetCommand(a *app) *cobra.Command {
 	c := &verifyDatasetCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "dataset",
-		Short:   "Check a dataset's files, ranges and digest against its manifest",
+		Short:   "Check that a dataset's files are whole, and hold the rows that its manifest says",
 		Example: "  mynah verify dataset --data replayed",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
@@ -113,7 +113,7 @@ func newVerifyEntitiesCommand(a *app) *cobra.Command {
 	c := &verifyEntitiesCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
 		Use:     "entities",
-		Short:   "Compare each entity with DuckDB's full recomputation",
+		Short:   "Compare each entity with the result of running its SQL from scratch",
 		Example: "  mynah verify entities",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
@@ -137,9 +137,10 @@ type verifyDiffCommand struct {
 func newVerifyDiffCommand(a *app) *cobra.Command {
 	c := &verifyDiffCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "diff DATA DATA",
-		Short:   "Name the first row where two datasets disagree",
-		Long:    "Compare the sealed rows of the blocks that two datasets both have. With a tape that holds the evidence, say which is right.",
+		Use:   "diff DATA DATA",
+		Short: "Name the first row where two datasets disagree",
+		Long: `It compares their Parquet rows, in the blocks that both have.
+If --replay names a tape that was recorded with --prove, it also says which is right.`,
 		Example: "  mynah verify diff data theirs --replay proven.tape",
 		Args:    cobra.ExactArgs(2),
 		RunE:    c.run,

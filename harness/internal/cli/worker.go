@@ -31,9 +31,9 @@ func newWorkerCommand(a *app) *cobra.Command {
 	c := &workerCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:   "worker --temporal ADDRESS",
-		Short: "Run spans for backfills and audits on many machines",
-		Long: `Take spans from Temporal, build them and write them to the job's store. Give it endpoints for every chain that it is to serve.
-With --store it takes only jobs within that store.`,
+		Short: "Do a share of the backfills and audits that run on many machines",
+		Long: `A job is cut into spans, which are ranges of blocks. A worker takes spans from Temporal, builds them, and writes them
+to the job's store. Give it endpoints for every chain that it is to serve. With --store it takes only jobs within that store.`,
 		Example: `  mynah worker --temporal 127.0.0.1:7233 --rpc "$RPC_URL" --max-jobs 2`,
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
