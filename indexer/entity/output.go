@@ -12,142 +12,186 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-// maxChanges bounds the memory of one flush, which a join can fill from a few rows.
-const maxChanges = 256 << 20
+const (
+	// maxChanges bounds the memory of one flush, which a join can fill from a few rows.
+	maxChanges = 256 << 20
+	// bytesPerChange estimates the memory of a change besides its data.
+	bytesPerChange = 48
+	maxPageSize    = 256 << 10
+)
 
 // output gathers the changes to an entity's rows, and stores each row under its key.
 type output struct {
 	program *program
+	// cells holds the expressions of the columns, and key the positions of those that are the key.
+	cells []expr
+	key   []int
+
 	changes []change
-	page    []byte
-	bytes   int
+	// page is where the latest changes have their data.
+	page  []byte
+	bytes int
+
+	// These are buffers for the row that is being added. A NULL's text is nil.
+	texts, buffers [][]byte
+	data           []byte
 }
 
+// change adds a row, or with a negative weight takes it away.
 type change struct {
-	data    []byte // the key's cells, then the row's
+	// data holds the key's cells and then the row's.
+	data    []byte
 	keySize int32
 	weight  int64
 }
 
 func (c change) key() []byte { return c.data[:c.keySize] }
+
 func (c change) row() []byte { return c.data[c.keySize:] }
 
+// connect makes a relation's rows the entity's, and describes its columns.
 func (o *output) connect(p *program, in relation, described []query.Column) error {
-	var cells []expr
+	o.program = p
+
 	var names []string
 	for i, c := range described {
-		cells, names = append(cells, in.column(i)), append(names, c.Name)
-		p.columns = append(p.columns, hot.EntityColumn{Name: c.Name, Type: strings.Replace(c.Type, `"NULL"`, "INTEGER", 1), Numeric: cells[i].holdsNumber != ""})
+		o.cells = append(o.cells, in.column(i))
+		names = append(names, c.Name)
+
+		// No table can have a column of NULL's own type.
+		sqlType := strings.Replace(c.Type, `"NULL"`, "INTEGER", 1)
+		p.columns = append(p.columns, hot.EntityColumn{Name: c.Name, Type: sqlType, Numeric: c.Numeric})
 	}
-	var key []int
-	for _, name := range p.Key {
-		if key = append(key, slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(name, other) })); slices.Contains(key, -1) {
+
+	for _, name := range p.declared.Key {
+		i := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+		if i < 0 {
 			return fmt.Errorf("its key has %q, which is not among its columns%s", name, userfile.Suggest(name, names))
 		}
+		o.key = append(o.key, i)
 	}
-	texts, scratch := make([][]byte, len(cells)), make([][]byte, len(cells))
-	var data []byte
-	o.program = p
-	in.connect(func(weight int64) {
-		for i, e := range cells {
-			if v := e.eval(); v.null {
-				texts[i] = nil
-			} else {
-				scratch[i] = e.format(slices.Grow(scratch[i][:0], 1), v)
-				texts[i] = scratch[i]
-			}
-		}
-		data = data[:0]
-		for _, i := range key {
-			data = hot.AppendCell(data, texts[i])
-		}
-		keySize := len(data)
-		for _, text := range texts {
-			data = hot.AppendCell(data, text)
-		}
-		o.add(data, keySize, weight)
-	})
+
+	o.texts = make([][]byte, len(o.cells))
+	for range o.cells {
+		// An empty text must not be nil.
+		o.buffers = append(o.buffers, []byte{})
+	}
+	in.connect(o.take)
 	return nil
 }
 
-func (o *output) add(data []byte, keySize int, weight int64) {
-	if len(o.page)+len(data) > cap(o.page) {
-		o.page = make([]byte, 0, max(len(data), min(o.bytes+1024, 256<<10)))
+// take adds the current row to the changes.
+func (o *output) take(weight int64) {
+	for i := range o.cells {
+		o.texts[i] = nil
+		if v := o.cells[i].eval(); !v.null {
+			o.buffers[i] = o.cells[i].kind.format(o.buffers[i][:0], v)
+			o.texts[i] = o.buffers[i]
+		}
 	}
-	o.page = append(o.page, data...)
-	o.changes = append(o.changes, change{o.page[len(o.page)-len(data):], int32(keySize), weight})
-	if o.bytes += len(data) + 48; o.bytes > maxChanges {
-		panic(fault("one batch of blocks changes over 256 MiB of its rows"))
+
+	o.data = o.data[:0]
+	for _, i := range o.key {
+		o.data = hot.AppendCell(o.data, o.texts[i])
+	}
+	keySize := len(o.data)
+	for _, text := range o.texts {
+		o.data = hot.AppendCell(o.data, text)
+	}
+
+	// Pages grow with the changes, so that a few take little memory.
+	if len(o.page)+len(o.data) > cap(o.page) {
+		o.page = make([]byte, 0, max(len(o.data), min(o.bytes+1024, maxPageSize)))
+	}
+	start := len(o.page)
+	o.page = append(o.page, o.data...)
+	o.changes = append(o.changes, change{data: o.page[start:], keySize: int32(keySize), weight: weight})
+
+	o.bytes += len(o.data) + bytesPerChange
+	if o.bytes > maxChanges {
+		faultf("one batch of blocks changes over 256 MiB of its rows")
 	}
 }
 
 // flush stores the changes, and returns by how many rows the entity has grown.
 func (o *output) flush() (grown int64) {
-	p, prefix := o.program, hot.OutputPrefix(o.program.Name)
-	slices.SortFunc(o.changes, func(a, b change) int { return cmp.Or(bytes.Compare(a.key(), b.key()), bytes.Compare(a.row(), b.row())) })
-	for rest, key := o.changes, prefix; len(rest) > 0; {
+	slices.SortFunc(o.changes, func(a, b change) int {
+		return cmp.Or(bytes.Compare(a.key(), b.key()), bytes.Compare(a.row(), b.row()))
+	})
+
+	key := hot.OutputPrefix(o.program.declared.Name)
+	prefixSize := len(key)
+	for rest := o.changes; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && bytes.Equal(rest[n].key(), rest[0].key()) {
 			n++
 		}
-		key = append(key[:len(prefix)], rest[0].key()...)
-		old := retracted(rest[:n])
-		if old == nil {
-			old = p.stored(key)
-		}
-		switch row := settle(old, rest[:n]); {
-		case bytes.Equal(row, old):
-		case row == nil:
-			grown--
-			check(p.writes.Delete(key, nil))
-		default:
-			if check(p.writes.Set(key, row, nil)); old == nil {
-				grown++
-			}
-		}
+
+		key = append(key[:prefixSize], rest[0].key()...)
+		grown += o.store(key, netChanges(rest[:n]))
 		rest = rest[n:]
 	}
+
 	o.discard()
 	return grown
 }
 
-func (o *output) discard() { o.changes, o.page, o.bytes = nil, nil, 0 }
-
-// retracted returns the row that changes take away, if any. It can only be the stored one, which spares a read.
-func retracted(changes []change) []byte {
-	count := int64(0)
-	for i, c := range changes {
-		if count += c.weight; i+1 < len(changes) && bytes.Equal(c.row(), changes[i+1].row()) {
-			continue
-		} else if count < 0 {
-			return c.row()
+// netChanges adds up the changes to each row, which are next to each other, and drops those that cancel. It works in place.
+func netChanges(changes []change) []change {
+	net := changes[:1]
+	for _, c := range changes[1:] {
+		last := &net[len(net)-1]
+		if bytes.Equal(c.row(), last.row()) {
+			last.weight += c.weight
+		} else {
+			net = append(net, c)
 		}
-		count = 0
 	}
-	return nil
+	return slices.DeleteFunc(net, func(c change) bool { return c.weight == 0 })
 }
 
-// settle returns the one row, or none, that a key has after its changes, which are in order.
-func settle(old []byte, changes []change) (row []byte) {
-	key, count := changes[0].key(), int64(0)
-	if old != nil && !slices.ContainsFunc(changes, func(c change) bool { return bytes.Equal(c.row(), old) }) {
-		row = old
+// store applies the net changes to one key, and returns by how many rows the entity has grown.
+func (o *output) store(key []byte, changes []change) int64 {
+	// A key has at most one row, so at most one may be taken away and one added.
+	var added []byte
+	isRemoved := false
+	for _, c := range changes {
+		switch {
+		case c.weight == -1 && !isRemoved:
+			isRemoved = true
+		case c.weight == 1 && added == nil:
+			added = c.row()
+		default:
+			faultOnSharedKey(c)
+		}
 	}
-	for i, c := range changes {
-		if count += c.weight; i+1 < len(changes) && bytes.Equal(c.row(), changes[i+1].row()) {
-			continue
+
+	// A row that is taken away can only be the stored one, which spares a read.
+	p := o.program
+	switch {
+	case added != nil && isRemoved:
+		check(p.writes.Set(key, added, nil))
+	case isRemoved:
+		check(p.writes.Delete(key, nil))
+		return -1
+	case added != nil:
+		if p.stored(key) != nil {
+			faultOnSharedKey(changes[0])
 		}
-		if bytes.Equal(c.row(), old) {
-			count++
-		}
-		if count != 0 && (count != 1 || row != nil) {
-			panic(fault(fmt.Sprintf("two rows have the key %.200q; add columns to its key", bytes.Map(printable, key[1:]))))
-		} else if count == 1 {
-			row = c.row()
-		}
-		count = 0
+		check(p.writes.Set(key, added, nil))
+		return 1
 	}
-	return row
+	return 0
 }
 
-func printable(r rune) rune { return max(r, ' ') }
+func faultOnSharedKey(c change) {
+	// The lengths of the key's cells are mostly control characters, which become spaces.
+	printable := bytes.Map(func(r rune) rune { return max(r, ' ') }, c.key()[1:])
+	faultf("two rows have the key %.200q; add columns to its key", printable)
+}
+
+func (o *output) discard() {
+	o.changes = nil
+	o.page = nil
+	o.bytes = 0
+}

@@ -1,12 +1,9 @@
 package entity
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -27,19 +24,11 @@ type Set struct {
 
 	entities []*entity
 	store    *hot.Store
-	first    uint64
-	unstored int
+	// first is the dataset's first block.
+	first        uint64
+	unstoredRows int
 	// err is a failure of the store, after which what is in memory must not be stored.
 	err error
-}
-
-type entity struct {
-	*program
-	stored hot.Entity
-	// live says that it has had every block so far, and takes the next.
-	live bool
-	// faulted is a fault that has not been stored yet.
-	faulted bool
 }
 
 // Compile prepares a nest's entities, or refuses them.
@@ -55,168 +44,190 @@ func Compile(ctx context.Context, n *nest.Nest) (*Set, error) {
 	return s, nil
 }
 
-// Attach takes up what a store holds, given the dataset's first block and the first that it
-// lacks. It drops the entities that were removed or changed, or that have had other blocks.
+// Attach resumes the entities that a store holds, given the dataset's first block and the first
+// that it lacks. It drops those that were removed or changed, or that have had other blocks.
 func (s *Set) Attach(store *hot.Store, first, next uint64) error {
-	stored, err := store.Entities()
-	if s.store, s.first = store, first; err != nil {
+	s.store = store
+	s.first = first
+	stale, err := store.Entities()
+	if err != nil {
 		return err
 	}
-	var stale []string
+
 	for _, e := range s.entities {
-		if e.stored = stored[e.Name]; e.stored.Definition == e.Definition() && e.stored.Next <= next && e.stored.FaultBlock < max(next, 1) {
-			delete(stored, e.Name)
-		} else {
-			e.stored = s.blank(e)
+		e.startOver(first)
+		if stored := stale[e.name()]; e.canResume(stored, next) {
+			e.record = stored
+			e.program.isFresh = stored.At.IsZero()
+			delete(stale, e.name())
 		}
-		e.fresh, e.live = e.stored.At.IsZero(), false
-	}
-	for name := range stored {
-		stale = append(stale, name)
 	}
 	if len(stale) == 0 {
 		return nil
 	}
+
 	change := store.Begin()
-	for _, name := range stale {
+	for name := range stale {
 		change.DropEntity(name)
 	}
 	return change.Commit(true)
 }
 
-func (s *Set) blank(e *entity) hot.Entity {
-	return hot.Entity{Name: e.Name, Definition: e.Definition(), Columns: e.columns, Next: s.first}
-}
-
-// Reset has the entities that read any of some tables built anew by the next CatchUp.
+// Reset has the next CatchUp build anew the entities that read any of some tables.
 func (s *Set) Reset(change *hot.Change, changed func(*rows.Schema) bool) {
 	for _, e := range s.entities {
-		if slices.ContainsFunc(e.scans, func(read *scan) bool { return changed(e.schemas[read.table]) }) {
-			s.reset(change, e)
+		if e.program.reads(changed) {
+			change.DropEntity(e.name())
+			e.startOver(s.first)
 		}
 	}
 }
 
-// Revive is Reset for those that were faulted by a block which is being taken back.
+// Revive is Reset for the entities that were faulted by a block which is being taken back.
 func (s *Set) Revive(change *hot.Change, from uint64) {
 	for _, e := range s.entities {
-		if e.stored.Fault != "" && (e.faulted || e.stored.FaultBlock >= from) {
-			s.reset(change, e)
+		if e.isFaulted() && (e.hasNewFault || e.record.FaultBlock >= from) {
+			change.DropEntity(e.name())
+			e.startOver(s.first)
 		}
 	}
-}
-
-func (s *Set) reset(change *hot.Change, e *entity) {
-	e.discard()
-	change.DropEntity(e.Name)
-	e.stored, e.fresh, e.live, e.faulted = s.blank(e), true, false, false
-}
-
-func (e *entity) discard() {
-	for _, g := range e.groupings {
-		g.discard()
-	}
-	if e.output.discard(); e.writes.Batch != nil {
-		_ = e.writes.Close() // it was never committed
-	}
-	e.writes = hot.Writes{}
 }
 
 // Behind reports whether CatchUp has anything to do.
-func (s *Set) Behind() bool {
-	return slices.ContainsFunc(s.entities, func(e *entity) bool { return !e.live && e.stored.Fault == "" })
-}
+func (s *Set) Behind() bool { return slices.ContainsFunc(s.entities, (*entity).isBehind) }
 
 // CatchUp brings every entity to the end of a snapshot, which is nil if the dataset has no block yet.
 func (s *Set) CatchUp(ctx context.Context, snap *snapshot.Snapshot) error {
 	for _, e := range s.entities {
-		if e.live || e.stored.Fault != "" {
+		if !e.isBehind() {
 			continue
 		}
-		if e.live = true; snap == nil || e.stored.Next == snap.Next {
+		e.isLive = true
+		if snap == nil || e.record.Next == snap.Next {
 			continue
 		}
-		s.Log.Info("building an entity from the dataset's rows", "entity", e.Name, "from", e.stored.Next, "to", snap.Next-1)
-		alone := Set{Log: s.Log, entities: []*entity{e}, store: s.store, first: s.first}
-		reads := func(table *rows.Schema) bool {
-			return slices.ContainsFunc(e.scans, func(read *scan) bool { return e.schemas[read.table].Name == table.Name })
-		}
-		if err := snap.Read(e.stored.Next, snap.Next-1, reads, func(batch *rows.Batch) error {
-			if err := alone.Apply(batch, batch.From, batch.To, 1); err != nil || ctx.Err() != nil {
-				return cmp.Or(err, context.Cause(ctx))
-			} else if alone.Due() || batch.To+1 == snap.Next {
-				return alone.Commit(batch.To + 1)
-			}
-			return nil
-		}); err != nil {
+
+		s.Log.Info("building an entity from the dataset's rows", "entity", e.name(), "from", e.record.Next, "to", snap.Next-1)
+		if err := s.build(ctx, e, snap); err != nil {
 			e.discard()
-			e.live = false
+			e.isLive = false
 			return err
 		}
 	}
 	return nil
 }
 
-// attempt runs an entity's operators. A fault stops that entity alone.
+// build passes a snapshot's rows through one entity, from its next block on.
+func (s *Set) build(ctx context.Context, e *entity, snap *snapshot.Snapshot) error {
+	alone := &Set{Log: s.Log, entities: []*entity{e}, store: s.store, first: s.first}
+	isRead := func(table *rows.Schema) bool {
+		return e.program.reads(func(scanned *rows.Schema) bool { return scanned.Name == table.Name })
+	}
+
+	return snap.Read(e.record.Next, snap.Next-1, isRead, func(batch *rows.Batch) error {
+		if batch.From < snap.Unfinal {
+			if err := alone.ApplyFinal(batch, batch.From, min(batch.To, snap.Unfinal-1)); err != nil {
+				return err
+			}
+		}
+		if batch.To >= snap.Unfinal {
+			if err := alone.Apply(batch, max(batch.From, snap.Unfinal), batch.To, 1); err != nil {
+				return err
+			}
+		}
+
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case alone.Due() || batch.To+1 == snap.Next:
+			return alone.Commit(batch.To + 1)
+		}
+		return nil
+	})
+}
+
+// Apply passes a batch's blocks from to to through the entities, with a weight of 1, or of -1 to take them back.
+func (s *Set) Apply(batch *rows.Batch, from, to uint64, weight int64) error {
+	return s.apply(batch, from, to, weight, false)
+}
+
+// ApplyFinal adds blocks as Apply does, but they can never be taken back. That spares min and max from storing every value.
+func (s *Set) ApplyFinal(batch *rows.Batch, from, to uint64) error {
+	return s.apply(batch, from, to, 1, true)
+}
+
+func (s *Set) apply(batch *rows.Batch, from, to uint64, weight int64, areFinal bool) error {
+	for _, e := range s.entities {
+		e.program.inFinalRows = areFinal
+		for _, read := range e.program.scans {
+			if !e.isLive {
+				break
+			}
+			if err := s.applyScan(e, read, batch.Tables[read.table], from, to, weight); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Set) applyScan(e *entity, read *scan, table *rows.Table, from, to uint64, weight int64) error {
+	lo, hi := table.Between(from, to)
+	s.unstoredRows += hi - lo
+
+	read.current = table
+	err := s.attempt(e, to, func() {
+		for read.row = lo; read.row < hi; read.row++ {
+			read.emit(weight)
+		}
+	})
+	read.current = nil
+
+	if e.hasNewFault && read.row < hi {
+		e.record.FaultBlock = table.Blocks()[read.row]
+	}
+	return err
+}
+
+// attempt runs an entity's operators. If they fault, that is put down to the given block, and stops that entity alone.
 func (s *Set) attempt(e *entity, block uint64, work func()) (err error) {
 	defer func() {
-		switch r := recover().(type) {
+		switch cause := recover().(type) {
 		case nil:
-		case failure:
-			err, s.err = r.error, r.error
+		case storeFailure:
+			s.err = cause.err
+			err = cause.err
 		case fault:
 			e.discard()
-			e.stored.Fault, e.stored.FaultBlock, e.live, e.faulted = string(r), block, false, true
-			s.Log.Error("an entity is faulted; indexing goes on", "entity", e.Name, "block", block, "because", string(r))
+			e.record.Fault = string(cause)
+			e.record.FaultBlock = block
+			e.isLive = false
+			e.hasNewFault = true
+			s.Log.Error("an entity is faulted; indexing goes on", "entity", e.name(), "block", block, "because", string(cause))
 		default:
-			panic(r)
+			panic(cause)
 		}
 	}()
-	if e.writes.Batch == nil {
-		e.writes = s.store.NewWrites(e.rereads)
+
+	if !e.hasWrites() {
+		e.program.writes = s.store.NewWrites(e.program.rereads)
 	}
 	work()
 	return nil
 }
 
-// Apply passes a batch's blocks from to to through the entities, with a weight of 1, or of -1 to take them back.
-func (s *Set) Apply(batch *rows.Batch, from, to uint64, weight int64) (err error) {
-	for _, e := range s.entities {
-		for i := 0; i < len(e.scans) && e.live && err == nil; i++ {
-			read := e.scans[i]
-			read.current = batch.Tables[read.table]
-			lo, hi := read.current.Between(from, to)
-			s.unstored += hi - lo
-			err = s.attempt(e, to, func() {
-				for read.row = lo; read.row < hi; read.row++ {
-					read.emit(weight)
-				}
-			})
-			if read.current = nil; e.faulted && read.row < hi {
-				e.stored.FaultBlock = batch.Tables[read.table].Blocks()[read.row]
-			}
-		}
-	}
-	return err
-}
-
 // Unstored reports whether there may be anything to flush.
 func (s *Set) Unstored() bool {
-	return slices.ContainsFunc(s.entities, func(e *entity) bool { return e.writes.Batch != nil || e.faulted })
+	return slices.ContainsFunc(s.entities, func(e *entity) bool { return e.hasWrites() || e.hasNewFault })
 }
 
 // Due reports whether the changes so far should be stored soon.
 func (s *Set) Due() bool {
 	size := 0
 	for _, e := range s.entities {
-		for _, g := range e.groupings {
-			size += g.bytes
-		}
-		if size += e.output.bytes; e.writes.Batch != nil {
-			size += 2 * e.writes.Len()
-		}
+		size += e.unstoredBytes()
 	}
-	return size >= Budget || s.unstored >= maxUnstoredRows
+	return size >= Budget || s.unstoredRows >= maxUnstoredRows
 }
 
 // Flush adds the changes so far, which must be those of the blocks below next, to a change of the store.
@@ -224,34 +235,22 @@ func (s *Set) Flush(change *hot.Change, next uint64) error {
 	if s.err != nil {
 		return s.err
 	}
+
 	for _, e := range s.entities {
-		if e.live {
+		if e.isLive {
 			if err := s.attempt(e, max(next, 1)-1, func() { e.flush(next) }); err != nil {
 				return err
 			}
 		}
-		if e.live || e.faulted {
-			change.SetEntity(e.stored, e.writes)
+		if e.isLive || e.hasNewFault {
+			change.SetEntity(e.record, e.program.writes)
 		}
-		e.writes, e.faulted = hot.Writes{}, false
+		e.program.writes = hot.Writes{}
+		e.hasNewFault = false
 	}
-	s.unstored = 0
-	return nil
-}
 
-func (e *entity) flush(next uint64) {
-	for _, g := range e.groupings {
-		if g.changed != nil { // growing by steps would double the memory of a large flush
-			e.writes.Reserve(g.bytes)
-			e.output.changes = slices.Grow(e.output.changes, g.changed.Len())
-		}
-		g.flush()
-	}
-	count := e.stored.Rows + uint64(e.output.flush())
-	if count > e.MaxRows {
-		panic(fault(fmt.Sprintf("it has %d rows, and max_rows is %d", count, e.MaxRows)))
-	}
-	e.stored.Rows, e.stored.Next, e.stored.At, e.fresh = count, next, time.Now(), false
+	s.unstoredRows = 0
+	return nil
 }
 
 // Commit is Flush into a change of its own.
@@ -259,6 +258,7 @@ func (s *Set) Commit(next uint64) error {
 	if len(s.entities) == 0 {
 		return nil
 	}
+
 	change := s.store.Begin()
 	if err := s.Flush(change, next); err != nil {
 		return err

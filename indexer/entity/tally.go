@@ -1,59 +1,89 @@
 package entity
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math/big"
-	"math/bits"
 )
 
-// tally counts the values that are not NULL, and sums them.
+// tally is the stored state of one aggregate of one group.
 type tally struct {
+	// count is the number of values that are not NULL.
 	count int64
 	sum   big.Int
+
+	// best is the best rank of all rows, and settled the best among those that can never be taken back.
+	best, settled []byte
 }
 
-// delta is a change to a tally. It has no pointers, so millions cost the garbage collector nothing.
-type delta struct {
-	count int64
-	// sum is in two's complement, with a word to spare for the carries of 256-bit values.
-	sum [256/bits.UintSize + 64/bits.UintSize]uint
+// groupState is a stored group. It is encoded as the number of its rows, and then for each
+// aggregate its count, followed by its sum or by its two ranks. Each rank starts with its length.
+type groupState struct {
+	rows    int64
+	tallies []tally
+	// scratch is for decoding.
+	scratch value
 }
 
-// add reports whether the value fitted.
-func (d *delta) add(n *big.Int, weight int64) bool {
-	words := n.Bits()
-	if len(words) > 256/bits.UintSize || weight != 1 && weight != -1 {
-		return false
-	}
-	var flip, carry uint
-	if (n.Sign() < 0) != (weight < 0) {
-		flip, carry = ^uint(0), 1
-	}
-	for i := range d.sum {
-		word := flip
-		if i < len(words) {
-			word ^= uint(words[i])
+func (s *groupState) encode(dst []byte, aggregates []aggregate) []byte {
+	dst = binary.AppendVarint(dst, s.rows)
+	for i := range aggregates {
+		t := &s.tallies[i]
+		dst = binary.AppendVarint(dst, t.count)
+
+		switch aggregates[i].method {
+		case summing, averaging:
+			dst = encodeNumber(dst, &t.sum)
+		case ranking:
+			// The best rank is usually the settled one, and is then left out.
+			dst = appendRank(dst, t.settled)
+			if bytes.Equal(t.best, t.settled) {
+				dst = appendRank(dst, nil)
+			} else {
+				dst = appendRank(dst, t.best)
+			}
+		case counting:
 		}
-		d.sum[i], carry = bits.Add(d.sum[i], word, carry)
 	}
-	return true
+	return dst
 }
 
-func (d *delta) merge(other *delta) {
-	var carry uint
-	for i := range d.sum {
-		d.sum[i], carry = bits.Add(d.sum[i], other.sum[i], carry)
-	}
-	d.count += other.count
+func appendRank(dst, rank []byte) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(rank)))
+	return append(dst, rank...)
 }
 
-// total sets n to the sum.
-func (d *delta) total(n *big.Int) *big.Int {
-	words, flip := n.Bits()[:0], uint(int(d.sum[len(d.sum)-1])>>(bits.UintSize-1))
-	for _, word := range d.sum {
-		words = append(words, big.Word(word^flip))
+// decode reads a stored group, into which the ranks then point. No data gives a group with no rows.
+func (s *groupState) decode(data []byte, aggregates []aggregate) {
+	s.rows, data = cutVarint(data)
+	for i := range aggregates {
+		t := &s.tallies[i]
+		t.count, data = cutVarint(data)
+
+		switch method := aggregates[i].method; {
+		case len(data) == 0:
+			t.sum.SetInt64(0)
+			t.settled = nil
+			t.best = nil
+		case method == summing || method == averaging:
+			data = s.scratch.decode(data)
+			t.sum.Set(&s.scratch.n)
+		case method == ranking:
+			t.settled, data = cutRank(data)
+			t.best, data = cutRank(data)
+			if len(t.best) == 0 {
+				t.best = t.settled
+			}
+		}
 	}
-	if n.SetBits(words); flip != 0 {
-		n.Not(n)
-	}
-	return n
+}
+
+func cutVarint(data []byte) (n int64, rest []byte) {
+	n, size := binary.Varint(data)
+	return n, data[size:]
+}
+
+func cutRank(data []byte) (rank, rest []byte) {
+	length, size := binary.Uvarint(data)
+	return data[size:][:length], data[size:][length:]
 }

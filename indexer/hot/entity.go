@@ -27,6 +27,8 @@ type Entity struct {
 	Next uint64    `json:"next"`
 	At   time.Time `json:"at"`
 	Rows uint64    `json:"rows"`
+	// Layout numbers the form of the keys under WorkingPrefix. An entity in another form is built anew.
+	Layout int `json:"layout,omitempty"`
 	// Version changes whenever the rows do; see journal.go. SetEntity fills it in.
 	Version uint64 `json:"version,omitempty"`
 	// Fault says why it stopped, while applying the blocks up to FaultBlock.

@@ -1,118 +1,237 @@
 package query
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/mynah-indexer/mynah/indexer/hot"
+	"github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/query/rewrite"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
+	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-const (
-	// numericMark is a collation that changes nothing. On the empty tables it marks
-	// text that holds a number, and DuckDB carries it through every expression.
-	numericMark = "posix"
-	// strictVariable, when set, makes a {c}_dec that overflows an error instead of NULL.
-	strictVariable = "strict_decimals"
-	// baseSchema holds the tables as they are stored. Users see views over them.
-	baseSchema = "stored"
-)
-
-var overflowMessage = regexp.MustCompile(`\[overflow in (.*?)\]`)
-
-// QuoteName makes any text a name in SQL.
-func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func quoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
-func baseName(table string) string { return baseSchema + "." + QuoteName(table) }
-
-func sqlType(t rows.Type) string {
-	switch t {
-	case rows.Uint:
-		return "UBIGINT"
-	case rows.Int:
-		return "BIGINT"
-	case rows.Bool:
-		return "BOOLEAN"
-	default:
-		return "VARCHAR"
-	}
+// compiler compiles text that belongs to one dataset, whose tables it can name without a schema.
+// It is the rewriter's Database, and lives only as long as the context.
+type compiler struct {
+	ctx     context.Context
+	session *session
+	home    *dataset
+	// inView says that the text is a view's, and so is compiled only once.
+	inView bool
 }
 
-// shapeTable is an empty table for binding statements against.
-func shapeTable(table *rows.Schema) string {
-	var columns []string
-	for _, f := range table.Fields {
-		column := QuoteName(f.Name) + " " + sqlType(f.Type)
-		if f.Type == rows.Wide || f.Type == rows.Decimal {
-			column += " COLLATE " + numericMark
+func (c *compiler) Ask(sql string, args ...string) ([][]duck.Value, error) {
+	return c.session.probe(c.ctx, sql, args...)
+}
+
+func (c *compiler) TableNames() []string {
+	var names []string
+	for _, d := range c.session.datasets {
+		for _, r := range d.relations {
+			names = append(names, d.qualified(r.name))
 		}
-		columns = append(columns, column)
 	}
-	return fmt.Sprintf("CREATE TABLE %s (%s);", baseName(table.Name), strings.Join(columns, ", "))
+	slices.Sort(names)
+	return names
 }
 
-var globCharacters = regexp.MustCompile(`[*?\[]`)
-
-// readFiles is a relation of the given Parquet files, or an empty one with the table's columns.
-func readFiles(table *rows.Schema, files []string) string {
-	var list []string
-	for _, file := range files {
-		list = append(list, quoteText(globCharacters.ReplaceAllString(file, "[$0]")))
+func (c *compiler) Table(schema, name string) (*rewrite.Table, error) {
+	d := c.datasetOf(schema)
+	if d == nil || d.relations[strings.ToLower(name)] == nil {
+		return nil, nil
 	}
-	if len(files) > 0 {
-		return fmt.Sprintf("read_parquet([%s], hive_partitioning = false)", strings.Join(list, ", "))
-	}
-	for _, f := range table.Fields {
-		list = append(list, fmt.Sprintf("NULL::%s AS %s", sqlType(f.Type), QuoteName(f.Name)))
-	}
-	return fmt.Sprintf("(SELECT %s WHERE false)", strings.Join(list, ", "))
+	return c.session.define(c.ctx, d, d.relations[strings.ToLower(name)])
 }
 
-func dataTable(table *rows.Schema, files []string, filter string) string {
-	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS FROM %s %s;", baseName(table.Name), readFiles(table, files), filter)
-}
-
-// userTable adds the columns that make wide integers usable.
-func userTable(table *rows.Schema) string {
-	columns := []string{"*"}
-	for _, f := range slices.DeleteFunc(slices.Clone(table.Fields), func(f rows.Field) bool { return f.Type != rows.Wide }) {
-		c := QuoteName(f.Name)
-		overflows := fmt.Sprintf("(strlen(%[1]s) > 38 AND (strlen(%[1]s) > 39 OR NOT starts_with(%[1]s, '-')))", c)
-		// A failing cast, unlike error(), lets filters move below it.
-		instead := fmt.Sprintf("CASE WHEN getvariable('%s') THEN %s END", strictVariable, quoteText("[overflow in "+f.Name+"]"))
-		columns = append(columns,
-			fmt.Sprintf("%s::BIGNUM AS %s", c, QuoteName(f.Name+"_big")),
-			fmt.Sprintf("(CASE WHEN %s THEN %s ELSE %s END)::DECIMAL(38,0) AS %s", overflows, instead, c, QuoteName(f.Name+"_dec")),
-			fmt.Sprintf("%s AS %s", overflows, QuoteName(f.Name+"_overflow")))
+func (c *compiler) datasetOf(schema string) *dataset {
+	switch schema = strings.ToLower(schema); schema {
+	case "":
+		return c.home
+	case "main", "memory":
+		return c.session.datasets[0]
 	}
-	return fmt.Sprintf("CREATE VIEW %s AS SELECT %s FROM %s;", QuoteName(table.Name), strings.Join(columns, ", "), baseName(table.Name))
-}
 
-// lockDown leaves a database able to touch only the given folders.
-func lockDown(limits Limits, spill string, folders ...string) string {
-	for i := range folders {
-		folders[i] = quoteText(folders[i] + "/")
+	i := slices.IndexFunc(c.session.datasets, func(d *dataset) bool { return d.schema == schema })
+	if i < 0 {
+		return nil
 	}
-	return fmt.Sprintf(`SET memory_limit = '%dB'; SET temp_directory = %s; SET max_temp_directory_size = '%dB'; SET TimeZone = 'UTC';
-SET allowed_directories = [%s]; SET enable_external_file_cache = false; SET enable_external_access = false; SET lock_configuration = true; CREATE SCHEMA %s;`,
-		limits.Memory, quoteText(spill), 32*limits.Memory, strings.Join(folders, ", "), baseSchema)
+	return c.session.datasets[i]
 }
 
-// datasetShape is a table, so that no plan can take its values for constants.
-const datasetShape = "CREATE TABLE _dataset (from_block UBIGINT, sealed_through UBIGINT, as_of_block UBIGINT);"
+// catalogName matches the schemas, views and functions through which a statement can list DuckDB's tables.
+var catalogName = regexp.MustCompile(`(?i)^(information_schema$|stored$|(duckdb|sqlite)_(columns|views|tables|master|schema)$|pg_)`)
 
-// datasetView tells statements which blocks they see.
-func datasetView(p snapshot.Provenance) string {
-	return fmt.Sprintf("CREATE OR REPLACE VIEW _dataset AS SELECT %d::UBIGINT AS from_block, %d::UBIGINT AS sealed_through, %d::UBIGINT AS as_of_block;", p.FromBlock, p.SealedThrough, p.AsOf)
+// listsTables reports whether a part of a syntax tree reads DuckDB's catalog.
+func listsTables(n node) bool {
+	switch n.Text("type") {
+	case "BASE_TABLE":
+		return catalogName.MatchString(n.Text("schema_name")) || catalogName.MatchString(n.Text("table_name"))
+	case "TABLE_FUNCTION":
+		return catalogName.MatchString(n.Child("function").Text("function_name"))
+	case "SHOW_REF":
+		return n.Child("query") == nil && !strings.EqualFold(n.Text("table_name"), `"tables"`)
+	}
+	return false
 }
 
-// DuckDB's own negation of a BIGNUM gives a value that prints right but compares and
-// groups wrongly. Its subtraction is sound, so statements that need it get that instead.
-const (
-	exactNegation = `CREATE TEMP MACRO "-"(x) AS CASE WHEN typeof(x) = 'BIGNUM' THEN system.main."-"(system.main."-"(x, x), x) ELSE system.main."-"(x) END, (x, y) AS system.main."-"(x, y);`
-	plainNegation = `DROP MACRO IF EXISTS temp.main."-";`
-)
+// defineAll defines every relation that can be defined.
+func (s *session) defineAll(ctx context.Context) error {
+	for _, d := range s.datasets {
+		for _, name := range slices.Sorted(maps.Keys(d.relations)) {
+			if _, err := s.define(ctx, d, d.relations[name]); err != nil && !leavesSessionIntact(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// define tells DuckDB of a relation, unless it has been told already. One that cannot be defined fails only the statements that use it.
+func (s *session) define(ctx context.Context, d *dataset, r *relation) (*rewrite.Table, error) {
+	if r.table != nil || r.err != nil {
+		return r.table, r.err
+	}
+	if r.isBeingDefined {
+		return nil, mistakef(noPosition, "%s is defined in terms of itself", r.name)
+	}
+
+	r.isBeingDefined = true
+	r.table, r.err = s.defineAnew(ctx, d, r)
+	r.isBeingDefined = false
+
+	if r.table != nil {
+		r.table.Schema = d.schema
+	}
+	return r.table, r.err
+}
+
+func (s *session) defineAnew(ctx context.Context, d *dataset, r *relation) (*rewrite.Table, error) {
+	if r.clash != nil {
+		return nil, &refusal{cause: d.clashError(r)}
+	}
+
+	switch r.kind {
+	case chainTable:
+		return s.defineChainTable(ctx, d, r)
+	case entityTable:
+		return s.defineEntity(ctx, d, r)
+	case csvTable:
+		return s.defineCSV(ctx, d, r)
+	case viewRelation:
+		return s.defineView(ctx, d, d.views[r.index])
+	}
+
+	var columns []rewrite.Column
+	for _, name := range []string{"from_block", "sealed_through", "as_of_block"} {
+		columns = append(columns, rewrite.Column{Name: name, Type: "UBIGINT"})
+	}
+	return s.defineStored(ctx, d, r, columns)
+}
+
+// clashError describes a view or CSV file whose name is taken. Reading either of the two might be a silent mistake.
+func (d *dataset) clashError(r *relation) error {
+	err := &userfile.Error{Err: fmt.Errorf("a table or view named %s already exists", r.name)}
+	switch r.kind {
+	case viewRelation:
+		err.File = d.views[r.index].file
+		err.Line = d.views[r.index].line
+	case csvTable:
+		err.File = d.nest.Files().Path(d.csvFiles[r.index])
+	}
+	return err
+}
+
+// meanings gives what each type of stored column stands for.
+var meanings = map[rows.Type]rewrite.Meaning{
+	rows.Wide:    rewrite.Wide,
+	rows.Decimal: rewrite.Decimal,
+	rows.Address: rewrite.Hex,
+	rows.Hex:     rewrite.Hex,
+	rows.Bool:    rewrite.Bool,
+	rows.JSON:    rewrite.JSON,
+}
+
+func (s *session) defineChainTable(ctx context.Context, d *dataset, r *relation) (*rewrite.Table, error) {
+	table := d.tables[r.index]
+	parameterTypes := d.parameterTypes(table)
+
+	var columns []rewrite.Column
+	for i, f := range table.Fields {
+		c := rewrite.Column{Name: f.Name, Type: sqlType(f.Type), Meaning: meanings[f.Type], Origin: d.qualified(table.Name) + "." + f.Name}
+		switch {
+		case f.Name == "block_timestamp":
+			c.Meaning = rewrite.Seconds
+		case f.Type == rows.JSON:
+			c.ABI = parameterTypes[i]
+		}
+		columns = append(columns, c)
+	}
+	return s.defineStored(ctx, d, r, columns)
+}
+
+func (s *session) defineEntity(ctx context.Context, d *dataset, r *relation) (*rewrite.Table, error) {
+	e := d.entities[r.index]
+	if e.Columns == nil && errors.Is(e.Err, snapshot.ErrUnavailable) {
+		return nil, e.Err
+	}
+	if e.Columns == nil {
+		return nil, &refusal{cause: e.Err}
+	}
+
+	// The store keeps only the columns' SQL types. What they stand for follows from the entity's statement.
+	columns := make([]rewrite.Column, len(e.Columns))
+	for i, c := range e.Columns {
+		columns[i] = rewrite.Column{Name: c.Name, Type: c.Type}
+	}
+	c := &compiler{ctx: ctx, session: s, home: d, inView: true}
+	rewritten, err := c.rewrite(d.nest.Entities[r.index].SQL, nil)
+	if err != nil {
+		return nil, locateInStatement(err, "")
+	}
+	rewritten.Describe(columns)
+
+	for i := range columns {
+		columns[i].Meaning = storedMeaning(e.Columns[i], columns[i].Meaning)
+	}
+	return s.defineStored(ctx, d, r, columns)
+}
+
+// storedMeaning reconciles the meaning of an entity's column with the type that it is stored
+// with. They differ only if an earlier version of mynah built the entity.
+func storedMeaning(stored hot.EntityColumn, meaning rewrite.Meaning) rewrite.Meaning {
+	switch {
+	case meaning != rewrite.Big:
+		return meaning
+	case stored.Numeric:
+		return rewrite.Decimal
+	}
+	return rewrite.MeaningOfType(stored.Type)
+}
+
+// defineStored defines a table in the stored schema, and the view over it that statements use.
+func (s *session) defineStored(ctx context.Context, d *dataset, r *relation, columns []rewrite.Column) (*rewrite.Table, error) {
+	t := &storedTable{name: d.qualified(r.name), dataset: d, relation: r, columns: columns}
+	t.copy.prefix = fmt.Sprintf("%s/copy-%d", s.scratch, len(s.stored))
+	s.stored[t.name] = t
+
+	visible := t.visibleColumns()
+	if s.purpose == rewrite.ToCompile {
+		// An entity reads the companions of a wide column itself, so here they are plain columns.
+		_, err := s.ask(ctx, shapes, emptyTable(d.sqlName(r.name), visible, false))
+		return &rewrite.Table{Columns: visible}, err
+	}
+
+	forShapes := emptyTable(t.sqlName(), columns, true) + t.visibleView()
+	forData := t.over(nil, "") + t.visibleView()
+	if err := s.defineInBoth(ctx, forShapes, forData); err != nil {
+		return nil, err
+	}
+	return &rewrite.Table{Columns: visible}, nil
+}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -12,34 +12,34 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
-// copyBytes is the size from which rows get a file that later statements use again.
-const copyBytes = 1 << 20
+const (
+	// keptBytes is the size from which final rows get a file that later statements use again.
+	keptBytes = 1 << 20
+	// textFileBytes is the size at which the copy of an entity or a CSV file goes on in another file.
+	textFileBytes = 8 << 20
+)
 
-// hotCopy is one table's part of the hot store as Parquet files, which DuckDB can read.
-type hotCopy struct {
+// parquetCopy holds rows that are not in segments as Parquet files, which DuckDB can read.
+type parquetCopy struct {
+	// prefix starts the files' paths.
 	prefix string
-	// The files hold the rows that key names, up to block next-1.
+	// The files hold the rows that key names. For a chain table, they are those below the block next.
 	key   string
 	files []string
 	next  uint64
 }
 
-func (s *session) copyOf(table string) *hotCopy {
-	if s.copies[table] == nil {
-		s.copies[table] = &hotCopy{prefix: filepath.Join(s.scratch, fmt.Sprint("hot-", len(s.copies)))}
-	}
-	return s.copies[table]
-}
-
-func (c *hotCopy) restart(key string, next uint64) {
+func (c *parquetCopy) restart(key string, next uint64) {
 	for _, file := range c.files {
 		_ = os.Remove(file) // what is left goes with the engine's folder
 	}
-	c.key, c.files, c.next = key, nil, next
+	c.key = key
+	c.files = nil
+	c.next = next
 }
 
-// write empties a table into the file after the kept ones, and returns them all.
-func (c *hotCopy) write(table *rows.Table) ([]string, error) {
+// write empties a table into the file after the kept ones, and returns them all. It does not keep the new one.
+func (c *parquetCopy) write(table *rows.Table) ([]string, error) {
 	if table.Len() == 0 {
 		return c.files, nil
 	}
@@ -47,68 +47,107 @@ func (c *hotCopy) write(table *rows.Table) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer table.Truncate(0)
-	return append(c.files[:len(c.files):len(c.files)], file.Name()), errors.Join(segment.Encode(file, table), file.Close())
+
+	err = segment.Encode(file, table)
+	table.Truncate(0)
+	return append(slices.Clone(c.files), file.Name()), errors.Join(err, file.Close())
 }
 
-// ofRows returns files with a table's unsealed rows. Final ones are copied only once.
-func (c *hotCopy) ofRows(snap *snapshot.Snapshot, table int) ([]string, error) {
+// keep is write for rows that later statements will use again.
+func (c *parquetCopy) keep(table *rows.Table) error {
+	files, err := c.write(table)
+	if err == nil {
+		c.files = files
+	}
+	return err
+}
+
+// ofUnsealedRows returns files with a table's rows in the hot store. Final ones are copied only once.
+func (c *parquetCopy) ofUnsealedRows(snap *snapshot.Snapshot, table int) ([]string, error) {
 	if snap.Next <= snap.Unsealed {
 		return nil, nil
 	}
-	if key := fmt.Sprint(snap.Unsealed, snap.Hot.FinalEpoch); key != c.key || c.next > snap.Next {
+	key := fmt.Sprint(snap.Unsealed, snap.Hot.FinalEpoch)
+	if key != c.key || c.next > snap.Next {
 		c.restart(key, snap.Unsealed)
 	}
-	rest, final := rows.NewTable(snap.Schemas[table]), min(snap.Unfinal, snap.Next)
+
+	pending := rows.NewTable(snap.Schemas[table])
+	unfinal := min(snap.Unfinal, snap.Next)
 	take := func(batch *rows.Batch) error {
-		rest.AddFrom(batch.Tables[table], 0, batch.Tables[table].Len())
-		if batch.To >= final || rest.Len() > 0 && rest.Size(0, rest.Len()) < copyBytes {
+		pending.AddFrom(batch.Tables[table], 0, batch.Tables[table].Len())
+
+		isTooSmall := pending.Len() > 0 && pending.Size(0, pending.Len()) < keptBytes
+		if batch.To >= unfinal || isTooSmall {
 			return nil
 		}
-		files, err := c.write(rest)
-		if err == nil {
-			c.files, c.next = files, batch.To+1
+		if err := c.keep(pending); err != nil {
+			return err
 		}
-		return err
+		c.next = batch.To + 1
+		return nil
 	}
-	unfinal := max(c.next, final)
-	if c.next < final {
-		if err := snap.Read(c.next, final-1, snapshot.AllTables, take); err != nil {
+
+	// The final blocks are read apart from the others, so that no batch has both.
+	rest := max(c.next, unfinal)
+	if c.next < unfinal {
+		if err := snap.Read(c.next, unfinal-1, snapshot.AllTables, take); err != nil {
 			return nil, err
 		}
 	}
-	if err := snap.Read(unfinal, snap.Next-1, snapshot.AllTables, take); err != nil {
+	if err := snap.Read(rest, snap.Next-1, snapshot.AllTables, take); err != nil {
 		return nil, err
 	}
-	return c.write(rest)
+	return c.write(pending)
 }
 
-// ofEntity returns files with an entity's rows, as text.
-func (c *hotCopy) ofEntity(snap *snapshot.Snapshot, e hot.Entity) (files []string, err error) {
+// ofEntity returns files with an entity's rows.
+func (c *parquetCopy) ofEntity(snap *snapshot.Snapshot, e hot.Entity) ([]string, error) {
 	key := fmt.Sprint(e.Definition, e.Next, e.At.UnixNano())
 	if key == c.key {
 		return c.files, nil
 	}
 	c.restart("", 0)
-	table := rows.NewTable(entitySchema(e))
-	err = snap.Hot.EntityRows(e.Name, nil, func(_ []byte, cells [][]byte) (more bool, err error) {
-		for i, cell := range cells {
-			if cell == nil {
-				table.Columns[i].AddNull()
-			} else {
-				table.Columns[i].AddText(cell)
-			}
-		}
-		if table.Size(0, table.Len()) >= 8*copyBytes {
-			c.files, err = c.write(table)
-		}
-		return true, err
+
+	table := newTextTable(len(e.Columns))
+	err := snap.Hot.EntityRows(e.Name, nil, func(_ []byte, cells [][]byte) (bool, error) {
+		return true, c.addText(table, cells)
 	})
-	if err == nil {
-		c.files, err = c.write(table)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		c.key = key
+	if err := c.keep(table); err != nil {
+		return nil, err
 	}
-	return c.files, err
+
+	c.key = key
+	return c.files, nil
+}
+
+// textColumnName names a column of a copy that holds every value as text.
+func textColumnName(i int) string { return fmt.Sprint("c", i) }
+
+func newTextTable(width int) *rows.Table {
+	schema := &rows.Schema{}
+	for i := range width {
+		// JSON is the type of text that the encoder assumes least about.
+		schema.Fields = append(schema.Fields, rows.Field{Name: textColumnName(i), Type: rows.JSON, Nullable: true})
+	}
+	return rows.NewTable(schema)
+}
+
+// addText adds a row, in which nil is NULL, and writes the table out when it has grown large.
+func (c *parquetCopy) addText(table *rows.Table, cells [][]byte) error {
+	for i, cell := range cells {
+		if cell == nil {
+			table.Columns[i].AddNull()
+		} else {
+			table.Columns[i].AddText(cell)
+		}
+	}
+
+	if table.Size(0, table.Len()) < textFileBytes {
+		return nil
+	}
+	return c.keep(table)
 }

@@ -1,8 +1,20 @@
 // Package query answers SQL over a dataset, with DuckDB.
 //
-// A statement is first bound against empty tables of the right shapes. That plan
-// says whether the statement is allowed, whether it could give a wrong number,
-// and which segments it needs. Only then does it meet the data.
+// A statement goes through four steps, and meets the rows only in the last:
+//
+//  1. Parse. DuckDB makes a syntax tree, and anything but one plain SELECT is refused (parse.go).
+//  2. Rewrite. Package rewrite edits the tree so that wide integers, addresses and
+//     times behave as what they are. Each table or view is defined in DuckDB when a
+//     statement first names it, so the size of the nest does not matter (catalog.go).
+//  3. Plan. The statement is bound against empty tables of the right shapes. The plan shows
+//     whether it could still give a wrong number (numbers.go), and which segments it needs (scans.go).
+//  4. Run. The tables that it reads are pointed at the files of one snapshot: sealed
+//     segments, and Parquet copies of what is in the hot store (attach.go).
+//
+// The empty tables and the real ones are in two databases of one DuckDB, which
+// together are a session. Statements may come from a stranger, so both databases are
+// locked down. After any failure that might have left DuckDB in another state, the
+// session is closed, and the next statement starts a new one.
 package query
 
 import (
@@ -11,24 +23,23 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/mynah-indexer/mynah/indexer/snapshot"
-
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
-	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
 // Limits bounds one statement.
 type Limits struct {
 	Time   time.Duration
 	Memory uint64
-	Rows   uint64
-	// Threads, if set, is how many threads DuckDB may use. With one, it meets the rows in the same order every time.
+	// Rows bounds the answers that are held in memory. It does not apply to Stream and Export.
+	Rows uint64
+	// Threads is how many threads a statement may use, or 0 for one on each core. With one thread,
+	// sums of floats and the order of unordered rows are the same on every machine.
 	Threads int
 }
 
@@ -38,23 +49,10 @@ func DefaultLimits() Limits { return Limits{Time: 5 * time.Minute, Memory: 1 << 
 // MaxStatement is the most bytes in a statement.
 const MaxStatement = 1 << 20
 
-var (
-	// ErrStatement means that a statement is wrong, or is one that may not run.
-	ErrStatement = errors.New("cannot run the statement")
-	// ErrLimit means that a statement went past one of its limits.
-	ErrLimit = errors.New("the statement went past a limit")
-)
-
-func refuse(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrStatement, fmt.Sprintf(format, args...))
-}
-
-// Column describes a column of a result.
-type Column struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
-	// Numeric marks text that holds an exact number.
-	Numeric bool `json:"-"`
+// Param is the value of $name in a statement. The name of $1, and of the first ?, is "1".
+// The value is a constant and is never read as SQL. It is a number where the statement wants one.
+type Param struct {
+	Name, Value string
 }
 
 // Provenance says which rows an answer was made from.
@@ -65,157 +63,209 @@ type Provenance struct {
 	Cached   bool `json:"cached"`
 }
 
+// Engine answers statements over one dataset and those attached to it. It runs one statement at a time.
+type Engine struct {
+	// AllowFloats has statements follow the rules of entities, to recompute one. arg_min and arg_max
+	// break ties by value. A _dec that overflows is NULL and no error, since an entity that has used one is faulted.
+	AllowFloats bool
+
+	// sources holds the engine's own dataset, and then the attached ones.
+	sources []namedSource
+	limits  Limits
+	scratch string
+	cache   *cache
+	session *session
+	// linkedFolders holds the folders outside the datasets to which segments have been found to link.
+	linkedFolders []string
+}
+
+// namedSource is a dataset whose tables are in an SQL schema. The schema of the engine's own is empty.
+type namedSource struct {
+	schema string
+	source *snapshot.Source
+}
+
+// New prepares an engine for a source on the real file system. The source's nest gives the views and entities.
+func New(source *snapshot.Source, limits Limits) (*Engine, error) {
+	scratch, err := os.MkdirTemp("", "mynah-sql-")
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{sources: []namedSource{{source: source}}, limits: limits, scratch: scratch, cache: &cache{}}, nil
+}
+
+var (
+	schemaName      = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+	reservedSchemas = []string{"main", "memory", "system", "temp", "information_schema", "pg_catalog", storedSchema}
+)
+
+// Attach makes another dataset's tables, views and entities readable as name.table.
+func (e *Engine) Attach(name string, source *snapshot.Source) error {
+	name = strings.ToLower(name)
+	isTaken := func(other namedSource) bool { return other.schema == name }
+
+	switch {
+	case !schemaName.MatchString(name):
+		return refuse("the name of an attached nest has only letters, digits and _, and %.100q has not", name)
+	case slices.Contains(reservedSchemas, name) || slices.ContainsFunc(e.sources, isTaken):
+		return refuse("the name %s is taken; attach the nest under another", name)
+	}
+
+	e.closeSession()
+	e.sources = append(e.sources, namedSource{schema: name, source: source})
+	return nil
+}
+
+// ShareCache has the engine use the cache of another, which must have the same source and limits.
+func (e *Engine) ShareCache(other *Engine) { e.cache = other.cache }
+
+// Pid identifies the process in which DuckDB runs, for those who measure it. It is valid after a statement has succeeded.
+func (e *Engine) Pid() int { return e.session.duckDB.Pid() }
+
+// Close ends the engine's DuckDB and removes its temporary files.
+func (e *Engine) Close() error {
+	e.closeSession()
+	return os.RemoveAll(e.scratch)
+}
+
+func (e *Engine) closeSession() {
+	if e.session != nil {
+		e.session.duckDB.Close()
+		e.session = nil
+	}
+}
+
+// Query answers one SELECT, and holds the answer in memory.
+func (e *Engine) Query(ctx context.Context, statement string, params ...Param) (*Result, error) {
+	var result *Result
+	err := e.run(ctx, statement, params, func(ctx context.Context, p *plan) error {
+		result = &Result{Columns: p.columns, Provenance: p.provenance}
+
+		key := fmt.Sprintf("%s %t %q %s", e.session.rowsKey(), e.AllowFloats, params, statement)
+		if rows, isCached := e.cache.get(key); isCached {
+			result.Rows = rows
+			result.Provenance.Cached = true
+			return nil
+		}
+
+		var err error
+		result.Rows, err = e.session.fetch(ctx, p)
+		if err == nil && !p.volatile {
+			e.cache.put(key, result.Rows)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// Export writes the answer to a Parquet file of text columns, in any order and with no limit on
+// its rows. The file lasts until the next Export or Close.
+func (e *Engine) Export(ctx context.Context, statement string) (file string, columns []Column, provenance Provenance, err error) {
+	file = filepath.Join(e.scratch, "export.parquet")
+	err = e.run(ctx, statement, nil, func(ctx context.Context, p *plan) error {
+		columns = p.columns
+		provenance = p.provenance
+		return e.session.copyTo(ctx, p, spellAsText, file, "FORMAT parquet, ROW_GROUP_SIZE 32768, PRESERVE_ORDER false")
+	})
+	return file, columns, provenance, err
+}
+
+// run plans a statement over a snapshot of each dataset, and passes the plan to act.
+func (e *Engine) run(ctx context.Context, statement string, params []Param, act func(context.Context, *plan) error) error {
+	return e.withSession(ctx, func(ctx context.Context) error {
+		e.session.recomputes = e.AllowFloats
+		p, err := e.session.planStatement(ctx, statement, params)
+		if err != nil {
+			return err
+		}
+		p.strict = p.strict && !e.AllowFloats
+
+		if err := e.session.prepare(p); err != nil {
+			return err
+		}
+		return act(ctx, p)
+	})
+}
+
+// withSession runs work while e.session is over a snapshot of each dataset.
+// It starts again if the snapshots or the session turn out not to serve.
+func (e *Engine) withSession(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, e.limits.Time, &LimitError{Limit: TimeLimit, Limits: e.limits})
+	defer cancel()
+
+	for {
+		mustRetry, err := e.attempt(ctx, work)
+		if !mustRetry || ctx.Err() != nil {
+			return explain(err, e.limits)
+		}
+	}
+}
+
+func (e *Engine) attempt(ctx context.Context, work func(context.Context) error) (mustRetry bool, err error) {
+	var states []datasetState
+	for _, named := range e.sources {
+		snap, err := named.source.Take(ctx)
+		if err != nil {
+			return false, err
+		}
+		defer snap.Release()
+
+		state, err := readState(named, snap)
+		if err != nil {
+			return false, err
+		}
+		states = append(states, state)
+	}
+
+	if err := e.openSession(ctx, states); err != nil {
+		return false, err
+	}
+	err = work(ctx)
+	if err == nil {
+		return false, nil
+	}
+	if !leavesSessionIntact(err) {
+		e.closeSession()
+	}
+
+	if linked, isLinked := errors.AsType[*linkedError](err); isLinked {
+		e.linkedFolders = append(e.linkedFolders, linked.folders...)
+		return true, err
+	}
+	if _, isMidway := errors.AsType[midwayError](err); isMidway {
+		return false, err
+	}
+
+	// A seal removes the tail that it replaces, perhaps from under this statement.
+	isOvertaken := func(state datasetState) bool { return state.snap.Overtaken() }
+	return slices.ContainsFunc(states, isOvertaken), err
+}
+
+// openSession keeps the session if the nests' definitions are as it knows them, and otherwise starts another.
+func (e *Engine) openSession(ctx context.Context, states []datasetState) error {
+	if e.session != nil && e.session.moveTo(states) {
+		return nil
+	}
+	e.closeSession()
+
+	s, err := newSession(e.limits, e.scratch, states)
+	if err != nil {
+		return err
+	}
+	if err := s.setUp(ctx, e.linkedFolders); err != nil {
+		s.duckDB.Close()
+		return err
+	}
+	e.session = s
+	return nil
+}
+
 // Result is a whole answer. It may be shared, so it must not be changed.
 type Result struct {
 	Columns    []Column
 	Rows       [][]duck.Value
 	Provenance Provenance
 }
-
-// Engine answers statements over one dataset, one at a time.
-type Engine struct {
-	// AllowFloats is for recomputing entities. Wide integers may become floats, as in their avg,
-	// and an overflowed {c}_dec is NULL, since an entity that uses one is faulted.
-	AllowFloats bool
-
-	source  *snapshot.Source
-	limits  Limits
-	scratch string
-	session *session
-	cache   *cache
-}
-
-// New prepares an engine for a source on the real file system. The source's nest gives the views and entities.
-func New(source *snapshot.Source, limits Limits) (*Engine, error) {
-	scratch, err := os.MkdirTemp("", "mynah-sql-")
-	return &Engine{source: source, limits: limits, scratch: scratch, cache: &cache{}}, err
-}
-
-// ShareCache has the engine use the cache of another, which must have the same source and limits.
-func (e *Engine) ShareCache(other *Engine) { e.cache = other.cache }
-
-// Close ends the engine's process and removes its temporary files.
-func (e *Engine) Close() error {
-	e.reset()
-	return os.RemoveAll(e.scratch)
-}
-
-func (e *Engine) reset() {
-	if e.session != nil {
-		e.session.process.Close()
-		e.session = nil
-	}
-}
-
-// Query answers one SELECT.
-func (e *Engine) Query(ctx context.Context, statement string) (result *Result, err error) {
-	err = e.run(ctx, statement, func(ctx context.Context, s *snapshot.Snapshot, p *plan, provenance Provenance) error {
-		key := s.Key() + statement
-		if hit := e.cache.get(key); hit != nil {
-			result = &Result{hit.Columns, hit.Rows, provenance}
-			result.Provenance.Cached = true
-			return nil
-		}
-		rows, err := e.session.fetch(ctx, s, p, e.limits)
-		if result = (&Result{p.columns, rows, provenance}); err == nil && !p.volatile {
-			e.cache.put(key, result)
-		}
-		return err
-	})
-	return result, err
-}
-
-// Export writes the answer to a Parquet file of text columns, with no limit on
-// its rows. The file lasts until the next Export or Close.
-func (e *Engine) Export(ctx context.Context, statement string) (file string, columns []Column, provenance Provenance, err error) {
-	file = filepath.Join(e.scratch, "export.parquet")
-	err = e.run(ctx, statement, func(ctx context.Context, s *snapshot.Snapshot, p *plan, from Provenance) error {
-		columns, provenance = p.columns, from
-		return e.session.export(ctx, s, p, file)
-	})
-	return file, columns, provenance, err
-}
-
-type action func(context.Context, *snapshot.Snapshot, *plan, Provenance) error
-
-func (e *Engine) run(ctx context.Context, statement string, act action) error {
-	if len(statement) > MaxStatement {
-		return refuse("it is longer than the limit of 1 MiB")
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, e.limits.Time, fmt.Errorf("%w: it ran for %s; narrow it, or raise --max-time", ErrLimit, e.limits.Time))
-	defer cancel()
-	for {
-		s, err := e.source.Take(ctx)
-		if err != nil {
-			return err
-		}
-		// A seal removes the tail that it replaces, perhaps from under this statement.
-		err = e.attempt(ctx, s, statement, act)
-		if s.Release(); err == nil || ctx.Err() != nil || !s.Overtaken() {
-			return e.explain(err)
-		}
-	}
-}
-
-func (e *Engine) attempt(ctx context.Context, s *snapshot.Snapshot, statement string, act action) error {
-	entities, err := s.Entities()
-	if err != nil {
-		return err
-	}
-	if e.session != nil && !slices.EqualFunc(entities, e.session.entities, func(a, b snapshot.Entity) bool { return a.Definition == b.Definition }) {
-		e.reset()
-	}
-	if e.session == nil {
-		if e.session, err = e.startSession(ctx, s.Schemas, entities); err != nil {
-			return err
-		}
-	}
-	e.session.entities = entities
-	// Only a refusal or a mistake in the text is known to leave DuckDB as it was.
-	if err = e.planAndAct(ctx, s, statement, act); err != nil && !slices.ContainsFunc(harmless, func(target error) bool { return errors.Is(err, target) }) {
-		e.reset()
-	}
-	return err
-}
-
-var harmless = []error{ErrStatement, segment.ErrDamaged, snapshot.ErrNoCopy, snapshot.ErrFaulted, snapshot.ErrUnavailable}
-
-func (e *Engine) planAndAct(ctx context.Context, s *snapshot.Snapshot, statement string, act action) error {
-	p, err := e.session.plan(ctx, statement, e.AllowFloats)
-	if err != nil {
-		return err
-	}
-	if err := alignWithEntities(s, p, e.session.entities); err != nil {
-		return err
-	}
-	provenance := Provenance{Provenance: s.Provenance()}
-	for table, scans := range p.scans {
-		files := needed(s, table, scans)
-		if provenance.Segments += len(files); len(files) > 0 {
-			if err := s.Check(files...); err != nil {
-				return err
-			}
-		}
-	}
-	return act(ctx, s, p, provenance)
-}
-
-func (e *Engine) explain(err error) error {
-	message, fromDuck := errors.AsType[duck.Error](err)
-	switch text := string(message); {
-	case errors.Is(err, duck.ErrTooLarge):
-		return fmt.Errorf("%w: its result has over %d rows or %s; add a LIMIT, or raise --max-rows and --max-memory", ErrLimit, e.limits.Rows, humanize.IBytes(e.limits.Memory/2))
-	case errors.Is(err, duck.ErrOutOfMemory):
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		return fmt.Errorf("%w: it may use %s of memory; narrow it, or raise --max-memory (%s)", ErrLimit, humanize.IBytes(e.limits.Memory), first)
-	case fromDuck && overflowMessage.MatchString(text):
-		column := overflowMessage.FindStringSubmatch(text)[1]
-		return refuse("%[1]s_dec has a row that overflows it, which would be skipped; use %[1]s_big, or leave such rows out with WHERE NOT %[1]s_overflow", column)
-	case fromDuck:
-		return refuse("%s", text)
-	}
-	return err
-}
-
-// Pid identifies the engine's process, for those who measure it. It is valid after a statement has succeeded.
-func (e *Engine) Pid() int { return e.session.process.Pid() }

@@ -3,170 +3,230 @@ package query
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
-	"github.com/mynah-indexer/mynah/indexer/snapshot"
+	"github.com/mynah-indexer/mynah/indexer/query/rewrite"
+	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-// plan is what is known of a statement before it meets the data.
+// plan is what is known of a statement before it meets the rows.
 type plan struct {
-	statement string
-	columns   []Column
-	// scans lists, by table, the reads that the statement makes.
-	scans map[string][]scan
-	// strict says that a NULL in place of an overflowed {c}_dec would change the answer.
-	strict   bool
-	volatile bool
-	// negates says that it has a minus sign before a BIGNUM.
-	negates bool
+	// sql is the rewritten statement.
+	sql     string
+	columns []Column
+	// explain holds the words by which the statement asks for its plan instead of its rows, if it does.
+	explain string
+	// scans lists the reads that the statement makes of each table.
+	scans map[*storedTable][]scan
+	// strict says that a NULL in place of an overflowed _dec would change the answer.
+	strict bool
+	// volatile says that the same rows may give another answer.
+	volatile   bool
+	provenance Provenance
 }
 
-var (
-	// tableFunctions are those that read no file and change nothing.
-	tableFunctions = []string{"range", "generate_series", "unnest", "json_each", "json_tree", "duckdb_columns", "duckdb_views", "duckdb_types", "duckdb_functions"}
-	// forbiddenFunctions change the session, or bind a statement that was not checked.
-	forbiddenFunctions = []string{"setseed", "write_log", "sleep_ms", "pg_sleep", "json_serialize_plan", "getenv", "nextval", "setval"}
-	// volatileFunctions may answer differently each time.
-	volatileFunctions = regexp.MustCompile(`^(now|today|age|ago|stats|getvariable|vector_type|in_search_path|currval|nextval|setval|setseed|sleep_ms|write_log|reservoir_quantile)$|random|uuid|current|^local|^transaction_|^txid|^duckdb_`)
+// volatileFunctions may answer differently each time.
+var volatileFunctions = regexp.MustCompile(`^(now|today|age|ago|stats|getvariable|vector_type|in_search_path|currval|reservoir_quantile)$|random|uuid|current|^local|^transaction_|^txid|^duckdb_`)
 
-	missingTable = regexp.MustCompile(`Table with name "?([^"]*?)"? does not exist`)
-)
-
-func (s *session) explainMistake(message string) error {
-	if m := missingTable.FindStringSubmatch(message); m != nil && s.broken[strings.ToLower(m[1])] != nil {
-		if broken := s.broken[strings.ToLower(m[1])]; errors.Is(broken, snapshot.ErrUnavailable) {
-			return broken
-		}
-		return refuse("%v", s.broken[strings.ToLower(m[1])])
+// planStatement takes a user's statement through all the steps before it runs.
+func (s *session) planStatement(ctx context.Context, statement string, params []Param) (*plan, error) {
+	c := &compiler{ctx: ctx, session: s, home: s.datasets[0]}
+	p, text, err := c.planText(statement, params)
+	if err != nil {
+		return nil, locateInStatement(err, text)
 	}
+	return p, nil
+}
+
+// planText also returns the text to which the position of a mistake refers.
+func (c *compiler) planText(statement string, params []Param) (p *plan, text string, err error) {
+	if len(statement) > MaxStatement {
+		return nil, "", mistakef(noPosition, "it is longer than the limit of 1 MiB")
+	}
+	values, err := parameterValues(params)
+	if err != nil {
+		return nil, "", err
+	}
+
+	explain, text := cutExplain(statement)
+	text = listPivotValues(text)
+	rewritten, err := c.rewrite(text, values)
+	if err != nil {
+		return nil, text, err
+	}
+	p, err = c.plan(rewritten.SQL)
+	if err != nil {
+		return nil, text, c.inOriginal(err, rewritten)
+	}
+	p.strict = p.strict || rewritten.MergesDecimals
+
+	if explain != "" {
+		p.explain = explain
+		p.columns = []Column{{Name: "plan", Type: "VARCHAR"}}
+		p.volatile = true
+		return p, text, nil
+	}
+
+	described, err := c.describe("FROM query("+quoteText(p.sql)+")", rewritten)
+	p.columns = resultColumns(described)
+	return p, text, err
+}
+
+func parameterValues(params []Param) (map[string]string, error) {
+	values := map[string]string{}
+	size := 0
+	for _, param := range params {
+		name := strings.ToLower(strings.TrimPrefix(param.Name, "$"))
+		_, isRepeated := values[name]
+		values[name] = param.Value
+		size += len(name) + len(param.Value)
+
+		switch {
+		case isRepeated:
+			return nil, mistakef(noPosition, "the parameter $%.100s is given twice", name)
+		case !isPlainText(param.Value):
+			return nil, mistakef(noPosition, "the parameter $%.100s is not UTF-8 text", name)
+		case size > MaxStatement:
+			return nil, mistakef(noPosition, "its parameters are longer than the limit of 1 MiB")
+		}
+	}
+	return values, nil
+}
+
+// locateInStatement turns a mistake into a refusal, which names the line if the text has several.
+func locateInStatement(err error, text string) error {
+	m, isMistake := errors.AsType[*mistake](err)
 	switch {
-	case strings.Contains(message, "Only SELECT"):
-		return refuse("the dataset is read-only: only SELECT is allowed")
-	case strings.Contains(message, "VARCHAR") && (strings.Contains(message, "Cannot compare") || strings.Contains(message, "No function matches")):
-		first, _, _ := strings.Cut(message, "\n")
-		return refuse("%s\nA wide integer c is text: compute with c_big.", first)
+	case !isMistake:
+		return err
+	case m.Position == noPosition || !strings.Contains(strings.TrimSpace(text), "\n"):
+		return refuse("%s", m.Message)
 	}
-	return refuse("%s", message)
+	return refuse("line %d: %s", lineAt(text, m.Position), m.Message)
 }
 
-// parse checks a statement's syntax tree. Binding can have effects, so this comes first.
-func (s *session) parse(ctx context.Context, statement string) (tree node, err error) {
-	if strings.ContainsRune(statement, 0) || !utf8.ValidString(statement) {
-		return nil, refuse("it is not UTF-8 text")
-	}
-	tree, err = s.serialize(ctx, "json_serialize_sql(?::VARCHAR", statement)
+// rewrite parses and rewrites a text, and defines the tables and views that it names.
+func (c *compiler) rewrite(text string, parameters map[string]string) (*rewrite.Result, error) {
+	tree, err := c.session.parse(c.ctx, text)
 	if err != nil {
 		return nil, err
 	}
-	if n := len(tree.List("statements")); n != 1 {
-		return nil, refuse("give one statement, not %d", n)
-	}
-	duck.Walk(tree, func(n node) bool {
-		switch kind, function := n.Text("type"), strings.ToLower(n.Child("function").Text("function_name")); {
-		case kind == "TABLE_FUNCTION" && !slices.Contains(tableFunctions, function):
-			err = refuse("%s is not allowed: a statement can read only the dataset's tables and views", function)
-		case slices.Contains(forbiddenFunctions, strings.ToLower(n.Text("function_name"))):
-			err = refuse("%s is not allowed", n.Text("function_name"))
-		case strings.HasSuffix(kind, "_NODE") && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}, kind):
-			err = refuse("the dataset is read-only: only SELECT is allowed")
-		default:
-			err = checkHexCase(n, s.freeText)
+	if duck.Contains(tree, listsTables) && !c.inView {
+		if err := c.session.defineAll(c.ctx); err != nil {
+			return nil, err
 		}
-		return err == nil
-	})
-	return tree, err
+	}
+	return rewrite.Rewrite(c, text, tree, rewrite.Options{Parameters: parameters, BreakTies: c.session.recomputes})
 }
 
-func (s *session) plan(ctx context.Context, statement string, allowFloats bool) (p *plan, err error) {
-	statement = quoteBigLiterals(statement)
-	p = &plan{statement: statement, scans: map[string][]scan{}}
-	tree, err := s.parse(ctx, statement)
+// inOriginal moves the position of a mistake in rewritten SQL to the text that it was rewritten from.
+func (c *compiler) inOriginal(err error, rewritten *rewrite.Result) error {
+	m, isMistake := errors.AsType[*mistake](err)
+	if !isMistake || m.Position == noPosition {
+		return err
+	}
+
+	tree, parseErr := c.session.serialize(c.ctx, syntaxTree, rewritten.SQL)
+	if parseErr != nil {
+		return parseErr
+	}
+	return mistakef(rewritten.OriginalPosition(tree, m.Position), "%s", m.Message)
+}
+
+var missingTable = regexp.MustCompile(`^Table with name "?([^"]*?)"? does not exist`)
+
+// bind returns the plan of rewritten SQL.
+func (c *compiler) bind(sql string) (node, error) {
+	bound, err := c.session.serialize(c.ctx, boundPlan, sql)
+	m, isMistake := errors.AsType[*mistake](err)
+	if !isMistake {
+		return bound, err
+	}
+
+	// DuckDB would suggest only among the tables that it has been told of.
+	if parts := missingTable.FindStringSubmatch(m.Message); parts != nil {
+		m.Message = fmt.Sprintf("there is no table or view named %s%s", parts[1], userfile.Suggest(parts[1], c.TableNames()))
+	}
+	return nil, m
+}
+
+// plan binds and checks rewritten SQL, and finds what it reads.
+func (c *compiler) plan(sql string) (*plan, error) {
+	bound, err := c.bind(sql)
 	if err != nil {
 		return nil, err
 	}
-	bound, err := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := false", statement)
-	if err != nil {
+	if err := checkNumbers(bound); err != nil {
 		return nil, err
 	}
-	if p.strict, err = checkNumbers(bound, append(floatCasts(tree), s.viewFloatCasts...)); allowFloats {
-		p.strict = false
-	} else if err != nil {
-		return nil, err
-	}
+
+	p := &plan{sql: sql, scans: map[*storedTable][]scan{}, strict: computesWithDecimals(bound)}
+	readsSegments := false
 	duck.Walk(bound, func(n node) bool {
-		p.volatile = p.volatile || volatileFunctions.MatchString(n.Name()) || n["sample_options"] != nil
-		p.negates = p.negates || n.Name() == "-" && len(n.List("children")) == 1 && typeOf(n) == "BIGNUM"
-		if table := scannedTable(n); table != "" {
+		if volatileFunctions.MatchString(n.Name()) || n["sample_options"] != nil {
+			p.volatile = true
+		}
+		if table := c.session.scannedTable(n); table != nil {
 			p.scans[table] = nil
+			readsSegments = readsSegments || table.relation.kind == chainTable
 		}
 		return true
 	})
-	if !p.volatile && s.readsSegments(p) {
-		s.narrowScans(ctx, p)
+
+	if readsSegments && !p.volatile && !c.inView {
+		c.session.narrowScans(c.ctx, p)
 	}
 	for table, scans := range p.scans {
 		if scans == nil {
-			p.scans[table] = []scan{{unbounded, unbounded}}
+			p.scans[table] = []scan{wholeTable}
 		}
 	}
-	p.columns, err = s.describe(ctx, statement)
-	return p, err
+	return p, nil
 }
 
-func (s *session) readsSegments(p *plan) bool {
-	for table := range p.scans {
-		if !slices.ContainsFunc(s.entities, func(e snapshot.Entity) bool { return e.Name == table }) {
-			return true
-		}
-	}
-	return false
-}
-
-// narrowScans finds the filters that reach each table. Some plans cannot be serialized once optimized; those skip no segment.
-func (s *session) narrowScans(ctx context.Context, p *plan) {
-	optimized, _ := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := true", p.statement)
-	duck.Walk(optimized, func(n node) bool {
-		if table := scannedTable(n); table != "" {
-			p.scans[table] = append(p.scans[table], scan{filterOn(n, "block_number"), filterOn(n, "block_timestamp")})
-		}
-		return true
-	})
-}
-
-func (s *session) describe(ctx context.Context, statement string) (columns []Column, err error) {
-	wrapped := "SELECT * FROM query(" + quoteText(statement) + ")"
-	described, err := s.ask(ctx, shapes, "SELECT column_name, column_type FROM (DESCRIBE "+wrapped+")")
-	for _, row := range described {
-		columns = append(columns, Column{Name: row[0].Text, Type: row[1].Text})
-	}
-	if !slices.ContainsFunc(columns, func(c Column) bool { return strings.Contains(c.Type, "VARCHAR") }) {
-		return columns, err
-	}
-	// Only a plan shows which text holds numbers.
-	bound, err := s.serialize(ctx, "json_serialize_plan(?::VARCHAR, optimize := false", wrapped)
+// describe returns the columns of a query over a rewritten statement, which has the same columns.
+func (c *compiler) describe(query string, rewritten *rewrite.Result) ([]rewrite.Column, error) {
+	rows, err := c.session.ask(c.ctx, shapes, "SELECT column_name, column_type FROM (DESCRIBE "+query+")")
 	if err != nil {
 		return nil, err
 	}
-	outputs := bound.List("plans")[0].List("expressions")
-	for i := range min(len(columns), len(outputs)) {
-		columns[i].Numeric = isNumericText(outputs[i])
+
+	columns := make([]rewrite.Column, len(rows))
+	for i, row := range rows {
+		columns[i] = rewrite.Column{Name: row[0].Text, Type: row[1].Text}
 	}
+	rewritten.Describe(columns)
 	return columns, nil
 }
 
-var bigLiteral = regexp.MustCompile(token.String() + `|[\w.$]+`)
+func resultColumns(described []rewrite.Column) []Column {
+	columns := make([]Column, len(described))
+	for i, c := range described {
+		columns[i] = Column{Name: c.Name, Type: c.Type, Numeric: c.Meaning == rewrite.Wide || c.Meaning == rewrite.Decimal}
+	}
+	return columns
+}
 
-// quoteBigLiterals respells integers of 39 digits or more as casts, because DuckDB
-// cannot serialize a plan that holds a BIGNUM constant. The coalesce keeps it from making one.
-func quoteBigLiterals(statement string) string {
-	return bigLiteral.ReplaceAllStringFunc(statement, func(word string) string {
-		if digits := strings.ReplaceAll(word, "_", ""); len(digits) > 38 && strings.Trim(digits, "0123456789") == "" {
-			return "(coalesce('" + digits + "', current_query())::BIGNUM)"
-		}
-		return word
-	})
+// Read runs a statement that the rewriter has made to find the values of a PIVOT.
+func (c *compiler) Read(sql string) ([][]duck.Value, error) {
+	if c.inView {
+		return nil, mistakef(noPosition, "a PIVOT here must list its values with IN (…), so that its columns do not change with the rows")
+	}
+
+	p, err := c.plan(sql)
+	if m, isMistake := errors.AsType[*mistake](err); isMistake {
+		m.Position = noPosition
+	}
+	if err != nil || !c.session.hasRows() {
+		return nil, err
+	}
+
+	p.columns = []Column{{Type: "VARCHAR"}}
+	if err := c.session.prepare(p); err != nil {
+		return nil, err
+	}
+	return c.session.fetch(c.ctx, p)
 }

@@ -3,170 +3,209 @@ package query
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
-	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/indexer/query/rewrite"
 	"github.com/mynah-indexer/mynah/indexer/segment"
-	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
-// The session's two databases have the same names in them.
+// The session's two databases have the same names in them. In shapes the tables are empty.
 const (
 	shapes = "shapes"
 	data   = "data"
 )
 
-// session is a DuckDB process that knows the dataset's tables and views.
+const (
+	// maxAnswerBytes bounds what the session reads from DuckDB for its own use.
+	maxAnswerBytes = 256 << 20
+	// maxRememberedBytes bounds the memory of the rewriter's probes.
+	maxRememberedBytes = 8 << 20
+	// spillFactor is how many times its memory limit a statement may spill to disk.
+	spillFactor = 32
+)
+
+// session is a DuckDB that has been told of the tables and views which statements have used.
 type session struct {
-	process duck.Instance
+	duckDB  duck.Instance
+	limits  Limits
 	scratch string
-	// broken says why each view that could not be made was not, by lower-case name.
-	broken         map[string]error
-	viewFloatCasts []place
-	freeText       map[string]bool
-	entities       []snapshot.Entity
-	// copies holds the Parquet files made of what is in the hot store, by table.
-	copies map[string]*hotCopy
-	// attached holds the statement that last defined each table, or ?setting, in the data database.
-	attached map[string]string
+	// purpose says what the shapes database is for. With ToCompile there is no data database.
+	purpose rewrite.Purpose
+	// recomputes is Engine.AllowFloats for the statement at hand.
+	recomputes bool
+
+	// datasets holds the engine's own dataset, and then the attached ones.
+	datasets []*dataset
+	// stored holds the tables of the stored schema, by name.
+	stored map[string]*storedTable
+	// inForce holds the statement that last defined each stored table or setting in the data database.
+	inForce map[string]string
+
+	// readable holds the folders that the data database may read, and resolved the segments known to be in them.
+	readable []string
+	resolved map[string]bool
+
+	remembered      map[string]answer
+	rememberedBytes int
 }
 
-func (e *Engine) startSession(ctx context.Context, schemas []*rows.Schema, entities []snapshot.Entity) (*session, error) {
-	dir, err := filepath.Abs(e.source.Dir())
+// answer is what DuckDB has said to a probe.
+type answer struct {
+	rows [][]duck.Value
+	err  error
+}
+
+func newSession(limits Limits, scratch string, states []datasetState) (*session, error) {
+	duckDB, err := duck.Start(limits.Memory)
 	if err != nil {
 		return nil, err
 	}
-	// DuckDB would take some characters in the dataset's path for wildcards, so it reads through a link.
-	_ = os.Symlink(filepath.Join(dir, segment.Folder), filepath.Join(e.scratch, segment.Folder)) // an earlier session may have made it
-	process, err := duck.Start(e.limits.Memory)
-	if err != nil {
-		return nil, err
+
+	s := &session{
+		duckDB:     duckDB,
+		limits:     limits,
+		scratch:    scratch,
+		purpose:    rewrite.ToCheck,
+		stored:     map[string]*storedTable{},
+		inForce:    map[string]string{},
+		resolved:   map[string]bool{},
+		remembered: map[string]answer{},
 	}
-	s := &session{process: process, scratch: e.scratch, broken: map[string]error{}, copies: map[string]*hotCopy{}, attached: map[string]string{}, freeText: freeTextColumns(schemas)}
-	spill := filepath.Join(e.scratch, "spill")
-	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
-	shapeSetup := "SET threads = 1; SET disabled_optimizers = 'statistics_propagation'; " + lockDown(e.limits, spill)
-	dataSetup := lockDown(e.limits, spill, filepath.Join(dir, segment.Folder), e.scratch)
-	if e.limits.Threads > 0 {
-		dataSetup = fmt.Sprintf("SET threads = %d; ", e.limits.Threads) + dataSetup
-	}
-	shapeSetup, dataSetup = shapeSetup+datasetShape, dataSetup+datasetView(snapshot.Provenance{})
-	for _, table := range schemas {
-		shapeSetup += shapeTable(table) + userTable(table)
-		dataSetup += dataTable(table, nil, "") + userTable(table)
-	}
-	for _, entity := range entities {
-		if entity.Columns == nil {
-			s.broken[strings.ToLower(entity.Name)] = entity.Err
-			continue
-		}
-		shapeSetup += entityShape(entity.Entity) + userTable(&rows.Schema{Name: entity.Name})
-		dataSetup += entityTable(entity.Entity, nil) + userTable(&rows.Schema{Name: entity.Name})
-	}
-	if _, err = s.ask(ctx, shapes, shapeSetup); err == nil {
-		_, err = s.ask(ctx, data, dataSetup)
-	}
-	if err == nil && e.source.Nest != nil {
-		err = s.addViews(ctx, e.source.Nest.Files())
-	}
-	if err != nil {
-		process.Close()
-		return nil, err
+	for _, state := range states {
+		s.datasets = append(s.datasets, newDataset(state))
 	}
 	return s, nil
 }
 
-func (s *session) ask(ctx context.Context, database, sql string, args ...string) ([][]duck.Value, error) {
-	return s.process.Query(ctx, duck.Request{Database: database, SQL: sql, Args: args, MaxBytes: 256 << 20})
-}
+// setUp makes the databases and locks them down.
+func (s *session) setUp(ctx context.Context, linkedFolders []string) error {
+	schemas := "CREATE SCHEMA " + storedSchema + ";"
+	for _, d := range s.datasets[1:] {
+		schemas += "CREATE SCHEMA " + QuoteName(d.schema) + ";"
+	}
 
-// attach points the plan's tables at the snapshot's rows.
-func (s *session) attach(ctx context.Context, snap *snapshot.Snapshot, p *plan) error {
-	wanted, filter := map[string]string{
-		"?strict": fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict), "?dataset": datasetView(snap.Provenance()), "?negation": plainNegation,
-	}, ""
-	if p.negates {
-		wanted["?negation"] += exactNegation
+	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
+	const shapeSettings = "SET threads = 1; SET disabled_optimizers = 'statistics_propagation';"
+	if _, err := s.ask(ctx, shapes, shapeSettings+s.lockDown(nil)+schemas+rewrite.Macros(s.purpose)); err != nil {
+		return err
 	}
-	if snap.Next < snap.Unsealed {
-		filter = fmt.Sprint("WHERE block_number < ", snap.Next)
-	}
-	for i, table := range snap.Schemas {
-		scans, used := p.scans[table.Name]
-		if !used {
-			continue
-		}
-		var files []string
-		for _, file := range needed(snap, table.Name, scans) {
-			files = append(files, filepath.Join(s.scratch, segment.Folder, file.File))
-		}
-		unsealed, err := s.copyOf(table.Name).ofRows(snap, i)
-		if err != nil {
-			return err
-		}
-		wanted[table.Name] = dataTable(table, append(files, unsealed...), filter)
-	}
-	for _, entity := range s.entities {
-		if _, used := p.scans[entity.Name]; used {
-			files, err := s.copyOf(entity.Name).ofEntity(snap, entity.Entity)
-			if err != nil {
-				return err
-			}
-			wanted[entity.Name] = entityTable(entity.Entity, files)
-		}
-	}
-	return s.define(ctx, wanted)
-}
-
-// define runs those of the statements that are not in force already. A failure ends the session.
-func (s *session) define(ctx context.Context, wanted map[string]string) error {
-	setup := ""
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if wanted[name] != s.attached[name] {
-			setup, s.attached[name] = setup+wanted[name], wanted[name]
-		}
-	}
-	if setup == "" {
+	if !s.hasRows() {
 		return nil
 	}
-	_, err := s.ask(ctx, data, setup)
+
+	if err := s.linkSegments(); err != nil {
+		return err
+	}
+	s.readable = append(s.readable, linkedFolders...)
+
+	settings := ""
+	if s.limits.Threads > 0 {
+		settings = fmt.Sprintf("SET threads = %d;", s.limits.Threads)
+	}
+	folders := append(slices.Clone(s.readable), s.scratch)
+	_, err := s.ask(ctx, data, settings+s.lockDown(folders)+schemas+rewrite.Macros(rewrite.ToRun))
 	return err
 }
 
-// asText wraps the statement so that DuckDB spells out every value, exactly.
-func (p *plan) asText() string {
-	var casts, names []string
-	for i, c := range p.columns {
-		name := fmt.Sprintf("c%d", i)
-		if names = append(names, name); c.isNested() {
-			casts = append(casts, fmt.Sprintf("to_json(%[1]s)::VARCHAR AS %[1]s", name))
-		} else if c.Type == "BLOB" {
-			casts = append(casts, fmt.Sprintf("'0x' || lower(hex(%[1]s)) AS %[1]s", name))
-		} else {
-			casts = append(casts, fmt.Sprintf("%[1]s::VARCHAR AS %[1]s", name))
+// hasRows reports whether the session is over a dataset. Otherwise it only compiles, and has no data database.
+func (s *session) hasRows() bool { return s.datasets[0].snap != nil }
+
+// linkSegments gives each dataset's segments a plain path, since DuckDB would take some characters in the real one for wildcards.
+func (s *session) linkSegments() error {
+	for i, d := range s.datasets {
+		folder, err := filepath.Abs(filepath.Join(d.dir, segment.Folder))
+		if err != nil {
+			return err
+		}
+
+		d.segments = filepath.Join(s.scratch, fmt.Sprint("segments-", i))
+		if err := os.Symlink(folder, d.segments); err != nil && !os.IsExist(err) {
+			return err
+		}
+
+		// A folder that does not exist yet is found later, as a linked one is.
+		if real, err := filepath.EvalSymlinks(folder); err == nil {
+			s.readable = append(s.readable, real)
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM query(%s) AS t(%s)", strings.Join(casts, ", "), quoteText(p.statement), strings.Join(names, ", "))
+	return nil
 }
 
-func (s *session) fetch(ctx context.Context, snap *snapshot.Snapshot, p *plan, limits Limits) ([][]duck.Value, error) {
-	if err := s.attach(ctx, snap, p); err != nil {
-		return nil, err
+// lockDown returns the statements that leave a database able to touch only the given folders.
+func (s *session) lockDown(folders []string) string {
+	var allowed []string
+	for _, folder := range folders {
+		allowed = append(allowed, quoteText(folder+"/"))
 	}
-	return s.process.Query(ctx, duck.Request{
-		Database: data, SQL: fmt.Sprintf("%s LIMIT %d", p.asText(), limits.Rows+1), MaxRows: int(limits.Rows), MaxBytes: int(limits.Memory / 2),
-	})
+	spill := ""
+	if s.scratch != "" {
+		spill = filepath.Join(s.scratch, "spill")
+	}
+
+	return strings.Join([]string{
+		fmt.Sprintf("SET memory_limit = '%dB';", s.limits.Memory),
+		fmt.Sprintf("SET temp_directory = %s;", quoteText(spill)),
+		fmt.Sprintf("SET max_temp_directory_size = '%dB';", spillFactor*s.limits.Memory),
+		"SET TimeZone = 'UTC';",
+		fmt.Sprintf("SET allowed_directories = [%s];", strings.Join(allowed, ", ")),
+		"SET enable_external_file_cache = false;",
+		"SET enable_external_access = false;",
+		"SET lock_configuration = true;",
+	}, " ")
 }
 
-func (s *session) export(ctx context.Context, snap *snapshot.Snapshot, p *plan, file string) error {
-	if err := s.attach(ctx, snap, p); err != nil {
+// moveTo puts the session over new snapshots, and reports whether the definitions that it knows still hold.
+func (s *session) moveTo(states []datasetState) bool {
+	for i, state := range states {
+		if s.datasets[i].definitions != state.definitions {
+			return false
+		}
+		s.datasets[i].datasetState = state
+	}
+	return true
+}
+
+// rowsKey is the same only while every table and view has the same rows.
+func (s *session) rowsKey() string {
+	var key strings.Builder
+	for _, d := range s.datasets {
+		fmt.Fprintln(&key, d.schema, d.definitions, d.snap.Key())
+	}
+	return key.String()
+}
+
+func (s *session) ask(ctx context.Context, database, sql string, args ...string) ([][]duck.Value, error) {
+	return s.duckDB.Query(ctx, duck.Request{Database: database, SQL: sql, Args: args, MaxBytes: maxAnswerBytes})
+}
+
+// probe is ask for a statement whose answer never changes.
+func (s *session) probe(ctx context.Context, sql string, args ...string) ([][]duck.Value, error) {
+	key := sql + strings.Join(args, "\x00")
+	if known, isKnown := s.remembered[key]; isKnown {
+		return known.rows, known.err
+	}
+
+	// Any failure but a mistake in the statement ends the session, and its memory with it.
+	rows, err := s.ask(ctx, shapes, sql, args...)
+
+	if s.rememberedBytes > maxRememberedBytes {
+		clear(s.remembered)
+		s.rememberedBytes = 0
+	}
+	s.remembered[key] = answer{rows: rows, err: err}
+	s.rememberedBytes += len(key) + sizeOf(rows)
+	return rows, err
+}
+
+// defineInBoth runs one statement in the shapes database, and then its counterpart in the data database.
+func (s *session) defineInBoth(ctx context.Context, forShapes, forData string) error {
+	if _, err := s.ask(ctx, shapes, forShapes); err != nil || !s.hasRows() {
 		return err
 	}
-	_, err := s.ask(ctx, data, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, PRESERVE_ORDER false)", p.asText(), quoteText(file)))
+	_, err := s.ask(ctx, data, forData)
 	return err
 }

@@ -4,103 +4,103 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/query/rewrite"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-// view is a CREATE VIEW of the nest. Only its body is the nest's own text, and
-// that is checked as any statement is.
+// view is a CREATE VIEW of the nest. Only its body is the nest's own text, and that is checked as any statement is.
 type view struct {
-	file, name, columns, body string
+	file string
+	// line is the line of the file on which the body starts.
+	line int
+	name string
+	// columns is the list of names in parentheses, if it has one.
+	columns string
+	body    string
 }
 
-var (
-	// token matches what may hide a semicolon, or a semicolon.
-	token     = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|\$\$.*?\$\$|;`)
-	viewStart = regexp.MustCompile(`(?is)^\s*CREATE\s+(?:OR\s+REPLACE\s+)?(?:TEMP(?:ORARY)?\s+)?VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+|"[^"]+")\s*(\([\w\s,"]*\))?\s*AS\b(.*)$`)
-)
+// viewStart captures a view's name and its list of columns.
+var viewStart = regexp.MustCompile(`(?is)^CREATE\s+(?:OR\s+REPLACE\s+)?(?:TEMP(?:ORARY)?\s+)?VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+|"[^"]+")\s*(\([\w\s,"]*\))?\s*AS\b`)
 
-// splitStatements cuts a file at its semicolons, and drops its comments.
-func splitStatements(text string) []string {
-	text = token.ReplaceAllStringFunc(text, func(t string) string {
-		switch t[0] {
-		case '-', '/':
-			return " "
-		case ';':
-			return "\x00"
-		}
-		return t
-	})
-	return slices.DeleteFunc(strings.Split(text, "\x00"), func(s string) bool { return strings.TrimSpace(s) == "" })
-}
-
-// OneStatement returns a statement without its comments and its semicolon, to stand inside another.
-func OneStatement(text string) string { return strings.Join(splitStatements(text), " ") }
-
-func readViews(files nest.Files) (views []view, err error) {
+func readViews(files nest.Files) ([]view, error) {
 	names, err := files.List("views", ".sql")
+	if err != nil {
+		return nil, err
+	}
+
+	var views []view
 	for _, name := range names {
 		text, err := files.Read(name)
 		if err != nil {
 			return nil, err
 		}
+
 		for _, statement := range splitStatements(string(text)) {
 			// A file that is only a SELECT makes a view of the file's name.
-			v := view{file: files.Path(name), name: strings.TrimSuffix(path.Base(name), path.Ext(name)), body: statement}
-			if m := viewStart.FindStringSubmatch(statement); m != nil {
-				v.name, v.columns, v.body = strings.Trim(m[1], `"`), m[2], m[3]
+			v := view{file: files.Path(name), line: statement.line, name: stem(name), body: statement.text}
+			if parts := viewStart.FindStringSubmatch(statement.text); parts != nil {
+				v.name = strings.Trim(parts[1], `"`)
+				v.columns = parts[2]
+				v.body = blank(parts[0]) + statement.text[len(parts[0]):]
 			}
 			views = append(views, v)
 		}
 	}
-	return views, err
+	return views, nil
 }
 
-// addViews makes the nest's views, in whatever order they need. One that cannot
-// be made fails only the statements that use it.
-func (s *session) addViews(ctx context.Context, files nest.Files) error {
-	waiting, err := readViews(files)
-	for progress := true; progress && err == nil; {
-		before := len(waiting)
-		waiting = slices.DeleteFunc(waiting, func(v view) bool {
-			failure := s.addView(ctx, v)
-			if _, fromDuck := errors.AsType[duck.Error](failure); fromDuck || errors.Is(failure, ErrStatement) {
-				s.broken[strings.ToLower(v.name)] = &userfile.Error{File: v.file, Err: fmt.Errorf("view %s: %w", v.name, failure)}
-				return false
-			}
-			delete(s.broken, strings.ToLower(v.name))
-			err = errors.Join(err, failure)
-			return true
-		})
-		progress = len(waiting) < before
+// ViewNames lists a nest's views, without compiling them.
+func ViewNames(n *nest.Nest) ([]string, error) {
+	views, err := readViews(n.Files())
+	names := make([]string, len(views))
+	for i, v := range views {
+		names[i] = v.name
 	}
-	// A view that clashes with a table or another view would be passed over in silence.
-	for _, failure := range s.broken {
-		if strings.Contains(failure.Error(), "already exists") {
-			return failure
-		}
-	}
-	return err
+	return names, err
 }
 
-func (s *session) addView(ctx context.Context, v view) error {
-	v.body = quoteBigLiterals(v.body)
-	start := fmt.Sprintf("CREATE VIEW %s %s AS ", QuoteName(v.name), v.columns)
-	tree, err := s.parse(ctx, strings.Repeat(" ", len(start))+v.body) // so that places agree
+// defineView rewrites a view's body, and creates the view.
+func (s *session) defineView(ctx context.Context, d *dataset, v view) (*rewrite.Table, error) {
+	c := &compiler{ctx: ctx, session: s, home: d, inView: true}
+	body := listPivotValues(v.body)
+
+	table, err := c.createView(v, body)
+	m, isMistake := errors.AsType[*mistake](err)
+	if !isMistake {
+		return table, err
+	}
+
+	line := v.line + lineAt(body, m.Position) - 1
+	return nil, &refusal{cause: &userfile.Error{File: v.file, Line: line, Err: fmt.Errorf("view %s: %s", v.name, m.Message)}}
+}
+
+func (c *compiler) createView(v view, body string) (*rewrite.Table, error) {
+	rewritten, err := c.rewrite(body, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.viewFloatCasts = append(s.viewFloatCasts, floatCasts(tree)...)
-	create := start + v.body
-	if _, err := s.ask(ctx, shapes, create); err != nil {
-		return err
+	if _, err := c.plan(rewritten.SQL); err != nil {
+		return nil, c.inOriginal(err, rewritten)
 	}
-	_, err = s.ask(ctx, data, create)
-	return err
+
+	name := c.home.sqlName(v.name)
+	create := fmt.Sprintf("CREATE VIEW %s %s AS %s", name, v.columns, rewritten.SQL)
+	err = c.session.defineInBoth(c.ctx, create, create)
+	if message, isFromDuckDB := errors.AsType[duck.Error](err); isFromDuckDB {
+		return nil, mistakef(noPosition, "%s", withoutExcerpt(message))
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	columns, err := c.describe(name, rewritten)
+	if err != nil {
+		return nil, err
+	}
+	return &rewrite.Table{Columns: columns, MergesDecimals: rewritten.MergesDecimals}, nil
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-
-	_ "github.com/duckdb/duckdb-go/v2" // the driver
 )
 
 // valueOverhead is the memory that a Value takes besides its text.
@@ -80,7 +78,7 @@ func (l *local) connect(ctx context.Context, name string) (*sql.Conn, error) {
 	}
 
 	l.databases[name] = database{pool: pool, connection: connection}
-	return connection, nil
+	return connection, registerFunctions(connection)
 }
 
 func (l *local) run(ctx context.Context, request Request) (answer [][]Value, tooLarge bool, err error) {

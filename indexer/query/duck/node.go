@@ -9,60 +9,132 @@ import (
 )
 
 // Node is an object in the JSON that DuckDB makes of a syntax tree or a plan.
-// Fields that have their default value are left out.
+// Its methods give zero values for what is absent, so they can be chained.
 type Node map[string]any
 
-func (n Node) Child(key string) Node {
-	child, _ := n[key].(map[string]any)
-	return child
+// nonFinite replaces the constants that DuckDB writes into a plan though JSON has no such numbers.
+// Inside a JSON string the quotes would be escaped, so no text of a statement can match.
+var nonFinite = strings.NewReplacer(`"value":NaN`, `"value":0.5`, `"value":Infinity`, `"value":0.5`, `"value":-Infinity`, `"value":0.5`)
+
+// ParseNode reads the JSON of a syntax tree or a plan.
+func ParseNode(text string) (Node, error) {
+	decoder := json.NewDecoder(strings.NewReader(nonFinite.Replace(text)))
+	decoder.UseNumber()
+
+	var n Node
+	err := decoder.Decode(&n)
+	return n, err
 }
 
+// AsNode returns a value of a tree as a Node, or nil if it is no object.
+func AsNode(value any) Node {
+	switch v := value.(type) {
+	case Node:
+		return v
+	case map[string]any:
+		return v
+	}
+	return nil
+}
+
+// Child returns the object under a key.
+func (n Node) Child(key string) Node { return AsNode(n[key]) }
+
+// Text returns the string under a key.
 func (n Node) Text(key string) string {
 	text, _ := n[key].(string)
 	return text
 }
 
+// Flag reports whether a key holds true.
+func (n Node) Flag(key string) bool { return n[key] == true }
+
+// Number returns the whole number under a key.
 func (n Node) Number(key string) uint64 {
 	digits, _ := n[key].(json.Number)
 	value, _ := strconv.ParseUint(string(digits), 10, 64)
 	return value
 }
 
-func (n Node) List(key string) (nodes []Node) {
+// Items returns the array under a key.
+func (n Node) Items(key string) []any {
 	items, _ := n[key].([]any)
-	for _, item := range items {
-		child, _ := item.(map[string]any)
-		nodes = append(nodes, child)
+	return items
+}
+
+// List returns the array of objects under a key.
+func (n Node) List(key string) []Node {
+	var nodes []Node
+	for _, item := range n.Items(key) {
+		nodes = append(nodes, AsNode(item))
 	}
 	return nodes
 }
 
-// Name is a bound function's or a scan's name.
-func (n Node) Name() string { return n.Child("qname").LastText("path") }
-
-// LastText returns the last of a list of names, in lower case.
-func (n Node) LastText(key string) string {
-	items, _ := n[key].([]any)
-	if len(items) == 0 {
-		return ""
+// Texts returns the array of strings under a key.
+func (n Node) Texts(key string) []string {
+	var texts []string
+	for _, item := range n.Items(key) {
+		text, _ := item.(string)
+		texts = append(texts, text)
 	}
-	text, _ := items[len(items)-1].(string)
-	return strings.ToLower(text)
+	return texts
 }
 
-// Walk visits every object at or below a value, parents first, while visit returns true.
+// Name returns the name of a plan's function or scan, in lower case.
+func (n Node) Name() string {
+	path := n.Child("qname").Texts("path")
+	if len(path) == 0 {
+		return ""
+	}
+	return strings.ToLower(path[len(path)-1])
+}
+
+// Clone returns a copy that shares nothing with the node.
+func (n Node) Clone() Node { return AsNode(cloneValue(n)) }
+
+func cloneValue(value any) any {
+	if items, isArray := value.([]any); isArray {
+		copied := make([]any, len(items))
+		for i, item := range items {
+			copied[i] = cloneValue(item)
+		}
+		return copied
+	}
+
+	object := AsNode(value)
+	if object == nil {
+		return value
+	}
+	copied := make(Node, len(object))
+	for key, item := range object {
+		copied[key] = cloneValue(item)
+	}
+	return copied
+}
+
+// Walk visits every object at or below a value, parents first and in a fixed
+// order, while visit returns true. It reports whether it reached the end.
 func Walk(value any, visit func(Node) bool) bool {
-	switch v := value.(type) {
-	case Node:
-		return Walk(map[string]any(v), visit)
-	case map[string]any:
-		return v == nil || visit(v) && !slices.ContainsFunc(slices.Sorted(maps.Keys(v)), func(key string) bool { return !Walk(v[key], visit) })
-	case []any:
-		return !slices.ContainsFunc(v, func(item any) bool { return !Walk(item, visit) })
+	children, _ := value.([]any)
+	if object := AsNode(value); object != nil {
+		if !visit(object) {
+			return false
+		}
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			children = append(children, object[key])
+		}
+	}
+
+	for _, child := range children {
+		if !Walk(child, visit) {
+			return false
+		}
 	}
 	return true
 }
 
+// Contains reports whether any object at or below a value passes a test.
 func Contains(value any, test func(Node) bool) bool {
 	return !Walk(value, func(n Node) bool { return !test(n) })
 }
