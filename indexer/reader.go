@@ -47,14 +47,14 @@ func NewReader(source *snapshot.Source) *Reader {
 }
 
 // Query answers one SELECT over the dataset's tables, views and entities, all as of one block.
-func (r *Reader) Query(ctx context.Context, statement string) (*query.Result, error) {
+func (r *Reader) Query(ctx context.Context, statement string, params ...query.Param) (*query.Result, error) {
 	engine, err := r.takeEngine()
 	if err != nil {
 		return nil, err
 	}
 	defer r.returnEngine(engine)
 
-	return engine.Query(ctx, statement)
+	return engine.Query(ctx, statement, params...)
 }
 
 func (r *Reader) takeEngine() (*query.Engine, error) {

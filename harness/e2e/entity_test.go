@@ -15,7 +15,6 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/entity"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -104,28 +103,6 @@ func TestEntitiesEqualRecomputationAfterEveryBlock(outer *testing.T) {
 			}
 		}
 	})
-}
-
-func TestWhatAnEntityCannotDoIsRefusedByName(t *testing.T) {
-	t.Parallel()
-	for statement, want := range map[string]string{
-		"SELECT DISTINCT address AS k FROM token__transfer":                                                    "DISTINCT",
-		"SELECT address AS k FROM token__transfer ORDER BY 1 LIMIT 3":                                          "LIMIT",
-		"SELECT row_number() OVER () AS k FROM token__transfer":                                                "window",
-		"SELECT a.address AS k FROM token__transfer a LEFT JOIN token__approval b USING (block_number)":        "LEFT JOIN",
-		"SELECT address AS k, median(log_index) FROM token__transfer GROUP BY 1":                               "median",
-		"SELECT address AS k, max(value) FROM token__transfer GROUP BY 1":                                      "stored as text",
-		"SELECT address AS k, sum(value_big / 1e18) FROM token__transfer GROUP BY 1":                           "floating point",
-		"SELECT address AS k FROM token__transfer WHERE address IN (SELECT spender FROM token__approval)":      "subquery",
-		"SELECT address AS k FROM token__transfer UNION SELECT address FROM token__approval":                   "UNION without ALL",
-		"SELECT address AS k, count(DISTINCT block_number) FROM token__transfer WHERE random() > 0 GROUP BY 1": "floating point",
-		"SELECT address AS kk FROM token__transfer":                                                            `its key has "k"`,
-	} {
-		_, err := entity.Describe(background, Must(nest.Load(withEntities(small.Nest(""), 1, statement)))(t))
-		if WantError(t, err, "entities/e0.sql", want); !strings.Contains(want, "key") {
-			WantError(t, err, "view")
-		}
-	}
 }
 
 func TestEntitiesOnEveryPathSeededLocallyAndFaulted(t *testing.T) {

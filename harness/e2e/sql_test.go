@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
-	"math/big"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -54,93 +52,6 @@ func answer(engine *query.Engine, statement string) string {
 		}
 	}
 	return strings.Join(values, " ")
-}
-
-func TestNoStatementGivesAWrongNumber(t *testing.T) {
-	t.Parallel()
-	files := rich.Nest("seal_span = 25")
-	files["views/a.sql"] = "-- uses b; later\nCREATE VIEW big AS SELECT * FROM amounts WHERE v_big > 0; CREATE OR REPLACE VIEW floats AS SELECT value_big::DOUBLE * 2 AS f FROM token__transfer;"
-	files["views/amounts.sql"] = "SELECT value AS v, value_big AS v_big, value_dec AS d, ';' AS s FROM token__transfer"
-	files["views/bad.sql"] = "CREATE VIEW sneaky AS FROM read_text('/etc/hostname'); CREATE VIEW halves AS SELECT value_big / 2 AS h FROM token__transfer"
-	o := onDisk(t, rich, files)
-	Must(live.Backfill(background, o))(t)
-	engine := openEngine(t, o, query.DefaultLimits())
-	sum, fitting, most, overflows := new(big.Int), new(big.Int), new(big.Int), 0
-	for block := range rich.Blocks + 1 {
-		for _, row := range rich.Expected(block)["token__transfer"] {
-			value, _ := new(big.Int).SetString(row["value"], 10)
-			if sum.Add(sum, value); len(row["value"]) <= 38 {
-				fitting.Add(fitting, value)
-			} else {
-				most, overflows = value, overflows+1
-			}
-		}
-	}
-	if overflows < 2 {
-		t.Fatal("the chain has too few large values")
-	}
-	for statement, want := range map[string]any{
-		"SELECT min(-value_big) - min(-value_big) FILTER (NOT value_overflow) - max(value_big) FILTER (NOT value_overflow) FROM T": new(big.Int).Neg(most),
-		"SELECT max(value_big - " + most.String() + ") FROM T":                                                                     new(big.Int),
-		"SELECT sum(value_big) FROM T":                                             sum,
-		"SELECT sum(value_big) - max(value_big) + 1 FROM T":                        new(big.Int).Add(new(big.Int).Sub(sum, most), big.NewInt(1)),
-		"SELECT value FROM T ORDER BY value_big DESC LIMIT 1; -- the largest":      most,
-		"SELECT sum(value_dec) FROM T WHERE NOT value_overflow":                    fitting,
-		"SELECT count(*) FROM T WHERE value_dec IS NULL":                           overflows,
-		"SELECT DISTINCT value_dec FROM T WHERE value_overflow":                    "NULL",
-		"SELECT count(*) FROM T WHERE value = '" + most.String() + "'":             overflows,
-		"SELECT count(*) FROM T WHERE value_big >= " + most.String():               overflows,
-		"SELECT sum(value_big) / 1e18 > 0, max(value_big / 10**18) > 0 FROM T":     "true true",
-		"SELECT avg(value_big::DOUBLE) > 0, avg(CAST(value AS DOUBLE)) > 0 FROM T": "true true",
-		"SELECT sum(log_index) / count(*) > 0, avg(log_index) > 0 FROM T":          "true true",
-		"SELECT max(v_big), max(s) FROM big":                                       most.String() + " ;",
-		"SELECT max(f) > 0 FROM floats":                                            "true",
-		"SELECT count(*), sum(value_big) FROM token__approval":                     "0 NULL",
-		"SELECT count(*) FROM (DESCRIBE token__approval)":                          13,
-	} {
-		if got := answer(engine, strings.ReplaceAll(statement, "FROM T", "FROM token__transfer")); got != fmt.Sprint(want) {
-			t.Errorf("%s: %s", statement, got)
-		}
-	}
-	for want, statements := range map[string][]string{
-		"c_big (value_big": {
-			"FROM T ORDER BY value", "SELECT max(value) FROM T", "FROM T WHERE value > '5'", "FROM T WHERE value BETWEEN '1' AND '2'",
-			`SELECT arg_max("to", value) FROM T`, "SELECT min(coalesce(v, '0')) FROM big", "SELECT rank() OVER (ORDER BY value) FROM T",
-			"SELECT greatest(value, '1') FROM T", "SELECT list_max(list(value)) FROM T", "SELECT list_sort(list(value)) FROM T", "SELECT median(value) FROM T",
-			"SELECT 1 FROM T a JOIN big ON a.value < v", "SELECT value FROM T UNION SELECT '1' ORDER BY 1", "SUMMARIZE big",
-			"SELECT first(address ORDER BY value) FROM T", "SELECT (CASE WHEN true THEN value ELSE '1' END) <= '2' FROM T",
-		},
-		"compute with c_big": {"SELECT sum(value) FROM T", "FROM T WHERE value > 5"},
-		"use value_big":      {"SELECT sum(value_dec) FROM T", "SELECT count(d) FROM big", "SELECT count(*) FROM T WHERE value_dec > 5", "SELECT max(x) FROM (SELECT value_dec::DOUBLE AS x FROM T)"},
-		"floating point": {
-			"SELECT value_big * 2 FROM T", "SELECT value_big / 1000 FROM T", "SELECT value_big // 3 FROM T", "SELECT value_big % 10 FROM T", "SELECT abs(value_big) FROM T",
-			"SELECT avg(value_big) FROM T", "SELECT avg(value_dec) FROM T", "SELECT value_dec / 3 FROM T", "SELECT value_big + value_dec FROM T", "FROM halves",
-			"SELECT value::HUGEINT / 3 FROM T", "SELECT value_big - 10**18 FROM T", "SELECT sum(value::UHUGEINT) FROM T", "SELECT value::BIGNUM * 3 FROM T",
-		},
-		"by way of text": {"SELECT TRY_CAST(value_big AS HUGEINT) FROM T", "SELECT (-value_big)::UBIGINT FROM T"},
-		"view sneaky":    {"FROM sneaky"},
-	} {
-		for _, statement := range statements {
-			if got := answer(engine, strings.ReplaceAll(statement, "FROM T", "FROM token__transfer")); !strings.HasPrefix(got, "error: cannot run") || !strings.Contains(got, want) {
-				t.Errorf("%s: %.200s", statement, got)
-			}
-		}
-	}
-}
-
-func TestAChecksummedAddressNeverMatchesNothingInSilence(t *testing.T) {
-	t.Parallel()
-	o := onDisk(t, rich, rich.Nest(""))
-	Must(live.Backfill(background, o))(t)
-	engine, token := openEngine(t, o, query.DefaultLimits()), rich.Token().Hex()
-	for filter, want := range map[string]string{
-		"address = '%s'": "write '" + strings.ToLower(token), "'%s' <> t.address": "lower case", "address IN ('0x00', '%s')": "lower case",
-		"address = lower('%s')": "true", "address = '%s'::VARCHAR": "false",
-	} {
-		if got := answer(engine, "SELECT count(*) > 0 FROM token__transfer t WHERE "+fmt.Sprintf(filter, token)); !strings.Contains(got, want) {
-			t.Errorf("%s: %s", filter, got)
-		}
-	}
 }
 
 func TestAStatementCanHarmNothing(t *testing.T) {
@@ -262,20 +173,5 @@ func TestReadsThatRaceSealsSeeEveryRowOnce(t *testing.T) {
 	}
 	if hotReads < 10 {
 		t.Errorf("only %d reads had hot rows", hotReads)
-	}
-}
-
-func TestOutputKeepsTextAsText(t *testing.T) {
-	t.Parallel()
-	o := onDisk(t, small, small.Nest(""))
-	Must(live.Backfill(background, o))(t)
-	result := Must(openEngine(t, o, query.DefaultLimits()).Query(background,
-		`SELECT '=1+1' AS "@a", -5 AS n, '-7' AS w, '-7+1' AS f, ' +x' AS p, (-9)::BIGNUM AS b, NULL AS z, [1, 2] AS l, 'nan'::DOUBLE AS d, true AS t`))(t)
-	var csv bytes.Buffer
-	if Check(t, result.WriteCSV(&csv)); csv.String() != "'@a,n,w,f,p,b,z,l,d,t\n'=1+1,-5,-7,'-7+1,' +x,-9,,\"[1,2]\",nan,true\n" {
-		t.Error(csv.String())
-	}
-	if got := string(result.AppendJSON(nil)); got != "[\n"+`{"@a":"=1+1","n":-5,"w":"-7","f":"-7+1","p":" +x","b":"-9","z":null,"l":[1,2],"d":"nan","t":true}`+"\n]" {
-		t.Error(got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // method says what an aggregate keeps.
@@ -53,6 +54,9 @@ func compileAggregate(call duck.Node, in columns) aggregate {
 	case name == "avg" || name == "mean":
 		a.method = averaging
 		a.arg = new(in.compile(withoutCastToDouble(args[0])).exact())
+		if a.arg.content == rows.Wide {
+			a.arg = new(cast(*a.arg, namedKind("BIGNUM"), false))
+		}
 	case (name == "min" || name == "max") && len(args) == 1:
 		a.method = ranking
 		a.wantsLowest = name == "min"
