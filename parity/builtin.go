@@ -1,12 +1,12 @@
 package parity
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -20,187 +20,181 @@ import (
 // Builtin decodes the tape again with the reference, and compares every row and
 // column of the dataset with that.
 func Builtin(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset) ([]reports.Check, error) {
-	return ofSealed(d).compareCovered(ctx, tape, n, d.FromBlock, d.SealedThrough)
+	return ofSealed(tape, n, d).compareCovered(ctx, blockRange{from: d.FromBlock, to: d.SealedThrough})
+}
+
+// BuiltinPart is Builtin for one span of many. It is given, by template, the children that the spans before it announced.
+func BuiltinPart(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, children map[string][]string) ([]reports.Check, error) {
+	b := ofSealed(tape, n, d)
+	b.children = children
+	return b.compare(ctx, blockRange{from: d.FromBlock, to: d.SealedThrough})
 }
 
 // BuiltinSnapshot is Builtin for a dataset that may have final rows in its hot store too. It returns the last block compared.
 func BuiltinSnapshot(ctx context.Context, tape *tapes.Tape, n *nest.Nest, snap *snapshot.Snapshot) (checks []reports.Check, last uint64, err error) {
 	// A live run's tape may be a little behind its hot store, but never behind what is sealed.
-	final := snap.Unfinal
+	end := snap.Unfinal
 	if covered := tape.Range(); covered != nil {
-		final = min(final, max(covered.To+1, snap.Unsealed))
+		end = min(end, max(covered.To+1, snap.Unsealed))
 	}
-	if final == snap.From {
-		return []reports.Check{{Name: "built-in parity", Status: reports.Unclear, Summary: "nothing was compared: no block is final yet"}}, 0, nil
+	if end == snap.From {
+		return []reports.Check{builtinUnclear("nothing was compared: no block is final yet")}, 0, nil
 	}
-	b := builtin{schemas: snap.Schemas, read: func(from uint64) (*rows.Batch, error) {
-		const enough = 16 << 20
-		all := rows.NewBatch(snap.Schemas)
-		all.From = from
-		err := snap.Read(from, final-1, snapshot.AllTables, func(batch *rows.Batch) error {
-			if all.AddFrom(batch, batch.From, batch.To); all.Size() > enough {
-				all.To = batch.To
-				return errEnough
-			}
-			return nil
-		})
-		if errors.Is(err, errEnough) {
-			return all, nil
-		}
-		all.To = final - 1
-		return all, err
-	}}
-	checks, err = b.compareCovered(ctx, tape, n, snap.From, final-1)
-	return checks, final - 1, err
-}
 
-// BuiltinPart is Builtin for one span of many, given by template the children that the spans before it announced.
-func BuiltinPart(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset, children map[string][]string) ([]reports.Check, error) {
-	return ofSealed(d).compare(ctx, tape, n, d.FromBlock, d.SealedThrough, children)
+	b := builtin{tape: tape, nest: n, schemas: snap.Schemas}
+	b.read = func(blocks blockRange, take func(*rows.Batch) error) error {
+		return snap.Read(blocks.from, blocks.to, snapshot.AllTables, take)
+	}
+	if snap.Sealed != nil {
+		b.cuts = snap.Sealed.Cuts
+	}
+	checks, err = b.compareCovered(ctx, blockRange{from: snap.From, to: end - 1})
+	return checks, end - 1, err
 }
-
-var errEnough = errors.New("enough has been read")
 
 const noRow = "nothing was compared: neither side has a row"
 
 // FoundNoRow reports whether a check says that the dataset and the reference are both empty.
 func FoundNoRow(check reports.Check) bool { return check.Summary == noRow }
 
-func ofSealed(d *segment.Dataset) *builtin {
-	cuts := d.Cuts
-	return &builtin{schemas: d.Schemas(), read: func(from uint64) (*rows.Batch, error) {
-		for ; len(cuts) > 0; cuts = cuts[1:] {
-			if cuts[0].To >= from {
-				return d.ReadCut(cuts[0])
-			}
-		}
-		return nil, fmt.Errorf("%w: no cut holds block %d", segment.ErrDamaged, from)
-	}}
+func builtinUnclear(summary string) reports.Check {
+	return reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: summary}
 }
 
-func (b *builtin) compareCovered(ctx context.Context, tape *tapes.Tape, n *nest.Nest, first, last uint64) ([]reports.Check, error) {
-	from, to := first, last
-	if covered := tape.Range(); covered != nil {
-		from, to = max(from, covered.From), min(to, covered.To)
+// blockRange is the blocks from to to, inclusive.
+type blockRange struct{ from, to uint64 }
+
+// batchReader passes on, in order, batches that cover a range of blocks. They may reach beyond it.
+type batchReader func(blocks blockRange, take func(*rows.Batch) error) error
+
+// builtin compares a dataset with the reference's decoding of its tape.
+type builtin struct {
+	tape     *tapes.Tape
+	nest     *nest.Nest
+	children map[string][]string
+
+	schemas []*rows.Schema
+	read    batchReader
+	// cuts tells where the rows lie, so that the work can be shared out evenly.
+	cuts []segment.Cut
+}
+
+func ofSealed(tape *tapes.Tape, n *nest.Nest, d *segment.Dataset) *builtin {
+	read := func(blocks blockRange, take func(*rows.Batch) error) error {
+		for _, cut := range d.Cuts {
+			if cut.To < blocks.from || cut.From > blocks.to {
+				continue
+			}
+			batch, err := d.ReadCut(cut)
+			if err != nil {
+				return err
+			}
+			if err := take(batch); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	checks, err := b.compare(ctx, tape, n, from, to, nil)
-	if from != first || to != last {
-		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear,
-			Summary: fmt.Sprintf("the dataset has blocks %d to %d, but %s", first, last, tape.Coverage())})
+	return &builtin{tape: tape, nest: n, schemas: d.Schemas(), read: read, cuts: d.Cuts}
+}
+
+// compareCovered compares those of the dataset's blocks that the tape covers. If that is not all, it does not pass.
+func (b *builtin) compareCovered(ctx context.Context, held blockRange) ([]reports.Check, error) {
+	blocks := held
+	if covered := b.tape.Range(); covered != nil {
+		blocks = blockRange{from: max(held.from, covered.From), to: min(held.to, covered.To)}
+	}
+
+	checks, err := b.compare(ctx, blocks)
+	if blocks != held {
+		checks = append(checks, builtinUnclear(fmt.Sprintf("the dataset has blocks %d to %d, but %s", held.from, held.to, b.tape.Coverage())))
 	}
 	return checks, err
 }
 
-func (b *builtin) compare(ctx context.Context, tape *tapes.Tape, n *nest.Nest, from, to uint64, children map[string][]string) ([]reports.Check, error) {
-	files, err := n.Bundle()
+// compare returns a check for each table that has rows on either side.
+func (b *builtin) compare(ctx context.Context, blocks blockRange) ([]reports.Check, error) {
+	files, err := b.nest.Bundle()
 	if err != nil {
 		return nil, err
 	}
-	b.next, b.tables = from, map[string]*comparison{}
-	for _, table := range b.schemas {
-		b.tables[table.Name] = tableComparison(table)
+	tables := map[string]*comparison{}
+	for _, schema := range b.schemas {
+		tables[schema.Name] = tableComparison(schema)
 	}
-	if from <= to {
-		err = reference.Rows(files, newSource(tape), from, to, children, func(block uint64, theirs map[string][]reference.Row) error {
-			return cmp.Or(context.Cause(ctx), b.compareThrough(block, theirs))
-		})
-		if err = cmp.Or(err, b.compareThrough(to, nil)); err != nil {
-			return nil, fmt.Errorf("built-in parity: %w", err)
-		}
+
+	// The reference finds a factory's children itself, and must see every earlier block for that.
+	parts := workers()
+	if len(b.nest.Factories) > 0 {
+		parts = 1
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, part := range divide(blocks, b.cuts, parts) {
+		group.Go(func() error { return b.comparePart(ctx, files, part, tables) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, fmt.Errorf("built-in parity: %w", err)
+	}
+
 	var checks []reports.Check
-	for _, name := range slices.Sorted(maps.Keys(b.tables)) {
-		if check := b.tables[name].check("parity of " + name); check.Status != reports.Unclear {
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		if check := tables[name].check("parity of " + name); check.Status != reports.Unclear {
 			checks = append(checks, check)
 		}
 	}
 	if len(checks) == 0 {
-		checks = append(checks, reports.Check{Name: "built-in parity", Status: reports.Unclear, Summary: noRow})
+		checks = append(checks, builtinUnclear(noRow))
 	}
 	return checks, nil
 }
 
-func tableComparison(table *rows.Schema) *comparison {
-	columns := make([]column, len(table.Fields))
-	var key []int
-	for i, f := range table.Fields {
-		// Both sides follow one specification, so there are no spellings to allow for.
-		columns[i] = column{name: f.Name, kind: map[rows.Type]kind{rows.JSON: kindJSON, rows.Wide: kindNumber, rows.Uint: kindNumber, rows.Int: kindNumber}[f.Type]}
-		if slices.Contains([]string{"block_number", "tx_index", "log_index", "element"}, f.Name) {
-			key = append(key, i)
+func (b *builtin) comparePart(ctx context.Context, files nest.Bundle, part blockRange, tables map[string]*comparison) error {
+	w := newWalk(b.read, part, tables)
+	defer w.stop()
+
+	err := reference.Rows(files, newSource(b.tape), part.from, part.to, b.children, func(block uint64, theirs map[string][]reference.Row) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
+		return w.compareThrough(block, theirs)
+	})
+	if err != nil {
+		return err
 	}
-	c := newComparison(columns, key, nil)
-	c.repeatsAllowed = true
-	return c
+
+	// The dataset may have rows after the reference's last.
+	return w.compareThrough(part.to, nil)
 }
 
-// builtin walks the dataset in step with the reference.
-type builtin struct {
-	schemas []*rows.Schema
-	// read returns some blocks, of which one is the given one.
-	read   func(from uint64) (*rows.Batch, error)
-	batch  *rows.Batch
-	next   uint64 // the first block not yet compared
-	tables map[string]*comparison
+// divide splits a range into at most count parts with about equally many rows. The
+// parts always cover the whole range, whatever the cuts say. An empty range has none.
+func divide(blocks blockRange, cuts []segment.Cut, count int) (parts []blockRange) {
+	if blocks.from > blocks.to {
+		return nil
+	}
+	var total uint64
+	for _, cut := range cuts {
+		total += cut.Rows
+	}
+
+	from := blocks.from
+	for i := 1; i < count; i++ {
+		end := blockOfRow(cuts, total*uint64(i)/uint64(count))
+		if from <= end && end < blocks.to {
+			parts = append(parts, blockRange{from: from, to: end})
+			from = end + 1
+		}
+	}
+	return append(parts, blockRange{from: from, to: blocks.to})
 }
 
-// compareThrough compares up to a block, given the reference's rows, which are all in that block.
-func (b *builtin) compareThrough(block uint64, theirs map[string][]reference.Row) (err error) {
-	for name := range theirs {
-		if b.tables[name] == nil {
-			return fmt.Errorf("the dataset has no table %s", name)
+// blockOfRow estimates which block holds a row, as if rows were spread evenly in each cut.
+func blockOfRow(cuts []segment.Cut, row uint64) uint64 {
+	for _, cut := range cuts {
+		if row < cut.Rows {
+			return cut.From + uint64(float64(cut.To-cut.From)*float64(row)/float64(cut.Rows))
 		}
+		row -= cut.Rows
 	}
-	for b.next <= block {
-		if b.batch == nil || b.batch.To < b.next {
-			if b.batch, err = b.read(b.next); err != nil {
-				return err
-			}
-		}
-		end := min(block, b.batch.To)
-		for _, table := range b.batch.Tables {
-			var expected []reference.Row
-			if end == block {
-				expected = theirs[table.Name]
-			}
-			if err := compareTable(b.tables[table.Name], table, b.next, end, expected); err != nil {
-				return err
-			}
-		}
-		b.next = end + 1
-	}
-	return nil
-}
-
-func compareTable(c *comparison, table *rows.Table, from, to uint64, expected []reference.Row) error {
-	lo, hi := table.Between(from, to)
-	ours, theirs := make([][]string, hi-lo), make([][]string, len(expected))
-	for n := range ours {
-		ours[n] = make([]string, len(table.Fields))
-		for i, f := range table.Fields {
-			if ours[n][i] = table.Columns[i].Format(f.Type, lo+n); table.Columns[i].IsNull(lo + n) {
-				ours[n][i] = null
-			}
-		}
-	}
-	for n, row := range expected {
-		theirs[n] = make([]string, len(table.Fields))
-		found := 0
-		for i, f := range table.Fields {
-			value, has := row[f.Name]
-			if theirs[n][i] = *cmp.Or(value, new(null)); has {
-				found++
-			} else if c.columns[i].ignored = f.Name == "reason"; !c.columns[i].ignored {
-				return fmt.Errorf("%s has a column %s, which the reference does not", table.Name, f.Name)
-			}
-		}
-		if found != len(row) {
-			return fmt.Errorf("%s lacks some of the columns %v", table.Name, slices.Sorted(maps.Keys(row)))
-		}
-	}
-	if len(ours)+len(theirs) > 0 {
-		c.add(ours, theirs)
-	}
-	return nil
+	return 0
 }

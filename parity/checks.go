@@ -34,10 +34,18 @@ func Checks(ctx context.Context, engine *query.Engine, files nest.Files, update 
 	if err != nil {
 		return nil, err
 	}
+	expectedFiles, err := files.List("checks/expected", ".json")
+	if err != nil {
+		return nil, err
+	}
+	unused := map[string]bool{}
+	for _, file := range expectedFiles {
+		unused[file] = true
+	}
 
 	var checks []reports.Check
 	for _, sqlFile := range sqlFiles {
-		name := strings.TrimSuffix(path.Base(sqlFile), path.Ext(sqlFile))
+		name := baseName(sqlFile)
 		c := sqlCheck{
 			name:         "check " + name,
 			files:        files,
@@ -53,9 +61,22 @@ func Checks(ctx context.Context, engine *query.Engine, files nest.Files, update 
 			check = Broken(c.name, err)
 		}
 		checks = append(checks, check)
+		delete(unused, c.expectedFile)
+	}
+
+	// Such a file is left by a check that was renamed or deleted, and looks as if it were still checked.
+	for _, file := range slices.Sorted(maps.Keys(unused)) {
+		checks = append(checks, reports.Check{
+			Name:    "check " + baseName(file),
+			Status:  reports.Unclear,
+			Summary: fmt.Sprintf("not run: there is no checks/%s.sql; add it, or delete %s", baseName(file), files.Path(file)),
+		})
 	}
 	return checks, nil
 }
+
+// baseName returns a file's name without its folder and extension.
+func baseName(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
 
 // Broken reports a check that ended in an error. A mistake in the nest fails the
 // check. Anything else, such as a time limit, leaves it unclear.

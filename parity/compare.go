@@ -1,20 +1,15 @@
-// Package parity holds a dataset against references that share no decoding code with the indexer:
-// a second decoding of the tape, files, commands, subgraphs, and the rows that checks expect.
 package parity
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
+	"sync"
 )
 
-const (
-	// maxSamples bounds the relative differences kept for a column's percentiles.
-	maxSamples = 100_000
-)
+// maxSamples bounds the relative differences that are kept for a column's percentiles.
+const maxSamples = 100_000
 
 // The problems that a row can have, besides a differing column.
 const (
@@ -23,175 +18,197 @@ const (
 	duplicate  = "duplicate"
 )
 
-type column struct {
-	name      string
-	kind      kind
-	tolerance Tolerance
-	// ignored marks a column that the reference lacks, kept for its block number.
-	ignored bool
-
-	differing int
-	samples   []float64
-	measured  int
-}
-
-// Example is one difference.
-type Example struct {
-	Key map[string]string `json:"key"`
-	// Problem is only_ours, only_theirs, duplicate or a column's name.
-	Problem string  `json:"problem"`
-	Ours    string  `json:"ours,omitempty"`
-	Theirs  string  `json:"theirs,omitempty"`
-	Block   *uint64 `json:"block,omitempty"`
-
-	label string
-}
-
-// comparison tallies how two sides' rows differ. Rows are normalized values in the order of columns.
+// comparison tallies how two sides' rows differ. A row is normalized values in the
+// order of the columns. Several goroutines may add rows at once, in any order.
 type comparison struct {
-	Result
 	columns []column
 	key     []int
-	block   int // the column, or -1
-	known   []Known
-	seen    []int // how often each known difference occurred
-	// repeatsAllowed accepts a key that both sides have equally often, as some chains' indexes are.
+	// blockColumn holds the block's number, or is -1.
+	blockColumn int
+	known       []Known
+	sides       Sides
+	// repeatsAllowed accepts a key that both sides have equally often, as some chains' log indexes are.
 	repeatsAllowed bool
-	// blankIsNull says that the reference cannot tell an empty text from NULL.
-	blankIsNull bool
+	// emptyIsNull says that the reference cannot tell an empty text from NULL.
+	emptyIsNull bool
+
+	mu     sync.Mutex
+	result Result
+	// tallies has an entry for each column, and knownCounts for each known difference.
+	tallies     []columnTally
+	knownCounts []int
 	random      *rand.Rand
 }
 
-func newComparison(columns []column, key []int, known []Known) *comparison {
-	block := slices.IndexFunc(columns, func(c column) bool { return c.name == "block_number" || c.name == "block" })
-	return &comparison{columns: columns, key: key, block: block, known: known, seen: make([]int, len(known)), random: rand.New(rand.NewPCG(1, 1))}
+type columnTally struct {
+	differing int
+	// samples is an even sample of the relative differences, of which there have been measured.
+	samples  []float64
+	measured int
 }
 
-func (c *comparison) appendKey(dst []byte, row []string) []byte {
-	for _, i := range c.key {
-		dst = append(append(dst, row[i]...), 0xfe)
+func newComparison(columns []column, key []int, known []Known) *comparison {
+	return &comparison{
+		columns:     columns,
+		key:         key,
+		blockColumn: slices.IndexFunc(columns, func(c column) bool { return c.name == "block_number" || c.name == "block" }),
+		known:       known,
+		tallies:     make([]columnTally, len(columns)),
+		knownCounts: make([]int, len(known)),
+		random:      rand.New(rand.NewPCG(1, 1)),
 	}
-	return dst
+}
+
+// addEqual counts pairs of rows that the caller has found to be equal.
+func (c *comparison) addEqual(pairs int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.result.Compared += pairs
 }
 
 // add compares two sets of rows, which must hold all rows of any key that they hold.
 func (c *comparison) add(ours, theirs [][]string) {
-	type group struct{ sides [2][][]string }
-	groups, index := make([]group, 0, len(ours)), make(map[string]int, len(ours))
-	var key []byte
-	for side, rows := range [2][][]string{ours, theirs} {
-		for n, row := range rows {
-			key = c.appendKey(key[:0], row)
-			i, known := index[string(key)]
-			if !known {
-				i, index[string(key)], groups = len(groups), len(groups), append(groups, group{})
-			}
-			if g := &groups[i].sides[side]; *g == nil {
-				*g = rows[n : n+1 : n+1]
-			} else {
-				*g = append(*g, row)
-			}
+	type group struct{ ours, theirs [][]string }
+	var groups []*group
+	byKey := map[string]*group{}
+	groupOf := func(row []string) *group {
+		key := string(appendValues(nil, row, c.key))
+		if byKey[key] == nil {
+			byKey[key] = &group{}
+			groups = append(groups, byKey[key])
 		}
+		return byKey[key]
 	}
+	for _, row := range ours {
+		g := groupOf(row)
+		g.ours = append(g.ours, row)
+	}
+	for _, row := range theirs {
+		g := groupOf(row)
+		g.theirs = append(g.theirs, row)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, g := range groups {
-		c.addKey(g.sides[0], g.sides[1])
+		c.addKey(g.ours, g.theirs)
 	}
 }
 
+// addKey compares the rows that the two sides have of one key.
 func (c *comparison) addKey(ours, theirs [][]string) {
-	sample := slices.Concat(ours[:min(1, len(ours))], theirs)[0]
-	switch {
-	case len(theirs) == 0 && c.report(sample, onlyOurs, "", ""):
-		c.OnlyOurs += len(ours)
-	case len(ours) == 0 && c.report(sample, onlyTheirs, "", ""):
-		c.OnlyTheirs += len(theirs)
+	var first []string
+	if len(ours) > 0 {
+		first = ours[0]
+	} else {
+		first = theirs[0]
 	}
-	if max(len(ours), len(theirs)) > 1 && (!c.repeatsAllowed || len(ours) != len(theirs)) && c.report(sample, duplicate, strconv.Itoa(len(ours)), strconv.Itoa(len(theirs))) {
-		c.DuplicatesOurs += min(1, max(0, len(ours)-1))
-		c.DuplicatesTheirs += min(1, max(0, len(theirs)-1))
+
+	if len(theirs) == 0 && c.report(first, onlyOurs, "", "") {
+		c.result.OnlyOurs += len(ours)
 	}
-	for i := range min(len(ours), len(theirs)) {
-		c.Compared++
-		for n := range c.columns {
-			if ours[i][n] != theirs[i][n] && !c.columns[n].ignored {
-				c.addCell(ours[i], &c.columns[n], ours[i][n], theirs[i][n])
-			}
+	if len(ours) == 0 && c.report(first, onlyTheirs, "", "") {
+		c.result.OnlyTheirs += len(theirs)
+	}
+
+	repeated := len(ours) > 1 || len(theirs) > 1
+	allowed := c.repeatsAllowed && len(ours) == len(theirs)
+	if repeated && !allowed && c.report(first, duplicate, strconv.Itoa(len(ours)), strconv.Itoa(len(theirs))) {
+		if len(ours) > 1 {
+			c.result.DuplicatesOurs++
+		}
+		if len(theirs) > 1 {
+			c.result.DuplicatesTheirs++
+		}
+	}
+
+	for pair := range min(len(ours), len(theirs)) {
+		c.result.Compared++
+		for i := range c.columns {
+			c.addCell(ours[pair], i, theirs[pair][i])
 		}
 	}
 }
 
-func (c *comparison) addCell(row []string, col *column, ours, theirs string) {
-	if col.kind == kindText && ours == "" && theirs == null && c.blankIsNull || col.kind == kindJSON && normalizeJSON(ours) == normalizeJSON(theirs) {
+// addCell compares column i of one of our rows with their value.
+func (c *comparison) addCell(row []string, i int, theirs string) {
+	col := c.columns[i]
+	ours := row[i]
+	if c.sameValue(col.kind, ours, theirs) {
 		return
 	}
-	relative, within, numeric := 0.0, false, false
+
+	var apart distance
+	measurable := false
 	if col.kind == kindNumber {
-		relative, within, numeric = distance(ours, theirs, col.tolerance)
+		apart, measurable = measure(ours, theirs)
 	}
-	if within || !c.report(row, col.name, ours, theirs) {
+	if measurable && apart.within(col.tolerance) {
 		return
 	}
-	if col.differing++; !numeric {
+	if !c.report(row, col.name, ours, theirs) {
 		return
 	}
-	if col.measured++; len(col.samples) < maxSamples {
-		col.samples = append(col.samples, relative)
-	} else if i := c.random.IntN(col.measured); i < maxSamples {
-		col.samples[i] = relative
+
+	c.tallies[i].differing++
+	if measurable {
+		c.tallies[i].sample(apart.relative, c.random)
 	}
 }
 
-// report notes a difference, and returns false if it is a known one.
+func (c *comparison) sameValue(k kind, ours, theirs string) bool {
+	isEmpty := func(value string) bool { return value == "" || value == null }
+	switch {
+	case ours == theirs:
+		return true
+	case k == kindText && c.emptyIsNull:
+		return isEmpty(ours) && isEmpty(theirs)
+	case k == kindJSON:
+		return normalizeJSON(ours) == normalizeJSON(theirs)
+	}
+	return false
+}
+
+// sample keeps each difference with the same chance, by reservoir sampling.
+func (t *columnTally) sample(relative float64, random *rand.Rand) {
+	t.measured++
+	if len(t.samples) < maxSamples {
+		t.samples = append(t.samples, relative)
+		return
+	}
+	if i := random.IntN(t.measured); i < maxSamples {
+		t.samples[i] = relative
+	}
+}
+
+// report notes a difference. It returns false if the difference is a known one, which does not count.
 func (c *comparison) report(row []string, problem, ours, theirs string) bool {
 	for i, known := range c.known {
-		if known.covers(c.columns, row, problem) {
-			c.seen[i]++
-			c.Known++
+		if c.covers(known, row, problem) {
+			c.knownCounts[i]++
+			c.result.Known++
 			return false
 		}
 	}
-	e := Example{Key: map[string]string{}, Problem: problem, Ours: show(ours), Theirs: show(theirs)}
-	if c.block >= 0 {
-		if block, err := strconv.ParseUint(row[c.block], 10, 64); err == nil {
-			e.Block, c.FirstBlock = &block, new(min(block, *cmp.Or(c.FirstBlock, &block)))
-		}
-	}
-	// The earliest of each problem are kept, so that a flood of one hides no other.
-	same := 0
-	for _, other := range c.Examples {
-		if other.Problem == problem && !e.before(other) {
-			same++
-		}
-	}
-	if same >= 3 {
-		return true
-	}
-	var parts []string
-	for _, i := range c.key {
-		e.Key[c.columns[i].name], parts = show(row[i]), append(parts, fmt.Sprintf("%s=%s", c.columns[i].name, show(row[i])))
-	}
-	e.label = strings.Join(parts, " ")
-	at := slices.IndexFunc(c.Examples, e.before)
-	if at < 0 {
-		at = len(c.Examples)
-	}
-	same = 0
-	c.Examples = slices.DeleteFunc(slices.Insert(c.Examples, at, e), func(other Example) bool {
-		if other.Problem == problem {
-			same++
-		}
-		return other.Problem == problem && same > 3
-	})
+
+	c.addExample(row, Example{Problem: problem, Ours: ours, Theirs: theirs})
 	return true
 }
 
-func (e Example) before(other Example) bool {
-	return e.Block != nil && (other.Block == nil || *e.Block < *other.Block)
-}
-
-func show(value string) string {
-	if value == null {
-		return "NULL"
+func (c *comparison) covers(known Known, row []string, problem string) bool {
+	if known.Problem != "" && known.Problem != problem {
+		return false
 	}
-	return strings.Clone(fmt.Sprintf("%.200s", value))
+
+	for name, want := range known.Where {
+		i := slices.IndexFunc(c.columns, func(col column) bool { return col.name == name })
+		if i < 0 {
+			return false
+		}
+		value, err := normalize(c.columns[i].kind, fmt.Sprint(want))
+		if err != nil || value != row[i] {
+			return false
+		}
+	}
+	return true
 }

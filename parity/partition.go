@@ -8,82 +8,181 @@ import (
 )
 
 const (
-	// With this many, a hundred million rows leave some 100 MB to match at a time.
+	// With this many, a hundred million rows leave some 20 MB to match at a time.
 	partitionCount = 1024
-	flushSize      = 16 << 10
+	spillSize      = 16 << 10
 )
 
-// partitions sorts both sides' rows into parts by their keys, spilling to a file,
-// so that each part can be matched in memory and the whole in linear time.
-type partitions struct {
-	file  *os.File
-	end   int64
-	seed  maphash.Seed
-	key   []byte
-	parts [2][partitionCount]partition
+// layout says how a row becomes a record: the key's values and then the others,
+// each after its length. Equal rows give equal records, and so do equal keys.
+type layout struct {
+	key    []int
+	others []int
+	width  int
+	// seed is shared by both sides, so that they put a key into the same partition.
+	seed maphash.Seed
 }
 
-type partition struct {
-	waiting []byte
-	extents [][2]int64
-	rows    int
-}
-
-func newPartitions() (*partitions, error) {
-	file, err := os.CreateTemp("", "mynah-parity-")
-	if err != nil {
-		return nil, err
-	}
-	return &partitions{file: file, seed: maphash.MakeSeed()}, os.Remove(file.Name())
-}
-
-func (p *partitions) add(c *comparison, side int, row []string) error {
-	p.key = c.appendKey(p.key[:0], row)
-	part := &p.parts[side][maphash.Bytes(p.seed, p.key)%partitionCount]
-	for _, value := range row {
-		part.waiting = append(binary.AppendUvarint(part.waiting, uint64(len(value))), value...)
-	}
-	if part.rows++; len(part.waiting) < flushSize {
-		return nil
-	}
-	n, err := p.file.Write(part.waiting)
-	part.extents, part.waiting = append(part.extents, [2]int64{p.end, int64(n)}), part.waiting[:0]
-	p.end += int64(n)
-	return err
-}
-
-func (p *partitions) compare(c *comparison) error {
-	var buffer []byte
-	for i := range partitionCount {
-		var sides [2][][]string
-		for side := range sides {
-			part := &p.parts[side][i]
-			buffer = buffer[:0]
-			for _, extent := range part.extents {
-				start := len(buffer)
-				buffer = slices.Grow(buffer, int(extent[1]))[:start+int(extent[1])]
-				if _, err := p.file.ReadAt(buffer[start:], extent[0]); err != nil {
-					return err
-				}
-			}
-			buffer = append(buffer, part.waiting...)
-			sides[side], part.waiting = splitRows(buffer, part.rows, len(c.columns)), nil
+func newLayout(width int, key []int) *layout {
+	l := &layout{key: key, width: width, seed: maphash.MakeSeed()}
+	for i := range width {
+		if !slices.Contains(key, i) {
+			l.others = append(l.others, i)
 		}
-		c.add(sides[0], sides[1])
 	}
+	return l
+}
+
+// appendRecord appends a row's record, and returns how many of its bytes are the key.
+func (l *layout) appendRecord(dst []byte, row []string) (record []byte, keySize int) {
+	start := len(dst)
+	dst = appendValues(dst, row, l.key)
+	keySize = len(dst) - start
+	return appendValues(dst, row, l.others), keySize
+}
+
+func appendValues(dst []byte, row []string, columns []int) []byte {
+	for _, i := range columns {
+		dst = binary.AppendUvarint(dst, uint64(len(row[i])))
+		dst = append(dst, row[i]...)
+	}
+	return dst
+}
+
+// row reads a record back.
+func (l *layout) row(record []byte) []string {
+	row := make([]string, l.width)
+	for _, i := range slices.Concat(l.key, l.others) {
+		size, n := binary.Uvarint(record)
+		row[i] = string(record[n : n+int(size)])
+		record = record[n+int(size):]
+	}
+	return row
+}
+
+// partitions divides one side's rows by the hash of their keys, and spills them to
+// a temporary file. Each partition can then be matched in memory with the other
+// side's, and the whole in linear time.
+type partitions struct {
+	layout *layout
+	parts  [partitionCount]partition
+	rows   int
+	// doubtful counts the records that are rows only if the other side has them.
+	doubtful map[string]int
+
+	// spilled is nil until a partition outgrows its buffer.
+	spilled     *os.File
+	spilledSize int64
+	record      []byte
+}
+
+// partition holds records, each after the size of its key and its own size.
+type partition struct {
+	extents []extent
+	buffer  []byte
+}
+
+// extent is a piece of the spill file.
+type extent struct {
+	offset int64
+	size   int
+}
+
+func newPartitions(l *layout) *partitions {
+	return &partitions{layout: l, doubtful: map[string]int{}}
+}
+
+func (p *partitions) add(row []string) error {
+	var keySize int
+	p.record, keySize = p.layout.appendRecord(p.record[:0], row)
+	p.rows++
+
+	part := &p.parts[maphash.Bytes(p.layout.seed, p.record[:keySize])%partitionCount]
+	if len(part.buffer) > 0 && len(part.buffer)+len(p.record)+2*binary.MaxVarintLen32 > spillSize {
+		if err := p.spill(part); err != nil {
+			return err
+		}
+	}
+
+	// A partition that has had a few rows will have many, so it gets its whole buffer at once.
+	if len(part.buffer) > spillSize/32 {
+		part.buffer = slices.Grow(part.buffer, max(0, spillSize-len(part.buffer)))
+	}
+	part.buffer = binary.AppendUvarint(part.buffer, uint64(keySize))
+	part.buffer = binary.AppendUvarint(part.buffer, uint64(len(p.record)))
+	part.buffer = append(part.buffer, p.record...)
 	return nil
 }
 
-func splitRows(data []byte, count, width int) [][]string {
-	text, values, rows := string(data), make([]string, count*width), make([][]string, count)
-	at := 0
-	for i := range values {
-		length, n := binary.Uvarint(data[at:])
-		at += n + int(length)
-		values[i] = text[at-int(length) : at]
+func (p *partitions) addDoubtful(row []string) {
+	p.record, _ = p.layout.appendRecord(p.record[:0], row)
+	p.doubtful[string(p.record)]++
+}
+
+func (p *partitions) spill(part *partition) error {
+	if p.spilled == nil {
+		file, err := os.CreateTemp("", "mynah-parity-")
+		if err != nil {
+			return err
+		}
+		p.spilled = file
+
+		// With no name, the file goes away however the process ends.
+		if err := os.Remove(file.Name()); err != nil {
+			return err
+		}
 	}
-	for i := range rows {
-		rows[i] = values[i*width : (i+1)*width]
+
+	if _, err := p.spilled.Write(part.buffer); err != nil {
+		return err
 	}
-	return rows
+	part.extents = append(part.extents, extent{offset: p.spilledSize, size: len(part.buffer)})
+	p.spilledSize += int64(len(part.buffer))
+	part.buffer = part.buffer[:0]
+	return nil
+}
+
+// record is a row in a partition. Its key is the start of its data.
+type record struct {
+	data    []byte
+	keySize int
+}
+
+func (r record) key() []byte { return r.data[:r.keySize] }
+
+// partitionReader reads one partition after another into the same memory.
+type partitionReader struct {
+	data    []byte
+	records []record
+}
+
+// read returns a partition's records in the order in which they were added. They are valid until the next call.
+func (r *partitionReader) read(p *partitions, index int) ([]record, error) {
+	part := &p.parts[index]
+	r.data = r.data[:0]
+	for _, e := range part.extents {
+		start := len(r.data)
+		r.data = slices.Grow(r.data, e.size)[:start+e.size]
+		if _, err := p.spilled.ReadAt(r.data[start:], e.offset); err != nil {
+			return nil, err
+		}
+	}
+	r.data = append(r.data, part.buffer...)
+
+	r.records = r.records[:0]
+	for rest := r.data; len(rest) > 0; {
+		keySize, n := binary.Uvarint(rest)
+		rest = rest[n:]
+		size, n := binary.Uvarint(rest)
+		rest = rest[n:]
+		r.records = append(r.records, record{data: rest[:size], keySize: int(keySize)})
+		rest = rest[size:]
+	}
+	return r.records, nil
+}
+
+func (p *partitions) close() {
+	if p.spilled != nil {
+		_ = p.spilled.Close() // Nothing in it is needed any more.
+	}
 }

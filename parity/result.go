@@ -1,13 +1,25 @@
 package parity
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/montanaflynn/stats"
 
 	"github.com/mynah-indexer/mynah/reports"
 )
+
+// Sides names the two sides of a comparison. An empty name stands for "the dataset" or "the reference".
+type Sides struct {
+	Ours   string
+	Theirs string
+}
+
+func (s Sides) names() (ours, theirs string) {
+	return cmp.Or(s.Ours, "the dataset"), cmp.Or(s.Theirs, "the reference")
+}
 
 // Result is how one table or query compares with its reference.
 type Result struct {
@@ -34,61 +46,85 @@ type ColumnResult struct {
 	P90Relative    *float64 `json:"p90_relative_difference,omitempty"`
 }
 
+// check ends the comparison, and returns its verdict with the Result as its data.
 func (c *comparison) check(name string) reports.Check {
-	var problems, details []string
+	details := slices.Concat(c.finishColumns(), c.finishKnown())
+	for _, e := range c.result.Examples {
+		details = append(details, c.describeExample(e))
+	}
+
+	check := reports.Check{
+		Name:    name,
+		Status:  reports.Pass,
+		Summary: fmt.Sprintf("%d rows compared", c.result.Compared),
+		Details: details,
+		Data:    c.result,
+	}
+	problems := c.problems()
+	switch {
+	case len(problems) > 0:
+		check.Status = reports.Fail
+		check.Summary += "; " + strings.Join(problems, ", ")
+	case c.result.Compared == 0:
+		check.Status = reports.Unclear
+		check.Summary = "nothing was compared"
+	}
+	if c.result.FirstBlock != nil {
+		check.Summary += fmt.Sprintf("; the first is in block %d", *c.result.FirstBlock)
+	}
+	return check
+}
+
+// finishColumns puts the differing columns into the result, and says how far their numbers are apart.
+func (c *comparison) finishColumns() (details []string) {
+	for i, tally := range c.tallies {
+		if tally.differing == 0 {
+			continue
+		}
+
+		result := ColumnResult{Name: c.columns[i].name, Differing: tally.differing}
+		if len(tally.samples) > 0 {
+			// These fail only without samples.
+			median, _ := stats.Median(tally.samples)
+			p90, _ := stats.PercentileNearestRank(tally.samples, 90)
+			result.MedianRelative = &median
+			result.P90Relative = &p90
+			details = append(details, fmt.Sprintf("%s: median relative difference %.3g, p90 %.3g", result.Name, median, p90))
+		}
+		c.result.Columns = append(c.result.Columns, result)
+	}
+	return details
+}
+
+// finishKnown puts the known differences that did not occur into the result, and says how often each did.
+func (c *comparison) finishKnown() (details []string) {
+	for i, known := range c.known {
+		if c.knownCounts[i] > 0 {
+			details = append(details, fmt.Sprintf("known, %d times: %s", c.knownCounts[i], known.Reason))
+			continue
+		}
+		c.result.Stale = append(c.result.Stale, known.Reason)
+		details = append(details, "no longer occurs, so remove it: "+known.Reason)
+	}
+	return details
+}
+
+// problems lists each kind of difference with its count.
+func (c *comparison) problems() (problems []string) {
 	count := func(n int, what string) {
 		if n > 0 {
 			problems = append(problems, fmt.Sprintf("%d %s", n, what))
 		}
 	}
-	count(c.OnlyTheirs, "missing from the dataset")
-	count(c.OnlyOurs, "missing from the reference")
-	count(c.DuplicatesOurs, "duplicate keys in the dataset")
-	count(c.DuplicatesTheirs, "duplicate keys in the reference")
-	for _, col := range c.columns {
-		if count(col.differing, "differ in "+col.name); col.differing == 0 {
-			continue
-		}
-		result := ColumnResult{Name: col.name, Differing: col.differing}
-		if median, err := stats.Median(col.samples); err == nil {
-			p90, _ := stats.PercentileNearestRank(col.samples, 90) // there are samples
-			result.MedianRelative, result.P90Relative = &median, &p90
-			details = append(details, fmt.Sprintf("%s: median relative difference %.3g, p90 %.3g", col.name, median, p90))
-		}
-		c.Columns = append(c.Columns, result)
-	}
-	for i, known := range c.known {
-		if c.seen[i] == 0 {
-			c.Stale, details = append(c.Stale, known.Reason), append(details, "no longer occurs, so remove it: "+known.Reason)
-		} else {
-			details = append(details, fmt.Sprintf("known, %d times: %s", c.seen[i], known.Reason))
-		}
-	}
-	count(len(c.Stale), "known differences no longer occur")
-	for _, e := range c.Examples {
-		details = append(details, e.describe())
-	}
-	check := reports.Check{Name: name, Status: reports.Pass, Summary: fmt.Sprintf("%d rows compared", c.Compared), Details: details, Data: c.Result}
-	switch {
-	case len(problems) > 0:
-		check.Status, check.Summary = reports.Fail, check.Summary+"; "+strings.Join(problems, ", ")
-	case c.Compared == 0:
-		check.Status, check.Summary = reports.Unclear, "nothing was compared"
-	}
-	if c.FirstBlock != nil {
-		check.Summary += fmt.Sprintf("; the first is in block %d", *c.FirstBlock)
-	}
-	return check
-}
 
-func (e Example) describe() string {
-	switch e.Problem {
-	case onlyOurs:
-		return e.label + ": only in the dataset"
-	case onlyTheirs:
-		return e.label + ": only in the reference"
-	case duplicate:
-		return fmt.Sprintf("%s: duplicate key, %s times in the dataset and %s in the reference", e.label, e.Ours, e.Theirs)
+	ours, theirs := c.sides.names()
+	count(c.result.OnlyTheirs, "missing from "+ours)
+	count(c.result.OnlyOurs, "missing from "+theirs)
+	count(c.result.DuplicatesOurs, "duplicate keys in "+ours)
+	count(c.result.DuplicatesTheirs, "duplicate keys in "+theirs)
+	for _, column := range c.result.Columns {
+		count(column.Differing, "differ in "+column.Name)
 	}
-	return fmt.Sprintf("%s: %s is %s in the dataset and %s in the reference", e.label, e.Problem, e.Ours, e.Theirs)
+	count(len(c.result.Stale), "known differences no longer occur")
+	return problems
 }

@@ -1,130 +1,138 @@
 package verify
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"math"
-	"slices"
+	"path/filepath"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/mynah-indexer/mynah/indexer/rows"
+	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-// Difference is the first place where two datasets disagree.
-type Difference struct {
-	Table string `json:"table"`
-	Block uint64 `json:"block"`
-	// Row counts the table's rows in the block from 0.
-	Row int `json:"row"`
-	// Column is empty if only one side has the row.
-	Column string `json:"column,omitempty"`
-	A      string `json:"a"`
-	B      string `json:"b"`
-	// Diff shows the two rows.
-	Diff string `json:"diff,omitempty"`
-}
+// Side is one of two datasets to compare: what to call it, and its folder.
+type Side struct{ Name, Data string }
 
-// Describe says what differs, given the names of the two sides.
-func (d *Difference) Describe(a, b string) string {
-	place := fmt.Sprintf("table %s, block %d, row %d", d.Table, d.Block, d.Row)
-	if d.Column != "" {
-		place += ", column " + d.Column
-	}
-	return fmt.Sprintf("%s: %s has %.200s, %s has %.200s", place, a, d.A, b, d.B)
-}
-
-// FirstDifference compares the rows of two datasets in the blocks from to to,
-// wherever each is cut. It returns nil if they are the same.
-func FirstDifference(a, b *segment.Dataset, from, to uint64) (first *Difference, err error) {
-	tables := append(a.Schemas(), b.Schemas()...)
-	for i, schema := range tables {
-		inA, inB := a.Columns[schema.Name], b.Columns[schema.Name]
-		if !slices.Equal(inA, inB) {
-			return &Difference{Table: schema.Name, Block: from, A: columnList(inA), B: columnList(inB), Diff: cmp.Diff(inA, inB)}, nil
-		}
-		if i >= len(a.Columns) {
-			continue
-		}
-		found, err := diffTable(newCursor(a, schema, from, to), newCursor(b, schema, from, to))
+// Diff names the first difference of two datasets in the blocks that both have. If one
+// of the witnesses holds the evidence for that block, it says which side is right.
+func Diff(ctx context.Context, sides [2]Side, witnesses []*tapes.Tape) (*reports.Report, error) {
+	r := reports.New("diff")
+	var datasets [2]*segment.Dataset
+	for i, side := range sides {
+		d, err := segment.Open(vfs.Default, side.Data)
 		if err != nil {
 			return nil, err
 		}
-		if found != nil && (first == nil || found.Block < first.Block) {
-			first, to = found, found.Block
+		datasets[i] = d
+		r.Synthetic = r.Synthetic || d.Summary().Synthetic
+		r.Note(side.Name, "blocks %d to %d of chain %d, %d rows", d.FromBlock, d.SealedThrough, d.ChainID, d.Rows)
+	}
+
+	a, b := datasets[0], datasets[1]
+	from := max(a.FromBlock, b.FromBlock)
+	to := min(a.SealedThrough, b.SealedThrough)
+	if from > to {
+		r.Add(unclear("rows", "nothing was compared: they have no block in common"))
+		return r, nil
+	}
+
+	found, err := FirstDifference(a, b, from, to)
+	if err != nil {
+		return nil, err
+	}
+	if found == nil {
+		summary := fmt.Sprintf("the same in blocks %d to %d", from, to)
+		if a.FromBlock != b.FromBlock || a.SealedThrough != b.SealedThrough {
+			summary += "; the other blocks are on one side only, and were not compared"
 		}
+		r.Add(reports.Judge("rows", summary, nil))
+		return r, nil
 	}
-	return first, nil
-}
 
-func columnList(fields []rows.Field) string {
-	if fields == nil {
-		return "no such table"
-	}
-	return fmt.Sprintf("%d columns", len(fields))
-}
-
-// cursor walks one table's rows, a segment at a time.
-type cursor struct {
-	dataset  *segment.Dataset
-	rest     []segment.Segment
-	table    *rows.Table
-	row      int
-	from, to uint64
-}
-
-func newCursor(d *segment.Dataset, schema *rows.Schema, from, to uint64) *cursor {
-	outside := func(s segment.Segment) bool { return s.To < from || s.From > to }
-	return &cursor{dataset: d, rest: slices.DeleteFunc(slices.Clone(d.Tables[schema.Name]), outside), table: rows.NewTable(schema), from: from, to: to}
-}
-
-func (c *cursor) between() bool { return c.row == c.table.Len() }
-
-// block returns the current row's block, or the highest number at the end.
-func (c *cursor) block() (uint64, error) {
-	for c.between() && len(c.rest) > 0 {
-		c.table.Truncate(0)
-		if err := c.dataset.ReadSegment(c.rest[0], c.table); err != nil {
-			return 0, err
-		}
-		c.rest = c.rest[1:]
-		c.row, _ = slices.BinarySearch(c.table.Blocks(), c.from)
-	}
-	if c.between() || c.table.Blocks()[c.row] > c.to {
-		return math.MaxUint64, nil
-	}
-	return c.table.Blocks()[c.row], nil
-}
-
-func diffTable(a, b *cursor) (*Difference, error) {
-	d := Difference{Table: a.table.Name, Block: math.MaxUint64}
-	for ; ; a.row, b.row = a.row+1, b.row+1 {
-		blockA, err := a.block()
+	check := reports.Check{Name: "rows", Status: reports.Fail, Summary: found.Describe(sides[0].Name, sides[1].Name), Data: found}
+	for _, tape := range witnesses {
+		verdicts, err := judgeByEvidence(ctx, tape, found, sides, datasets)
 		if err != nil {
 			return nil, err
 		}
-		blockB, err := b.block()
-		block := min(blockA, blockB)
-		if err != nil || block == math.MaxUint64 {
+		check.Details = append(check.Details, verdicts...)
+	}
+	check.Details = append(check.Details, found.Diff)
+	r.Add(check)
+	return r, nil
+}
+
+// judgeByEvidence proves the block of a difference from a tape, and holds each side against that.
+func judgeByEvidence(ctx context.Context, tape *tapes.Tape, found *Difference, sides [2]Side, datasets [2]*segment.Dataset) ([]string, error) {
+	n, err := replay.Nest(tape)
+	if err != nil {
+		return nil, err
+	}
+	if !replay.HasEvidence(tape, n) {
+		return []string{tape.Name() + " holds no evidence, so it cannot say which is right"}, nil
+	}
+
+	settings := ingest.DefaultSettings()
+	settings.To = &found.Block
+	settings.Prove = true
+	run := replay.Options{Tape: tape, Nest: n.WithoutEntities(), FS: vfs.NewMem(), Data: "/", From: &found.Block, Settings: settings, Strict: true}
+	result, err := replay.Backfill(ctx, run)
+	switch {
+	case isUnproven(err):
+		return []string{fmt.Sprintf("%s does not prove block %d: %v", tape.Name(), found.Block, err)}, nil
+	case err != nil && !errors.Is(err, ingest.ErrUnresolved):
+		return nil, err
+	case found.Column == "result" || found.Column == "reverted":
+		return []string{"no evidence covers the result of an eth_call"}, nil
+	}
+
+	proven, err := segment.Open(run.FS, run.Data)
+	if err != nil {
+		return nil, err
+	}
+	var verdicts []string
+	for i, side := range sides {
+		differs, err := FirstDifference(proven, datasets[i], found.Block, found.Block)
+		if err != nil {
 			return nil, err
 		}
-		if d.Row++; block != d.Block {
-			d.Block, d.Row = block, 0
+		verdict := "right"
+		if differs != nil {
+			verdict = "wrong"
 		}
-		switch {
-		case blockA < blockB:
-			d.A, d.B, d.Diff = "a row", "none", cmp.Diff(a.table.Row(a.row), map[string]string{})
-			return &d, nil
-		case blockB < blockA:
-			d.A, d.B, d.Diff = "none", "a row", cmp.Diff(map[string]string{}, b.table.Row(b.row))
-			return &d, nil
+		verdicts = append(verdicts, fmt.Sprintf("%s is %s by the evidence in %s, if block %d is %s",
+			side.Name, verdict, tape.Name(), found.Block, result.Proof.Last.Hash))
+	}
+	return verdicts, nil
+}
+
+// isUnproven reports whether a proving replay failed for what the tape holds or lacks.
+func isUnproven(err error) bool {
+	_, missed := errors.AsType[*tapes.Miss](err)
+	return missed || errors.Is(err, proof.ErrWrong) || errors.Is(err, proof.ErrUnknownRules) || errors.Is(err, replay.ErrNotCovered)
+}
+
+// DiffTapes is Diff for the datasets that two tapes give. It replays them into an empty folder.
+func DiffTapes(ctx context.Context, both [2]*tapes.Tape, scratch string) (*reports.Report, error) {
+	var sides [2]Side
+	for i, tape := range both {
+		n, err := replay.Nest(tape)
+		if err != nil {
+			return nil, err
 		}
-		for i, f := range a.table.Fields {
-			if x, y := &a.table.Columns[i], &b.table.Columns[i]; !x.Equal(a.row, y, b.row) {
-				d.Column, d.A, d.B = f.Name, x.Format(f.Type, a.row), y.Format(f.Type, b.row)
-				d.Diff = cmp.Diff(a.table.Row(a.row), b.table.Row(b.row))
-				return &d, nil
-			}
+
+		sides[i] = Side{Name: tape.Name(), Data: filepath.Join(scratch, fmt.Sprint(i))}
+		_, err = replay.Backfill(ctx, replay.Options{Tape: tape, Nest: n.WithoutEntities(), Data: sides[i].Data, Settings: ingest.DefaultSettings()})
+		sealed := err == nil || errors.Is(err, replay.ErrDigest) || errors.Is(err, ingest.ErrUnresolved)
+		if !sealed {
+			return nil, err
 		}
 	}
+	return Diff(ctx, sides, both[:])
 }

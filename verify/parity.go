@@ -2,8 +2,6 @@ package verify
 
 import (
 	"context"
-	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -17,40 +15,56 @@ func Parity(ctx context.Context, s Subject) (*reports.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := filepath.Abs(s.Data)
-	runner := parity.Runner{Files: s.Nest.Files(), Transport: s.Subgraphs, Env: []string{"MYNAH_DATA=" + data}}
-	if s.Tape != nil {
-		tape, absErr := filepath.Abs(s.Tape.Name())
-		if runner.Env, err = append(runner.Env, "MYNAH_TAPE="+tape), errors.Join(err, absErr); s.Subgraphs == nil {
-			runner.Transport = s.Tape.Replayer()
-		}
-	}
-	for i, ref := range references {
-		if s.Subgraphs != nil && ref.GraphQL != "" {
-			references[i].GraphQL = os.ExpandEnv(ref.GraphQL)
-		} else if ref.GraphQL != "" {
-			references[i].GraphQL = "http://tape"
-		}
-		if s.Learn != nil {
-			s.Learn(references[i].GraphQL)
-		}
-	}
-	r, openErr := s.open(ctx, "parity")
-	if err = errors.Join(err, openErr); err != nil {
+	r, err := s.open(ctx, "parity")
+	if err != nil {
 		return nil, err
 	}
-	if s.Tape != nil {
+
+	switch {
+	case s.Tape != nil:
 		if err := s.builtinParity(ctx, r); err != nil {
 			return nil, err
 		}
-	} else if len(references) == 0 {
-		r.Add(reports.Check{Name: "parity", Status: reports.Unclear, Summary: "nothing was compared: name the dataset's tape with --replay, or add a parity.toml"})
+	case len(references) == 0:
+		r.Add(unclear("parity", "nothing was compared: there is no tape of the dataset, and the nest has no parity.toml"))
 	}
-	others, err := Against(ctx, s, runner, references)
-	if err == nil {
-		r.Include(others)
+	if len(references) == 0 {
+		return r, nil
 	}
-	return r, err
+
+	runner, err := s.runner()
+	if err != nil {
+		return nil, err
+	}
+	// A tape answers whatever the URL, so the variables in it need not be set.
+	for i := range references {
+		if references[i].GraphQL != "" && s.Subgraphs == nil {
+			references[i].GraphQL = "http://tape"
+		}
+	}
+	return r, s.compare(ctx, r, runner, references)
+}
+
+// runner returns one that tells commands where the dataset and the tape are.
+func (s Subject) runner() (parity.Runner, error) {
+	data, err := filepath.Abs(s.Data)
+	if err != nil {
+		return parity.Runner{}, err
+	}
+	runner := parity.Runner{Files: s.Nest.Files(), Transport: s.Subgraphs, LearnURL: s.Learn, Env: []string{"MYNAH_DATA=" + data}}
+	if s.Tape == nil {
+		return runner, nil
+	}
+
+	tape, err := filepath.Abs(s.Tape.Name())
+	if err != nil {
+		return parity.Runner{}, err
+	}
+	runner.Env = append(runner.Env, "MYNAH_TAPE="+tape)
+	if s.Subgraphs == nil {
+		runner.Transport = s.Tape.Replayer()
+	}
+	return runner, nil
 }
 
 func (s Subject) builtinParity(ctx context.Context, r *reports.Report) error {
@@ -59,12 +73,17 @@ func (s Subject) builtinParity(ctx context.Context, r *reports.Report) error {
 		return err
 	}
 	defer snap.Release()
+
 	checks, last, err := parity.BuiltinSnapshot(ctx, s.Tape, s.Nest, snap)
-	if r.Note("tape", "%s (%s)", s.Tape.Name(), s.Tape.Hash()); last+1 < snap.Next {
+	if err != nil {
+		return err
+	}
+	r.Note("tape", "%s (%s)", s.Tape.Name(), s.Tape.Hash())
+	if last+1 < snap.Next {
 		r.Note("not compared", "blocks %d to %d, which the tape does not have as final", max(last+1, snap.From), snap.Next-1)
 	}
 	r.Add(checks...)
-	return err
+	return nil
 }
 
 // Against compares queries over the dataset with the given references.
@@ -73,7 +92,12 @@ func Against(ctx context.Context, s Subject, runner parity.Runner, references []
 	if err != nil {
 		return nil, err
 	}
-	return r, s.WithEngine(func(engine *query.Engine) error {
+	return r, s.compare(ctx, r, runner, references)
+}
+
+// compare adds a check to the report for each reference.
+func (s Subject) compare(ctx context.Context, r *reports.Report, runner parity.Runner, references []parity.Reference) error {
+	return s.WithEngine(func(engine *query.Engine) error {
 		runner.Engine = engine
 		for _, ref := range references {
 			check, err := runner.Compare(ctx, ref)
@@ -84,21 +108,4 @@ func Against(ctx context.Context, s Subject, runner parity.Runner, references []
 		}
 		return nil
 	})
-}
-
-// Checks runs the nest's SQL checks.
-func Checks(ctx context.Context, s Subject, update bool) (*reports.Report, error) {
-	r, err := s.open(ctx, "check")
-	if err != nil {
-		return nil, err
-	}
-	var checks []reports.Check
-	err = s.WithEngine(func(engine *query.Engine) (err error) {
-		checks, err = parity.Checks(ctx, engine, s.Nest.Files(), update)
-		return err
-	})
-	if r.Add(checks...); len(checks) == 0 {
-		r.Add(reports.Check{Name: "checks", Status: reports.Unclear, Summary: "nothing was checked: the nest has no checks/*.sql"})
-	}
-	return r, err
 }

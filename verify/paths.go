@@ -1,18 +1,16 @@
 package verify
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
+	"runtime"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -28,114 +26,142 @@ type PathsOptions struct {
 	WrapPath func(ingest.Path, http.RoundTripper) http.RoundTripper
 }
 
-// pathSettings gives each path windows whose edges fall elsewhere than the others'.
-func pathSettings(o replay.Options) []ingest.Settings {
-	blocks := o.Settings.Window
-	if from, to := replay.Range(o.Tape, o.Nest, o.From, o.Settings.To); to != nil && *to >= from {
-		blocks = *to - from + 1
-	}
-	all := make([]ingest.Settings, len(ingest.Paths))
-	for i, path := range ingest.Paths {
-		all[i] = o.Settings
-		all[i].Path, all[i].Concurrency = path, []int{1, 3, 8}[i]
-		all[i].Window = min(blocks/[]uint64{7, 31, 2}[i], []uint64{70_001, 30_011, 100_000}[i]) + []uint64{2, 1, 3}[i]
-	}
-	return all
+// schedules makes each path's windows end at other blocks than the others' do. A window
+// is the range divided by parts, but no more than maxWindow, plus extra blocks.
+var schedules = map[ingest.Path]struct {
+	concurrency             int
+	parts, maxWindow, extra uint64
+}{
+	ingest.Hot:       {concurrency: 1, parts: 7, maxWindow: 70_001, extra: 2},
+	ingest.Direct:    {concurrency: 3, parts: 31, maxWindow: 30_011, extra: 1},
+	ingest.Pipelined: {concurrency: 8, parts: 2, maxWindow: 100_000, extra: 3},
+}
+
+// pathRun is one path's replay.
+type pathRun struct {
+	name    string
+	options replay.Options
+	dataset *segment.Dataset
+	// wrongDigest is set if the digest is not the one on the tape.
+	wrongDigest error
 }
 
 // Paths replays a tape through every path and compares every byte that they seal.
 func Paths(ctx context.Context, o PathsOptions) (*reports.Report, error) {
+	o.FS = cmp.Or(o.FS, vfs.Default)
+	runs, err := replayPaths(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	last := runs[len(runs)-1]
+
 	r := reports.New("verify paths")
 	r.Note("tape", "%s (%s)", o.Tape.Name(), o.Tape.Hash())
-	files := cmp.Or(o.FS, vfs.Default)
-	runs := reports.Table{Title: "replays", Columns: []string{"path", "window", "concurrency", "rows", "digest"}}
-	var datasets []*segment.Dataset
-	var claims []string
-	for _, settings := range pathSettings(o.Options) {
-		run := o.Options
-		run.Settings, run.Data = settings, files.PathJoin(o.Data, string(settings.Path))
-		if o.WrapPath != nil {
-			run.Wrap = func(next http.RoundTripper) http.RoundTripper { return o.WrapPath(settings.Path, next) }
-		}
-		result, err := replay.Backfill(ctx, run)
-		if errors.Is(err, replay.ErrDigest) {
-			claims = append(claims, fmt.Sprintf("on the %s path %v", settings.Path, err))
-		} else if err != nil {
-			return nil, fmt.Errorf("the %s path: %w", settings.Path, err)
-		}
-		d, err := segment.Open(files, run.Data)
-		if err != nil {
-			return nil, err
-		}
-		datasets = append(datasets, d)
-		runs.Rows = append(runs.Rows, []string{string(settings.Path), fmt.Sprint(settings.Window), fmt.Sprint(settings.Concurrency), fmt.Sprint(result.Rows), result.Digest})
-	}
-	r.Tables = append(r.Tables, runs)
-	last := len(datasets) - 1
-	Describe(r, datasets[last].Summary())
-	for i, d := range datasets[:last] {
-		check, err := SameBytes(files, d, datasets[last], string(ingest.Paths[i]), string(ingest.Paths[last]))
+	r.Tables = append(r.Tables, describeRuns(runs))
+	Describe(r, last.dataset.Summary())
+	for _, run := range runs[:len(runs)-1] {
+		check, err := SameBytes(o.FS, run.dataset, last.dataset, run.name, last.name)
 		if err != nil {
 			return nil, err
 		}
 		r.Add(check)
 	}
-	for _, path := range ingest.Paths {
-		if len(o.Nest.Entities) == 0 {
-			break
-		}
-		entities, err := Entities(ctx, Subject{Data: files.PathJoin(o.Data, string(path)), Nest: o.Nest, Limits: query.DefaultLimits()})
+
+	var wrongDigests []string
+	for _, run := range runs {
+		checks, err := run.checkEntities(ctx)
 		if err != nil {
 			return nil, err
 		}
-		entities.Prefix(string(path) + ": ")
-		r.Add(entities.Checks...)
+		r.Add(checks...)
+		if run.wrongDigest != nil {
+			wrongDigests = append(wrongDigests, fmt.Sprintf("on the %s path %v", run.name, run.wrongDigest))
+		}
 	}
-	if replay.Comparable(o.Tape, datasets[last].Manifest) {
-		r.Add(reports.Judge("recorded digest", "every path gives the digest on the tape", claims))
+	if replay.Comparable(o.Tape, last.dataset.Manifest) {
+		r.Add(reports.Judge("recorded digest", "every path gives the digest on the tape", wrongDigests))
 	}
 	return r, nil
 }
 
-// SameBytes compares two segments folders, and traces a difference to a row if it can.
-func SameBytes(files vfs.FS, a, b *segment.Dataset, nameA, nameB string) (reports.Check, error) {
-	check := reports.Check{Name: nameA + " = " + nameB, Status: reports.Fail}
-	differing, count, err := firstDifferentFile(files, a, b)
-	switch {
-	case err != nil:
-		return check, err
-	case differing == "" && a.Rows == 0:
-		check.Status, check.Summary = reports.Unclear, "there are no rows to compare; check the nest's addresses and the range"
-		return check, nil
-	case differing == "":
-		check.Status, check.Summary = reports.Pass, fmt.Sprintf("%d files and the manifest are the same, byte for byte", count)
-		return check, nil
+// replayPaths runs the replays side by side, since only one of the paths can keep two cores busy.
+func replayPaths(ctx context.Context, o PathsOptions) ([]*pathRun, error) {
+	// Each replay takes its own memory, so no more than two run at once.
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 2))
+
+	runs := make([]*pathRun, len(ingest.Paths))
+	failures := make([]error, len(ingest.Paths))
+	for i, path := range ingest.Paths {
+		runs[i] = &pathRun{name: string(path), options: pathOptions(o, path)}
+		group.Go(func() error {
+			failures[i] = runs[i].replay(ctx)
+			return nil
+		})
 	}
-	check.Summary = differing + " differs, though the rows are the same"
-	found, err := FirstDifference(a, b, min(a.FromBlock, b.FromBlock), max(a.SealedThrough, b.SealedThrough))
-	if errors.Is(err, segment.ErrDamaged) {
-		check.Summary, err = err.Error(), nil
-	} else if found != nil {
-		check.Summary, check.Details, check.Data = found.Describe(nameA, nameB), []string{found.Diff}, found
-	}
-	return check, err
+	_ = group.Wait() // The errors are kept in order, so that the same one is always told.
+	return runs, cmp.Or(failures...)
 }
 
-func firstDifferentFile(files vfs.FS, a, b *segment.Dataset) (name string, count int, err error) {
-	// Once the manifests are the same, both list the same files.
-	list := []segment.Segment{{File: segment.ManifestName}}
-	for _, table := range slices.Sorted(maps.Keys(a.Tables)) {
-		list = append(list, a.Tables[table]...)
+func pathOptions(o PathsOptions, path ingest.Path) replay.Options {
+	blocks := o.Settings.Window
+	if from, to := replay.Range(o.Tape, o.Nest, o.From, o.Settings.To); to != nil && *to >= from {
+		blocks = *to - from + 1
 	}
-	for _, s := range list {
-		inA, errA := disk.ReadFile(files, a.Path(s))
-		inB, errB := disk.ReadFile(files, b.Path(s))
-		if err := errors.Join(errA, errB); err != nil {
-			return "", 0, err
-		}
-		if !bytes.Equal(inA, inB) {
-			return s.File, 0, nil
-		}
+
+	schedule := schedules[path]
+	run := o.Options
+	run.Data = o.FS.PathJoin(o.Data, string(path))
+	run.Settings.Path = path
+	run.Settings.Concurrency = schedule.concurrency
+	run.Settings.Window = min(blocks/schedule.parts, schedule.maxWindow) + schedule.extra
+	if o.WrapPath != nil {
+		run.Wrap = func(next http.RoundTripper) http.RoundTripper { return o.WrapPath(path, next) }
 	}
-	return "", len(list) - 1, nil
+
+	// Progress is told from one replay only: the hot path's, which takes longest.
+	if path != ingest.Hot {
+		run.Progress = nil
+	}
+	return run
+}
+
+func (p *pathRun) replay(ctx context.Context) error {
+	_, err := replay.Backfill(ctx, p.options)
+	switch {
+	case errors.Is(err, replay.ErrDigest):
+		p.wrongDigest = err
+	case err != nil:
+		return fmt.Errorf("the %s path: %w", p.name, err)
+	}
+
+	p.dataset, err = segment.Open(p.options.FS, p.options.Data)
+	return err
+}
+
+func (p *pathRun) checkEntities(ctx context.Context) ([]reports.Check, error) {
+	if len(p.options.Nest.Entities) == 0 {
+		return nil, nil
+	}
+	r, err := Entities(ctx, Subject{Data: p.options.Data, Nest: p.options.Nest, Limits: query.DefaultLimits()})
+	if err != nil {
+		return nil, err
+	}
+	r.Prefix(p.name + ": ")
+	return r.Checks, nil
+}
+
+func describeRuns(runs []*pathRun) reports.Table {
+	table := reports.Table{Title: "replays", Columns: []string{"path", "window", "concurrency", "rows", "digest"}}
+	for _, run := range runs {
+		settings := run.options.Settings
+		table.Rows = append(table.Rows, []string{
+			run.name,
+			fmt.Sprint(settings.Window),
+			fmt.Sprint(settings.Concurrency),
+			fmt.Sprint(run.dataset.Rows),
+			run.dataset.Digest,
+		})
+	}
+	return table
 }

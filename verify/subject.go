@@ -34,9 +34,11 @@ func (s Subject) open(ctx context.Context, title string) (*reports.Report, error
 	if err != nil {
 		return nil, err
 	}
-	snap.Release()
+	defer snap.Release()
+
 	r := reports.New(title)
-	if r.Synthetic = snap.Provenance().Synthetic; snap.Sealed != nil {
+	r.Synthetic = snap.Provenance().Synthetic
+	if snap.Sealed != nil {
 		Describe(r, snap.Sealed.Summary())
 	}
 	return r, nil
@@ -49,11 +51,16 @@ func (s Subject) Source() *snapshot.Source {
 	return source
 }
 
-// WithEngine gives work SQL over the dataset.
+// WithEngine calls work with an SQL engine over the dataset, and closes that afterwards.
 func (s Subject) WithEngine(work func(*query.Engine) error) error {
 	engine, err := query.New(s.Source(), s.Limits)
 	if err != nil {
 		return err
 	}
 	return errors.Join(work(engine), engine.Close())
+}
+
+// unclear returns a check that could not tell.
+func unclear(name, why string) reports.Check {
+	return reports.Check{Name: name, Status: reports.Unclear, Summary: why}
 }

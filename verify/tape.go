@@ -20,20 +20,27 @@ func Tape(path string) (*reports.Report, error) {
 	if errors.Is(err, tapes.ErrDamaged) {
 		r.Add(reports.Judge("records", "", []string{err.Error()}))
 		return r, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
+
+	latest := tape.Latest()
+	r.Synthetic = latest != nil && latest.ChainID == nest.SyntheticChainID
 	r.Note("tape", "%s (%s)", path, tape.Hash())
 	r.Add(reports.Judge("records", fmt.Sprintf("%d records match their hashes and their chain", tape.Len()), nil))
-	end := reports.Check{Name: "end", Status: reports.Pass, Summary: tape.Coverage()}
-	latest := tape.Latest()
-	if _, torn := tape.Size(); !tape.Finished() {
-		end.Status = reports.Unclear
-		end.Summary = fmt.Sprintf("the tape is unfinished: it stops %d bytes after record %d; run the recording command again to resume it", torn, tape.Len())
-	} else if latest != nil && !latest.Succeeded() {
-		end.Status = reports.Unclear
-	}
-	r.Synthetic = latest != nil && latest.ChainID == nest.SyntheticChainID
-	r.Add(end)
+	r.Add(checkEnd(tape))
 	return r, nil
+}
+
+// checkEnd passes a tape whose last recording ran to its end and succeeded.
+func checkEnd(tape *tapes.Tape) reports.Check {
+	if !tape.Finished() {
+		_, torn := tape.Size()
+		return unclear("end", fmt.Sprintf("the tape is unfinished: it stops %d bytes after record %d; run the recording command again to resume it", torn, tape.Len()))
+	}
+	if latest := tape.Latest(); latest != nil && !latest.Succeeded() {
+		return unclear("end", tape.Coverage())
+	}
+	return reports.Judge("end", tape.Coverage(), nil)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/segment"
+	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
 )
 
@@ -36,6 +37,7 @@ var hints = []hint{
 
 	{matches: is(mirror.ErrForeignSchema), advice: "name another with --schema"},
 	{matches: is(mirror.ErrOtherData), advice: "name another with --schema, or copy everything again with --rebuild"},
+	{matches: is(parity.ErrNotRecorded), advice: "record the subgraph's answers with --record"},
 
 	{matches: is(publish.ErrTooLarge), advice: "raise --max-size"},
 

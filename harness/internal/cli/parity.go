@@ -30,7 +30,8 @@ func newParityCommand(a *app) *cobra.Command {
 		Use:   "parity",
 		Short: "Compare a dataset with independent references",
 		Long: `With --replay, decode the tape again with go-ethereum and compare every row and column.
-Then compare with each reference in parity.toml. With --query, compare with one file instead.`,
+Then compare with each reference in parity.toml: a file, a command's output, a subgraph,
+PostgreSQL or SQLite. With --query, compare with one file instead.`,
 		Example: `  mynah parity --replay run.tape
   mynah parity --query 'SELECT tx_hash, log_index, value FROM token__transfer' --against theirs.csv --key tx_hash,log_index`,
 		Args: cobra.NoArgs,
@@ -54,6 +55,9 @@ func (c *parityCommand) run(cmd *cobra.Command, _ []string) error {
 	hasKey := len(c.reference.Key) > 0
 	if hasQuery != hasFile || hasQuery != hasKey {
 		return usagef("--query, --against and --key go together")
+	}
+	if hasQuery && c.record != "" {
+		return usagef("--record keeps the answers of subgraphs, and --query asks none")
 	}
 
 	// If there is a dataset, the tape is a reference for it and does not stand in for it.
@@ -91,8 +95,11 @@ func (c *parityCommand) withAllReferences(ctx context.Context, subject verify.Su
 	if onDisk && (subject.Tape == nil || c.record != "") {
 		subject.Subgraphs = c.app.network.Web()
 	}
-	if c.record == "" || subject.Subgraphs == nil {
+	if c.record == "" {
 		return verify.Parity(ctx, subject)
+	}
+	if !onDisk {
+		return nil, usagef("--record asks subgraphs, which a nest from a tape may not do; give the nest's folder with --dir")
 	}
 
 	recorder, err := tapes.Append(c.record)
@@ -120,9 +127,10 @@ type checkCommand struct {
 func newCheckCommand(a *app) *cobra.Command {
 	c := &checkCommand{app: a, subject: defaultSubjectFlags()}
 	cmd := &cobra.Command{
-		Use:     "check",
-		Short:   "Run the nest's SQL checks",
-		Long:    "Run each checks/NAME.sql. It must give the rows in checks/expected/NAME.json, in any order, or none if there is no such file.",
+		Use:   "check",
+		Short: "Run the nest's SQL checks",
+		Long: `Run each checks/NAME.sql. It must give the rows in checks/expected/NAME.json, in any order,
+or none if there is no such file. A check or view that does not compile fails, and the rest still run.`,
 		Example: "  mynah check\n  mynah check --update",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,

@@ -2,7 +2,6 @@ package parity
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,7 +21,7 @@ type tapeSource struct {
 
 // newSource returns a tape as raw chain data.
 func newSource(tape *tapes.Tape) reference.Source {
-	return tapeSource{tape, &http.Client{Transport: tape.Replayer()}}
+	return tapeSource{Tape: tape, client: &http.Client{Transport: tape.Replayer()}}
 }
 
 // OpenSource opens a tape for a reference program, with the range that it covers.
@@ -38,6 +37,7 @@ func OpenSource(path string) (source reference.Source, from, to uint64, err erro
 	return newSource(tape), latest.Range.From, latest.Range.To, nil
 }
 
+// Call replays one JSON-RPC call.
 func (s tapeSource) Call(method string, params ...any) (json.RawMessage, error) {
 	request, err := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
 	if err != nil {
@@ -48,10 +48,12 @@ func (s tapeSource) Call(method string, params ...any) (json.RawMessage, error) 
 		return nil, err
 	}
 	defer response.Body.Close()
+
 	var answer struct{ Result, Error json.RawMessage }
-	switch err := json.NewDecoder(response.Body).Decode(&answer); {
-	case err != nil:
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return nil, err
+	}
+	switch {
 	case answer.Error != nil && tapes.IsRevert(answer.Error):
 		return nil, reference.ErrReverted
 	case answer.Error != nil:
@@ -66,9 +68,18 @@ func (s tapeSource) Document(path string, maxBytes uint64) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%q is not a CID", path)
 	}
-	document, err := ipfs.Gateway{URL: "http://tape", Transport: s.client.Transport, Journal: env.NoJournal{}}.Fetch(context.Background(), name, maxBytes)
-	if err != nil && (env.IsMiss(err) || !env.IsPermanent(err)) {
+
+	gateway := ipfs.Gateway{URL: "http://tape", Transport: s.client.Transport, Journal: env.NoJournal{}}
+	document, err := gateway.Fetch(context.Background(), name, maxBytes)
+	switch {
+	case err != nil && env.IsPermanent(err) && !env.IsMiss(err):
+		return nil, err
+	case err != nil:
 		return nil, reference.ErrUnresolved
+	case document.Status == ipfs.Malformed:
+		return nil, reference.ErrNotAFile
+	case document.Status == ipfs.TooLarge:
+		return nil, reference.ErrTooLarge
 	}
-	return document.Content, cmp.Or(err, map[ipfs.Status]error{ipfs.Malformed: reference.ErrNotAFile, ipfs.TooLarge: reference.ErrTooLarge}[document.Status])
+	return document.Content, nil
 }
