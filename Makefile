@@ -64,7 +64,7 @@ peers: build
 
 soak: build
 	bin/mynah soak --seeds 5000
-	MYNAH_SOAK=1 go test -count 1 -timeout 1h -v ./harness/internal/soak ./harness/e2e -run 'RealProvidersErrors|UnderLoad'
+	MYNAH_SOAK=1 go test -count 1 -timeout 1h -v ./harness/internal/soak ./harness/e2e -run 'RealProvidersErrors|SpoilsATenth|UnderLoad'
 
 mutants:
 	go run ./ci/mutants
