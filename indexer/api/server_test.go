@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -108,6 +110,41 @@ func TestAStatementIsFoundInEveryKindOfBody(t *testing.T) {
 	Check(t, form.WriteField("q", "SELECT 2 AS n"))
 	Check(t, form.Close())
 	expect(t, send(t, http.MethodPost, target, body.String(), "Content-Type", form.FormDataContentType()), two)
+}
+
+func TestParametersAreOnlyEverValues(t *testing.T) {
+	t.Parallel()
+	source, _ := smallDataset(t)
+	target := serve(t, source, api.Options{}) + "/sql"
+
+	const wide = "115792089237316195423570985008687907853269984665640564039457584007913129639935"
+	for body, want := range map[string]string{
+		"q=SELECT+$a+AS+a&param_a=x'+OR+'1":                      `^200 .*"rows":\[{"a":"x' OR '1"}]`,
+		"q=SELECT+$a+AS+a&param_a=y":                             `^200 .*"rows":\[{"a":"y"}]`,
+		`{"q": "SELECT $a AS a", "params": {"a": ` + wide + `}}`: `^200 .*"rows":\[{"a":"` + wide + `"}]`,
+		`{"q": "SELECT max(block_number) AS a FROM token__transfer WHERE block_number <= ?", "params": [9]}`: `^200 .*"rows":\[{"a":9}]`,
+		`{"q": "SELECT $a", "params": {"a": null}}`:                                                          "^400 .*a string, a number or a bool",
+		"q=SELECT+$a&param_a=1&param_a=2":                                                                    "^400 .*given twice",
+		"q=SELECT+$a&param_b=1":                                                                              "^400 .*bad_statement",
+	} {
+		expect(t, send(t, http.MethodPost, target, body), want)
+	}
+	expect(t, send(t, http.MethodPost, target+"?param_1=in+the+URL", "SELECT $1 AS a"), `^200 .*"a":"in the URL"`)
+}
+
+func TestAChangedViewIsListedAndUsedWithoutARestart(t *testing.T) {
+	t.Parallel()
+	source, dir := smallDataset(t)
+	base := serve(t, source, api.Options{})
+	expect(t, send(t, http.MethodGet, base+"/tables", ""), `^200 .*"views":\[]`)
+	expect(t, send(t, http.MethodPost, base+"/sql", "FROM answer"), "^400")
+
+	Check(t, os.Mkdir(filepath.Join(dir, "views"), 0o755))
+	for _, n := range []string{"1", "2"} {
+		Check(t, os.WriteFile(filepath.Join(dir, "views/answer.sql"), []byte("SELECT "+n+" AS n"), 0o644))
+		expect(t, send(t, http.MethodGet, base+"/tables", ""), `^200 .*"views":\["answer"]`)
+		expect(t, send(t, http.MethodPost, base+"/sql", "FROM answer"), `^200 .*"rows":\[{"n":`+n+`}]`)
+	}
 }
 
 func TestClientsThatStopReadingHoldNoSlot(t *testing.T) {

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,7 +24,8 @@ const maxBody = 4 * query.MaxStatement
 
 // sqlRequest is what a client asks of /sql.
 type sqlRequest struct {
-	Statement string `json:"q"`
+	statement string
+	params    map[string]string
 }
 
 func (s *Server) sql(w http.ResponseWriter, r *http.Request) error {
@@ -28,12 +33,18 @@ func (s *Server) sql(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if strings.TrimSpace(request.Statement) == "" {
+	if strings.TrimSpace(request.statement) == "" {
 		return badRequest("give a SELECT as ?q=, or as the body of a POST")
 	}
 
+	// In a fixed order, the same request finds its answer in the cache.
+	var params []query.Param
+	for _, name := range slices.Sorted(maps.Keys(request.params)) {
+		params = append(params, query.Param{Name: name, Value: request.params[name]})
+	}
+
 	return s.reply(w, r, s.statements, func() (any, error) {
-		return s.reader.Query(r.Context(), request.Statement)
+		return s.reader.Query(r.Context(), request.statement, params...)
 	})
 }
 
@@ -48,7 +59,7 @@ func readSQLRequest(w http.ResponseWriter, r *http.Request) (sqlRequest, error) 
 		return sqlRequest{}, err
 	}
 
-	var request sqlRequest
+	request := sqlRequest{params: map[string]string{}}
 	var form url.Values
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // A missing type is none of those below.
 	switch {
@@ -57,9 +68,9 @@ func readSQLRequest(w http.ResponseWriter, r *http.Request) (sqlRequest, error) 
 	case formStart.Match(body):
 		form, err = parseForm(string(body))
 	case bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
-		request, err = parseJSONRequest(body)
+		err = request.addJSON(body)
 	default:
-		request.Statement = string(body)
+		request.statement = string(body)
 	}
 	if err != nil {
 		return sqlRequest{}, err
@@ -69,14 +80,65 @@ func readSQLRequest(w http.ResponseWriter, r *http.Request) (sqlRequest, error) 
 	if err != nil {
 		return sqlRequest{}, err
 	}
-	request.addFields(form)
-	request.addFields(inURL)
-	return request, nil
+	err = cmp.Or(request.addFields(form), request.addFields(inURL))
+	return request, err
 }
 
-// addFields takes in the fields of a form or a URL, which count for more than what came before them.
-func (q *sqlRequest) addFields(fields url.Values) {
-	q.Statement = cmp.Or(fields.Get("q"), q.Statement)
+// addFields takes in the fields of a form or a URL. Its statement replaces any that came before.
+func (q *sqlRequest) addFields(fields url.Values) error {
+	q.statement = cmp.Or(fields.Get("q"), q.statement)
+
+	for field, values := range fields {
+		name, isParam := strings.CutPrefix(field, "param_")
+		if !isParam {
+			continue
+		}
+		if _, exists := q.params[name]; exists || len(values) > 1 {
+			return badRequest("the parameter %.100q is given twice", name)
+		}
+		q.params[name] = values[0]
+	}
+	return nil
+}
+
+// addJSON takes in a body whose params are an object, or an array for $1, $2 and so on.
+func (q *sqlRequest) addJSON(body []byte) error {
+	// A number keeps all its digits.
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+
+	var fields struct {
+		Q      string `json:"q"`
+		Params any    `json:"params"`
+	}
+	if err := decoder.Decode(&fields); err != nil {
+		return badRequest(`a body in JSON is {"q": STATEMENT, "params": {NAME: VALUE}}: %v`, err)
+	}
+	q.statement = fields.Q
+
+	named := object{}
+	switch params := fields.Params.(type) {
+	case nil:
+	case object:
+		named = params
+	case []any:
+		for i, value := range params {
+			named[strconv.Itoa(i+1)] = value
+		}
+	default:
+		return badRequest("params is an object or an array")
+	}
+
+	for name, value := range named {
+		switch value.(type) {
+		case string, json.Number, bool:
+			q.params[name] = fmt.Sprint(value)
+		default:
+			return badRequest("the parameter %.100q must be a string, a number or a bool", name)
+		}
+	}
+	return nil
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -114,16 +176,4 @@ func parseMultipart(r *http.Request, body []byte) (url.Values, error) {
 		return nil, badRequest("cannot read the form: %v", err)
 	}
 	return r.MultipartForm.Value, nil
-}
-
-func parseJSONRequest(body []byte) (sqlRequest, error) {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
-
-	var request sqlRequest
-	if err := decoder.Decode(&request); err != nil {
-		return request, badRequest(`a body in JSON is {"q": STATEMENT}: %v`, err)
-	}
-	return request, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/internal/feed"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
@@ -29,8 +30,23 @@ func (s *Server) tables(w http.ResponseWriter, r *http.Request) error {
 			entityNames = append(entityNames, entity.Name)
 		}
 
-		return object{"tables": tableNames, "entities": entityNames}, nil
+		viewNames, csvNames, err := s.namesInFiles()
+		return object{"tables": tableNames, "entities": entityNames, "views": viewNames, "csv_tables": csvNames}, err
 	})
+}
+
+// namesInFiles lists the nest's views and CSV tables as its files are now.
+func (s *Server) namesInFiles() (views, csvTables []string, err error) {
+	if s.source.Nest == nil {
+		return []string{}, []string{}, nil
+	}
+
+	views, err = query.ViewNames(s.source.Nest)
+	if err != nil {
+		return nil, nil, err
+	}
+	csvTables, err = query.TableNames(s.source.Nest)
+	return views, csvTables, err
 }
 
 // schema answers with the columns of the tables and entities.
