@@ -276,6 +276,10 @@ func entitiesComeChangeAndGoWithTheNest(t *testing.T, db *database) {
 	for _, step := range []struct{ statement, columns string }{
 		{statement: "SELECT address AS k, count(*) AS n FROM token__transfer GROUP BY 1", columns: "k n _key"},
 		{statement: "SELECT address AS k, count(*) + 1 AS n FROM token__transfer GROUP BY 1", columns: "k n _key"},
+		{
+			statement: "SELECT to_timestamp(block_timestamp) AS k, min(block_timestamp::DATE) AS day, max(value) AS most FROM token__transfer GROUP BY 1",
+			columns:   "k day most _key",
+		},
 		{columns: "NULL"},
 		{
 			statement: fmt.Sprintf("SELECT address AS k, count(*) > 0 AS %s, 'a\tb\\c\n' AS xmin FROM token__transfer GROUP BY 1", long),
