@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -414,4 +415,25 @@ func panicOf(work func()) (message string) {
 	defer func() { message = fmt.Sprint(recover()) }()
 	work()
 	return ""
+}
+
+func TestStatementsThatRunAtOnceAllSeeAnAttachedDataset(t *testing.T) {
+	t.Parallel()
+	chain := tokenChain(10)
+	short, _ := backfilled(t, chain, chain.Nest(""), 5)
+	long, _ := backfilled(t, chain, chain.Nest(""), 10)
+	WantError(t, short.Attach("no name", long), "only letters")
+	Check(t, short.Attach("other", long))
+
+	want := fmt.Sprint(len(expectedRows(chain, 6, 10)["token__transfer"]))
+	var statements sync.WaitGroup
+	for range 2 {
+		statements.Go(func() {
+			result, err := short.Query(t.Context(), "SELECT count(*) - (SELECT count(*) FROM token__transfer) FROM other.token__transfer")
+			if err != nil || result.Rows[0][0].Text != want {
+				t.Errorf("%v, %v; expected %s", result, err, want)
+			}
+		})
+	}
+	statements.Wait()
 }

@@ -25,6 +25,8 @@ type Reader struct {
 	mu      sync.Mutex
 	engines []*query.Engine
 	idle    []*query.Engine
+	// attached has the other datasets that statements can read, by their names.
+	attached map[string]*snapshot.Source
 }
 
 // OpenReader opens the dataset in the folder dir, which must hold at least one block.
@@ -43,7 +45,7 @@ func OpenReader(dir string, n *nest.Nest) (*Reader, error) {
 // NewReader returns a reader of a source of snapshots. It is for mynah's own
 // packages, which also read datasets in memory and in S3.
 func NewReader(source *snapshot.Source) *Reader {
-	return &Reader{Limits: query.DefaultLimits(), source: source}
+	return &Reader{Limits: query.DefaultLimits(), source: source, attached: map[string]*snapshot.Source{}}
 }
 
 // Query answers one SELECT over the dataset's tables, views and entities, all as of one block.
@@ -55,6 +57,48 @@ func (r *Reader) Query(ctx context.Context, statement string, params ...query.Pa
 	defer r.returnEngine(engine)
 
 	return engine.Query(ctx, statement, params...)
+}
+
+// Attach lets statements read another dataset's tables, views and entities as name.table.
+// No statement may be under way.
+func (r *Reader) Attach(name string, other *Reader) error {
+	// This makes sure that there is an engine to check the name.
+	first, err := r.takeEngine()
+	if err != nil {
+		return err
+	}
+	r.returnEngine(first)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	for _, engine := range r.engines {
+		if err := engine.Attach(name, other.source); err != nil {
+			return err
+		}
+	}
+	r.attached[name] = other.source
+	return nil
+}
+
+// Names returns the names of tables, views and columns, for completing them as a statement is typed.
+func (r *Reader) Names(ctx context.Context) ([]string, error) {
+	engine, err := r.takeEngine()
+	if err != nil {
+		return nil, err
+	}
+	defer r.returnEngine(engine)
+
+	return engine.Names(ctx)
+}
+
+// SQLProcess returns the id of the process that ran the last statement, for those who
+// measure it. That statement must have succeeded, and no other may be under way.
+func (r *Reader) SQLProcess() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	return r.idle[len(r.idle)-1].Pid()
 }
 
 func (r *Reader) takeEngine() (*query.Engine, error) {
@@ -71,6 +115,12 @@ func (r *Reader) takeEngine() (*query.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	for name, source := range r.attached {
+		if err := engine.Attach(name, source); err != nil {
+			return nil, errors.Join(err, engine.Close())
+		}
+	}
+
 	r.engines = append(r.engines, engine)
 	engine.ShareCache(r.engines[0])
 	return engine, nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/prompt"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/userfile"
@@ -89,14 +90,14 @@ func (c *sqlCommand) run(cmd *cobra.Command, args []string) error {
 		if c.output != "" || c.chartDir != "" || c.app.json || len(params) > 0 {
 			return usagef("give a query: the prompt does not take --output, --out, --json or --param")
 		}
-		return c.withEngine(ctx, func(engine *query.Engine) error { return c.converse(ctx, engine) })
+		return c.withReader(ctx, func(reader *indexer.Reader) error { return c.converse(ctx, reader) })
 	}
 
 	statement, err := readStatement(args, c.file, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
-	return c.withEngine(ctx, func(engine *query.Engine) error { return c.answer(ctx, engine, statement, params) })
+	return c.withReader(ctx, func(reader *indexer.Reader) error { return c.answer(ctx, reader, statement, params) })
 }
 
 func isTerminal(stream any) bool {
@@ -161,27 +162,29 @@ func readStatement(args []string, file string, stdin io.Reader) (string, error) 
 	return string(text), nil
 }
 
-// withEngine gives work SQL over the dataset and the attached ones.
-func (c *sqlCommand) withEngine(ctx context.Context, work func(*query.Engine) error) error {
+// withReader gives work SQL over the dataset and the attached ones.
+func (c *sqlCommand) withReader(ctx context.Context, work func(*indexer.Reader) error) error {
 	attached, err := parsePairs("--attach", "NAME=FOLDER", c.attached)
 	if err != nil {
 		return err
 	}
 
 	return c.subject.with(ctx, c.app, func(subject verify.Subject) error {
-		return subject.WithEngine(func(engine *query.Engine) error {
-			for _, other := range attached {
-				if err := c.attach(ctx, engine, other.Name, other.Value); err != nil {
-					return fmt.Errorf("--attach %s: %w", other.Name, err)
-				}
+		reader := indexer.NewReader(subject.Source())
+		reader.Limits = subject.Limits
+		defer reader.Close()
+
+		for _, other := range attached {
+			if err := c.attach(ctx, reader, other.Name, other.Value); err != nil {
+				return fmt.Errorf("--attach %s: %w", other.Name, err)
 			}
-			return work(engine)
-		})
+		}
+		return work(reader)
 	})
 }
 
 // attach adds the dataset of the nest in a folder. A folder with no nest is taken for a dataset's own.
-func (c *sqlCommand) attach(ctx context.Context, engine *query.Engine, name, folder string) error {
+func (c *sqlCommand) attach(ctx context.Context, reader *indexer.Reader, name, folder string) error {
 	flags := nestFlags{dir: folder}
 	n, err := flags.load(c.app)
 	switch {
@@ -195,19 +198,19 @@ func (c *sqlCommand) attach(ctx context.Context, engine *query.Engine, name, fol
 	if err := updateEntities(ctx, other, c.app.log); err != nil {
 		return err
 	}
-	return engine.Attach(name, other.Source())
+	return reader.Attach(name, indexer.NewReader(other.Source()))
 }
 
 // answer runs one statement, and writes its rows where the flags say.
-func (c *sqlCommand) answer(ctx context.Context, engine *query.Engine, statement string, params []query.Param) error {
+func (c *sqlCommand) answer(ctx context.Context, reader *indexer.Reader, statement string, params []query.Param) error {
 	if c.output == "" {
-		_, err := c.write(ctx, engine, c.app.stdout, c.app.console, statement, params)
+		_, err := c.write(ctx, reader, c.app.stdout, c.app.console, statement, params)
 		return err
 	}
 
 	var provenance query.Provenance
 	err := writeWhole(c.output, func(file io.Writer) (err error) {
-		provenance, err = c.write(ctx, engine, file, io.Discard, statement, params)
+		provenance, err = c.write(ctx, reader, file, io.Discard, statement, params)
 		return err
 	})
 	switch {
@@ -221,12 +224,12 @@ func (c *sqlCommand) answer(ctx context.Context, engine *query.Engine, statement
 }
 
 // write runs a statement. The rows go to out, and the line below a table to notes.
-func (c *sqlCommand) write(ctx context.Context, engine *query.Engine, out, notes io.Writer, statement string, params []query.Param) (query.Provenance, error) {
+func (c *sqlCommand) write(ctx context.Context, reader *indexer.Reader, out, notes io.Writer, statement string, params []query.Param) (query.Provenance, error) {
 	if c.streams {
-		return engine.Stream(ctx, out, query.Format(c.format), statement, params...)
+		return reader.Stream(ctx, out, query.Format(c.format), statement, params...)
 	}
 
-	result, err := engine.Query(ctx, statement, params...)
+	result, err := reader.Query(ctx, statement, params...)
 	if err != nil {
 		return query.Provenance{}, err
 	}
@@ -234,7 +237,7 @@ func (c *sqlCommand) write(ctx context.Context, engine *query.Engine, out, notes
 		return query.Provenance{}, err
 	}
 	if c.stats.file != "" {
-		if err := c.saveStats(engine, result); err != nil {
+		if err := c.saveStats(reader, result); err != nil {
 			return query.Provenance{}, err
 		}
 	}
@@ -253,8 +256,8 @@ func (c *sqlCommand) saveChart(statement string, result *query.Result) error {
 }
 
 // saveStats tells a benchmark what the query gave, and how much memory DuckDB's process took.
-func (c *sqlCommand) saveStats(engine *query.Engine, result *query.Result) error {
-	peak, err := bench.PeakRSS(engine.Pid())
+func (c *sqlCommand) saveStats(reader *indexer.Reader, result *query.Result) error {
+	peak, err := bench.PeakRSS(reader.SQLProcess())
 	if err != nil {
 		return err
 	}
@@ -284,8 +287,8 @@ func (c *sqlCommand) print(out, notes io.Writer, result *query.Result) error {
 }
 
 // converse is the prompt. A statement that fails is reported, and the prompt goes on.
-func (c *sqlCommand) converse(ctx context.Context, engine *query.Engine) error {
-	names, err := engine.Names(ctx)
+func (c *sqlCommand) converse(ctx context.Context, reader *indexer.Reader) error {
+	names, err := reader.Names(ctx)
 	if err != nil {
 		return err
 	}
@@ -296,7 +299,7 @@ func (c *sqlCommand) converse(ctx context.Context, engine *query.Engine) error {
 		p.HistoryFile = filepath.Join(cache, "mynah", "sql-history")
 	}
 	p.Answer = func(ctx context.Context, statement string, out io.Writer) {
-		if _, err := c.write(ctx, engine, out, out, statement, nil); err != nil {
+		if _, err := c.write(ctx, reader, out, out, statement, nil); err != nil {
 			fmt.Fprintf(out, "%s\n", c.app.secrets.Mask([]byte(explain(err))))
 		}
 	}
