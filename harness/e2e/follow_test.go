@@ -25,6 +25,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -245,7 +246,7 @@ func TestAChangeBelowFinalityStopsUntilARewind(t *testing.T) {
 	if !errors.Is(again, ingest.ErrFinalChanged) || to > 35 || to < 15 {
 		t.Fatal(to, again)
 	}
-	dataset := Must(ingest.Open(background, f.FS, data, segment.Spec{Nest: f.Nest}))(t)
+	dataset := Must(indexer.Open(background, f.World(), indexer.Options{Dir: data, Nest: f.Nest}))(t)
 	Check(t, errors.Join(dataset.Rewind(background, to), dataset.Close()))
 	sameBytes(t, "rewound", cleanRun(t, chain, f.Nest, nil, &to), f.FS)
 	Must(follow(f, func(int) bool { return false }))(t)
@@ -262,7 +263,7 @@ func TestABackfillNeverContinuesADatasetOfAnotherFork(t *testing.T) {
 	before := hashes(t, o.FS, data)
 	node.Reorg(25, 30)
 	_, err := live.Backfill(background, o)
-	WantError(t, err, "block 55 is no longer", "mynah rewind --to ")
+	WantError(t, err, "block 55 is no longer", "block 24 is still on the chain")
 	sameBytes(t, "refused", before, o.FS)
 }
 

@@ -178,7 +178,8 @@ func TestExtendFetchesOnlyWhatIsLacking(t *testing.T) {
 	token, _, _ := strings.Cut(narrow["nest.toml"], "\n[[contracts]]\nalias = \"nft\"")
 	narrow["nest.toml"] = token + `events = ["Approval"]`
 	o, tape := liveRun(Must(nest.Load(narrow))(t), node), newTape(t, t.TempDir())
-	o.Settings.To = new(uint64(50))
+	// Checks ask for logs again on purpose.
+	o.Settings.To, o.Settings.Checks = new(uint64(50)), false
 	Must(record(t, background, o, tape))(t)
 
 	wider := chain.Nest("")
@@ -186,13 +187,15 @@ func TestExtendFetchesOnlyWhatIsLacking(t *testing.T) {
 	for round, wantRequests := range []bool{true, false} {
 		o = liveRun(Must(nest.Load(wider))(t), node)
 		o.Recorder, o.Settings.To = Must(tapes.Append(tape))(t), new(uint64(70))
+		o.Settings.Checks = false
 		if result := Must(live.Extend(background, o))(t); (result.RPC.Requests > 0) != wantRequests {
 			t.Errorf("round %d made %d requests", round, result.RPC.Requests)
 		}
 		Check(t, o.Recorder.Close())
 	}
 	for item, times := range served {
-		if times > 1 && item != `"number":"0x50"` {
+		// The finalized block is asked for by each run, and the tape's last block to check the chain.
+		if times > 1 && item != `"number":"0x50"` && item != `"number":"0x32"` {
 			t.Errorf("fetched %d times: %s", times, item)
 		}
 	}

@@ -33,12 +33,21 @@ const bodies = "[extract]\nblocks = true\ntransactions = true\n"
 
 func TestRealBlocksOfEveryKindGiveTheirTransactions(t *testing.T) {
 	t.Parallel()
-	n, transactions := Must(nest.Load(commonEvents(t, bodies)))(t), 0
+	withEvents, transactions := Must(nest.Load(commonEvents(t, bodies)))(t), 0
+	// A node that has a block but none of its logs is refused by a nest that wants logs.
+	files := commonEvents(t, bodies)
+	files["nest.toml"] = strings.ReplaceAll(files["nest.toml"], "[[contracts]]\n", "[[contracts]]\nstart_block = 1_000_000_000_000\n")
+	withoutEvents := Must(nest.Load(files))(t)
+
 	for _, file := range append(append(Corpus(t, "blocks/*/*"), Corpus(t, "blocks-nonstandard/*/*")...), Corpus(t, "blocks-no-receipts/gnosis/*")...) {
 		b := ReadBlock(t, file)
 		var block struct{ Transactions []json.RawMessage }
 		if Check(t, json.Unmarshal(b.Block, &block)); len(block.Transactions) > 0 && block.Transactions[0][0] != '{' {
 			continue // the corpus has only the header
+		}
+		n := withEvents
+		if strings.Contains(file, "no-receipts") {
+			n = withoutEvents
 		}
 		server := httptest.NewServer(&Node{ChainID: 1, Blocks: []*Block{b}})
 		if got := roundTrip(t, n, server.URL, b.Number, server.Close).Summary().Tables; got["blocks"] != 1 || got["transactions"] != uint64(len(block.Transactions)) {
@@ -107,7 +116,7 @@ func TestOnlyARevertIsAnAnswerToACall(t *testing.T) {
 	for _, e := range ProviderErrors(t) {
 		o := liveRun(Must(nest.Load(files))(t), Transport(func(r *http.Request) (*http.Response, error) {
 			asked := RequestBody(r)
-			if !strings.Contains(asked, "eth_call") {
+			if !strings.Contains(asked, "eth_call") || strings.Contains(asked, sim.GasProbe) {
 				return sim.Node{Chain: chain}.RoundTrip(r)
 			} else if r.URL.Host != "archive" {
 				t.Error("a call went to the wrong endpoint")

@@ -18,6 +18,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -130,10 +131,10 @@ func TestADatasetHasOneWriterAndOneNest(t *testing.T) {
 		"starts at block 5, not 1":                 {Nest: o.Nest, Origin: "live", From: new(uint64(1))},
 		"this is a replay run":                     {Nest: o.Nest, Origin: "replay"},
 	} {
-		_, err := ingest.Open(background, o.FS, data, spec)
+		_, err := indexer.Open(background, o.World(), indexer.Options{Dir: data, Nest: spec.Nest, Origin: spec.Origin, From: spec.From})
 		WantError(t, err, want, "data folder")
 	}
-	held := Must(ingest.Open(background, o.FS, data, segment.Spec{Nest: o.Nest, Origin: "live"}))(t)
+	held := Must(indexer.Open(background, o.World(), indexer.Options{Dir: data, Nest: o.Nest, Origin: "live"}))(t)
 	if _, err := live.Backfill(background, o); !errors.Is(err, segment.ErrLocked) {
 		t.Error(err)
 	}

@@ -82,7 +82,7 @@ func (d *dataset) batch(moves []fixture.Row) *rows.Batch {
 func (d *dataset) addFinal(moves ...fixture.Row) {
 	batch := d.batch(moves)
 	change := d.store.Begin()
-	change.Append(batch, nil)
+	change.Append(batch, true)
 	Check(d.t, errors.Join(d.set.ApplyFinal(batch, batch.From, batch.To), d.set.Flush(change, batch.To+1)))
 	Check(d.t, change.Commit(false))
 }
@@ -98,7 +98,7 @@ func (d *dataset) visit(moves ...fixture.Row) {
 func (d *dataset) addUnfinal(moves ...fixture.Row) {
 	batch := d.batch(moves)
 	change := d.store.Begin()
-	change.Append(batch, nil)
+	change.Append(batch, true)
 	Check(d.t, errors.Join(d.set.Apply(batch, batch.From, batch.To, 1), d.set.Flush(change, batch.To+1)))
 	Check(d.t, change.Commit(false))
 }

@@ -11,6 +11,8 @@ type Block struct {
 	Miner                   *Address
 	GasUsed, GasLimit, Size *uint64
 	BaseFee                 *Word
+	Bloom                   *Bloom
+
 	// Listed says that the answer had a list of transactions, be it only their hashes.
 	Listed           bool
 	TransactionCount int
@@ -24,7 +26,13 @@ type Link struct {
 }
 
 // Link returns the block's place.
-func (b *Block) Link() Link { return Link{b.Number, b.Hash} }
+func (b *Block) Link() Link { return Link{Number: b.Number, Hash: b.Hash} }
+
+// IsChildOf reports whether the block names another as its parent. Some chains
+// leave the parent's hash empty, which contradicts nothing.
+func (b *Block) IsChildOf(parent Hash) bool {
+	return b.Parent == parent || b.Parent == Hash{}
+}
 
 // Word is a number of up to 256 bits, big-endian.
 type Word = [32]byte
@@ -43,7 +51,9 @@ type Transaction struct {
 // Receipt is how a transaction ended.
 type Receipt struct {
 	TxHash, BlockHash Hash
-	// Success is nil where the receipt has a state root instead of a status.
+	Block             uint64
+	// Success is nil where the receipt has a state root instead of a status, and
+	// where the chain has no receipt for the transaction in this block.
 	Success *bool
 }
 

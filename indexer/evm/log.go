@@ -5,7 +5,10 @@ package evm
 import (
 	"bytes"
 	"cmp"
+	"fmt"
+	"iter"
 	"slices"
+	"sort"
 
 	"github.com/ethereum/go-ethereum/common"
 )
@@ -50,9 +53,10 @@ func compareLogs(a, b *Log) int {
 	)
 }
 
-// Equal reports whether two logs give the same rows. A time that is not known differs from none.
+// Equal reports whether two logs give the same rows. An unknown time agrees with any time.
 func (l *Log) Equal(other *Log) bool {
-	return compareLogs(l, other) == 0 && l.NoTxIndex == other.NoTxIndex && (l.Time == other.Time || l.Time == 0 || other.Time == 0)
+	sameTime := l.Time == other.Time || l.Time == 0 || other.Time == 0
+	return sameTime && l.NoTxIndex == other.NoTxIndex && compareLogs(l, other) == 0
 }
 
 // SortLogs puts logs in chain order, in place, and drops exact copies.
@@ -67,24 +71,29 @@ func SortLogs(logs []Log) []Log {
 }
 
 // MergeLogs appends sorted lists to dst in chain order, dropping exact copies.
-// Copies that disagree about the time leave it unknown.
+// If copies disagree about the time, it is left unknown.
 func MergeLogs(dst []Log, lists [][]Log) []Log {
 	for {
-		first := -1
+		earliest := -1
 		for i, list := range lists {
-			if len(list) > 0 && (first < 0 || compareLogs(&list[0], &lists[first][0]) < 0) {
-				first = i
+			if len(list) > 0 && (earliest < 0 || compareLogs(&list[0], &lists[earliest][0]) < 0) {
+				earliest = i
 			}
 		}
-		if first < 0 {
+		if earliest < 0 {
 			return dst
 		}
-		if next := &lists[first][0]; len(dst) == 0 || compareLogs(&dst[len(dst)-1], next) != 0 {
+
+		next := &lists[earliest][0]
+		lists[earliest] = lists[earliest][1:]
+
+		last := len(dst) - 1
+		switch {
+		case last < 0 || compareLogs(&dst[last], next) != 0:
 			dst = append(dst, *next)
-		} else if dst[len(dst)-1].Time != next.Time {
-			dst[len(dst)-1].Time = 0
+		case dst[last].Time != next.Time:
+			dst[last].Time = 0
 		}
-		lists[first] = lists[first][1:]
 	}
 }
 
@@ -103,18 +112,37 @@ func KeepLogs(logs []Log, keep func(*Log) bool) []Log {
 	return logs[:kept]
 }
 
-// ByBlock yields each block's run of the sorted logs.
-func ByBlock(logs []Log) func(yield func([]Log) bool) {
+// ByBlock yields the logs of each block in turn. The logs must be sorted.
+func ByBlock(logs []Log) iter.Seq[[]Log] {
 	return func(yield func([]Log) bool) {
 		for start := 0; start < len(logs); {
 			end := start + 1
 			for end < len(logs) && logs[end].Block == logs[start].Block {
 				end++
 			}
+
 			if !yield(logs[start:end]) {
 				return
 			}
 			start = end
 		}
 	}
+}
+
+// LogsBetween returns the part of sorted logs that is in the blocks from to to.
+func LogsBetween(logs []Log, from, to uint64) []Log {
+	start := sort.Search(len(logs), func(i int) bool { return logs[i].Block >= from })
+	end := sort.Search(len(logs), func(i int) bool { return logs[i].Block > to })
+	return logs[start:end]
+}
+
+// CheckOneFork fails unless sorted logs give each block a single hash.
+func CheckOneFork(logs []Log) error {
+	for i := 1; i < len(logs); i++ {
+		a, b := &logs[i-1], &logs[i]
+		if a.Block == b.Block && a.BlockHash != b.BlockHash {
+			return fmt.Errorf("the logs of block %d come from two forks, %s and %s", a.Block, a.BlockHash, b.BlockHash)
+		}
+	}
+	return nil
 }

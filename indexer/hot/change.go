@@ -35,7 +35,6 @@ func (c *Change) deletePrefix(prefix []byte)   { c.deleteRange(prefix, PrefixEnd
 // Restart drops all rows, and has the store go on at the given block. Entities stay.
 func (c *Change) Restart(block uint64) {
 	c.deletePrefix([]byte{rowsPrefix})
-	c.deletePrefix([]byte{hashPrefix})
 	c.state = State{
 		Format:     c.state.Format,
 		Owner:      c.state.Owner,
@@ -52,7 +51,6 @@ func (c *Change) Rollback(from uint64) {
 	// A deleted range slows every later read, so the frequent small rollback of a reorg uses none.
 	for block := max(from, c.state.Unfinal); block < c.state.Next; block++ {
 		c.delete(blockKey(rowsPrefix, block))
-		c.delete(blockKey(hashPrefix, block))
 	}
 
 	if from < c.state.Unfinal {
@@ -65,19 +63,13 @@ func (c *Change) Rollback(from uint64) {
 	c.state.Epoch = rand.Uint64()
 }
 
-// Append adds the next blocks. If they can still change, links has the hash of each.
-// With nil links they are final, and so must be all blocks before them.
-func (c *Change) Append(batch *rows.Batch, links []evm.Link) {
-	final := links == nil
+// Append adds the next blocks. If they are final, so must be all blocks before them.
+func (c *Change) Append(batch *rows.Batch, final bool) {
 	if batch.From != c.state.Next || (final && c.state.Unfinal != c.state.Next) {
 		c.note(fmt.Errorf("internal error: block %d arrived where block %d was due", batch.From, c.state.Next))
 	}
 
 	c.setRows(batch)
-	for _, link := range links {
-		c.set(blockKey(hashPrefix, link.Number), link.Hash[:])
-	}
-
 	c.state.Next = batch.To + 1
 	if final {
 		c.state.Unfinal = c.state.Next
@@ -105,10 +97,7 @@ func (c *Change) Finalize(block evm.Link) {
 }
 
 func (c *Change) finalizeBelow(block uint64) {
-	for c.state.Unfinal < min(block, c.state.Next) {
-		c.delete(blockKey(hashPrefix, c.state.Unfinal))
-		c.state.Unfinal++
-	}
+	c.state.Unfinal = max(c.state.Unfinal, min(block, c.state.Next))
 }
 
 // Commit makes the change. Unless it is durable, a power loss may undo it.

@@ -47,7 +47,7 @@ func link(block uint64, text string) evm.Link {
 
 func appendFinal(s *Store, from, to uint64, text string) error {
 	c := s.Begin()
-	c.Append(notes(from, to, text), nil)
+	c.Append(notes(from, to, text), true)
 	return c.Commit(true)
 }
 
@@ -90,17 +90,14 @@ func (m *model) append(t *rapid.T) {
 	final := m.unfinal == m.next && rapid.Bool().Draw(t, "final")
 	batch := notes(m.next, m.next+rapid.Uint64Range(0, 4).Draw(t, "more"), text)
 
-	var links []evm.Link
 	for block := batch.From; block <= batch.To; block++ {
 		m.texts[block] = text
-		links = append(links, link(block, text))
 	}
 	m.next = batch.To + 1
 	if final {
-		links = nil
 		m.unfinal = m.next
 	}
-	m.change(t, func(c *Change) { c.Append(batch, links) })
+	m.change(t, func(c *Change) { c.Append(batch, final) })
 }
 
 func (m *model) rollback(t *rapid.T) {
@@ -139,13 +136,6 @@ func (m *model) check(t *rapid.T) {
 	}
 	if got := contents(t, &s.View); !maps.Equal(got, m.texts) {
 		t.Fatalf("the store has %v, not %v", got, m.texts)
-	}
-	for block, text := range m.texts {
-		holds := Must(s.Holds(link(block, text)))(t)
-		holdsOther := Must(s.Holds(link(block, "another fork")))(t)
-		if holds != (block >= m.unfinal) || holdsOther {
-			t.Fatalf("block %d: its own hash gives %t and another %t", block, holds, holdsOther)
-		}
 	}
 }
 

@@ -16,7 +16,6 @@ const Format = 1
 
 const (
 	rowsPrefix = 'b'
-	hashPrefix = 'h'
 	stateKey   = "state"
 )
 

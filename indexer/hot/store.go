@@ -2,8 +2,8 @@
 //
 // The store holds one unbroken range of blocks, with one key for each block that
 // has rows. The range starts where the segments end. Its older blocks are final and
-// only wait to be sealed. Its newer blocks can still be taken back by a reorg, so
-// their hashes are kept too. State has the bounds, and From ≤ Unfinal ≤ Next.
+// only wait to be sealed. Its newer blocks can still be taken back by a reorg.
+// State has the bounds, and From ≤ Unfinal ≤ Next.
 //
 // Every write is a Change, which commits rows, entities and State in one Pebble
 // batch. A crash therefore never leaves them at odds with each other. Rows are

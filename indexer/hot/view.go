@@ -8,7 +8,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
@@ -32,12 +31,6 @@ func (v *View) Release() error { return v.release() }
 
 // BelongsTo reports whether the store is that of a dataset with the given nest.
 func (v *View) BelongsTo(identity string) bool { return strings.HasPrefix(v.Owner, identity+"/") }
-
-// Holds reports whether a block that can still change is the given one.
-func (v *View) Holds(link evm.Link) (bool, error) {
-	hash, err := get(v.reader, blockKey(hashPrefix, link.Number))
-	return string(hash) == string(link.Hash[:]), err
-}
 
 // Read passes the blocks from to to to take, in order and in batches of a few
 // megabytes. It reuses the batch.

@@ -7,6 +7,18 @@ import (
 	"time"
 )
 
+// task is a coroutine.
+type task struct {
+	// ready says whether the task may go on. It is nil until the task first waits.
+	ready  func() bool
+	resume func() (struct{}, bool)
+	yield  func(struct{}) bool
+	stop   func()
+}
+
+// unwind is the panic that ends a task which is still waiting when Run returns.
+type unwind struct{}
+
 // Go starts a task.
 func (l *Loop) Go(run func()) {
 	t := &task{}
@@ -16,17 +28,19 @@ func (l *Loop) Go(run func()) {
 				panic(r)
 			}
 		}()
+
 		t.yield = yield
 		run()
 	})
 	l.tasks = append(l.tasks, t)
 }
 
-// Until suspends the task until ready, which must only read, returns true.
+// Until suspends the task until ready returns true. ready must change nothing.
 func (l *Loop) Until(ready func() bool) {
 	if ready() {
 		return
 	}
+
 	t := l.current
 	t.ready = ready
 	if !t.yield(struct{}{}) {
@@ -34,12 +48,14 @@ func (l *Loop) Until(ready func() bool) {
 	}
 }
 
-// Offload runs fn on a goroutine of its own and suspends the task until it has
+// Offload runs fn on a goroutine of its own, and suspends the task until fn has
 // returned. fn must leave alone whatever other tasks may be touching.
 func (l *Loop) Offload(fn func(context.Context)) {
 	l.lastID++
 	w := &work{id: l.lastID, run: fn}
-	if l.pending[w.id] = w; l.world.Order != nil {
+	l.pending[w.id] = w
+
+	if l.world.Order != nil {
 		l.queued = append(l.queued, w)
 	} else {
 		l.running++
@@ -48,11 +64,13 @@ func (l *Loop) Offload(fn func(context.Context)) {
 			l.finished <- w
 		}()
 	}
+
 	l.Until(func() bool { return w.taken })
 }
 
 // Do is Offload for work that can only succeed or fail.
-func (l *Loop) Do(fn func() error) (err error) {
+func (l *Loop) Do(fn func() error) error {
+	var err error
 	l.Offload(func(context.Context) { err = fn() })
 	return err
 }
@@ -62,7 +80,8 @@ func (l *Loop) Now() time.Duration { return l.now }
 
 // Alarm makes sure that waiting tasks are looked at again once Now reaches at.
 func (l *Loop) Alarm(at time.Duration) {
-	if i, found := slices.BinarySearch(l.alarms, at); !found && at > l.now {
+	i, found := slices.BinarySearch(l.alarms, at)
+	if !found && at > l.now {
 		l.alarms = slices.Insert(l.alarms, i, at)
 	}
 }
@@ -74,21 +93,28 @@ func (l *Loop) Sleep(d time.Duration) {
 	l.Until(func() bool { return l.now >= at })
 }
 
-// Each calls fn(0) to fn(n-1) from at most limit tasks. After an error it
-// starts no more, waits for those under way and returns the first error.
-func (l *Loop) Each(n, limit int, fn func(i int) error) (err error) {
-	next, workers := 0, min(n, limit)
+// Each calls fn(0) to fn(n-1) from at most limit tasks. After an error it starts
+// no more calls, waits for those under way, and returns the first error.
+func (l *Loop) Each(n, limit int, fn func(i int) error) error {
+	var firstErr error
+	next := 0
+	workers := min(n, limit)
+
 	for range workers {
 		l.Go(func() {
-			for next < n && err == nil {
+			for next < n && firstErr == nil {
+				i := next
 				next++
-				if failed := fn(next - 1); err == nil {
-					err = failed
+
+				err := fn(i)
+				if firstErr == nil {
+					firstErr = err
 				}
 			}
 			workers--
 		})
 	}
+
 	l.Until(func() bool { return workers == 0 })
-	return err
+	return firstErr
 }

@@ -3,6 +3,7 @@ package nest
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
@@ -11,24 +12,26 @@ import (
 type Chain struct {
 	Name string
 	ID   uint64
-	// Depth stands in for the finalized tag on a node that lacks it.
-	// For a rollup it is an hour of blocks, to outlast its parent chain's finality.
-	Depth uint64
+	// Finality and Depth stand in for the finalized tag on a node that lacks it. A block is final
+	// once as many have followed it as the chain now makes in Finality, and at least Depth.
+	// A rollup's Finality outlasts that of its parent chain.
+	Finality time.Duration
+	Depth    uint64
 }
 
 // SyntheticChainID belongs to the generated chain, so that whatever is made from it can say so.
 const SyntheticChainID = 6962424
 
 var chains = []Chain{
-	{Name: "mainnet", ID: 1, Depth: 128},
-	{Name: "optimism", ID: 10, Depth: 1800},
-	{Name: "bsc", ID: 56, Depth: 256},
-	{Name: "gnosis", ID: 100, Depth: 128},
-	{Name: "polygon", ID: 137, Depth: 512},
-	{Name: "base", ID: 8453, Depth: 1800},
-	{Name: "arbitrum-one", ID: 42161, Depth: 14400},
+	{Name: "mainnet", ID: 1, Finality: 25 * time.Minute, Depth: 128},
+	{Name: "optimism", ID: 10, Finality: time.Hour, Depth: 1800},
+	{Name: "bsc", ID: 56, Finality: 3 * time.Minute, Depth: 256},
+	{Name: "gnosis", ID: 100, Finality: 10 * time.Minute, Depth: 128},
+	{Name: "polygon", ID: 137, Finality: 17 * time.Minute, Depth: 512},
+	{Name: "base", ID: 8453, Finality: time.Hour, Depth: 1800},
+	{Name: "arbitrum-one", ID: 42161, Finality: time.Hour, Depth: 14400},
 	{Name: "synthetic", ID: SyntheticChainID, Depth: 64},
-	{Name: "sepolia", ID: 11155111, Depth: 128},
+	{Name: "sepolia", ID: 11155111, Finality: 25 * time.Minute, Depth: 128},
 }
 
 // ChainByID returns a listed chain, or one with no Depth that is named after its id.

@@ -15,38 +15,82 @@ const (
 	maxThrottleBackoff = 15 * time.Second
 	// maxWait bounds a run of failures, however long the provider asks us to wait.
 	maxWait = 15 * time.Minute
-	// benchTime is how long a failing endpoint is passed over while another works.
-	benchTime = time.Minute
+	// restTime is how long a failing endpoint is passed over while another works.
+	restTime = time.Minute
 )
 
-// weights makes the failures that are unlikely to pass count for more.
-var weights = map[Class]int{
-	TimedOut: 3, NoHistory: 4, InvalidRequest: 3, RangeTooLarge: 3, TooManyAddresses: 3, BatchTooLarge: 3,
-	UnsupportedMethod: 4, Unproven: 4, noTag: 4, Unauthorized: 6, Oversized: maxStrikes, Truncated: maxStrikes, WrongChain: maxStrikes,
+// strikeWeights makes the failures that are unlikely to pass count for more than one strike.
+var strikeWeights = map[Class]int{
+	TimedOut:          3,
+	InvalidRequest:    3,
+	RangeTooLarge:     3,
+	TooManyAddresses:  3,
+	BatchTooLarge:     3,
+	NoHistory:         4,
+	UnsupportedMethod: 4,
+	Unproven:          4,
+	noFinalizedTag:    4,
+	Unauthorized:      6,
+	Oversized:         maxStrikes,
+	Truncated:         maxStrikes,
+	WrongChain:        maxStrikes,
+	LowGas:            maxStrikes,
+}
+
+// failures is a run of failures with no success between them.
+type failures struct {
+	strikes int
+	// since is when the run began, and until the time before which nothing is asked again.
+	since, until time.Duration
+	last         *Failure
+}
+
+func (f *failures) strike(failure *Failure, now time.Duration) {
+	if f.strikes == 0 {
+		f.since = now
+	}
+
+	ceiling := maxBackoff
+	if failure.Class == RateLimited {
+		ceiling = maxThrottleBackoff
+	}
+	backoff := min(firstBackoff<<min(f.strikes, maxStrikes), ceiling)
+
+	f.until = now + max(backoff, failure.RetryAfter)
+	f.strikes += max(1, strikeWeights[failure.Class])
+	f.last = failure
 }
 
 // attempt follows one request through its tries on the endpoints.
 type attempt struct {
 	client *Client
 	method string
-	what   string
-	tries  map[*endpoint]*trouble
+	// what describes the request in messages.
+	what  string
+	tries map[*endpoint]*failures
 	// prefer ranks the endpoints that are equally healthy.
 	prefer func(*endpoint) bool
 	// large lets the answer grow to MaxAnswer.
 	large bool
 
-	endpoint *endpoint // of the current try
+	// endpoint and started are those of the current try.
+	endpoint *endpoint
 	started  time.Duration
 }
 
 func (c *Client) newAttempt(method, what string) *attempt {
-	a := &attempt{client: c, method: method, what: what, tries: map[*endpoint]*trouble{}}
-	a.prefer = func(ep *endpoint) bool { return ep == c.leader }
+	a := &attempt{client: c, method: method, what: what, tries: map[*endpoint]*failures{}}
+	a.prefer = func(ep *endpoint) bool { return ep == c.head.leader }
 	for _, ep := range c.endpoints {
-		a.tries[ep] = &trouble{}
+		a.tries[ep] = &failures{}
 	}
 	return a
+}
+
+// giveUp ends this request's tries on an endpoint.
+func (a *attempt) giveUp(ep *endpoint, why *Failure) {
+	a.tries[ep].strikes = maxStrikes
+	a.tries[ep].last = why
 }
 
 func (a *attempt) gaveUp(ep *endpoint) bool {
@@ -57,37 +101,48 @@ func (a *attempt) exhausted() bool {
 	return !slices.ContainsFunc(a.client.endpoints, func(ep *endpoint) bool { return !a.gaveUp(ep) })
 }
 
-// acquire waits for an endpoint that may be tried, or fails if none is left.
+// acquire waits for an endpoint that may be tried, and holds it. It fails if none is left.
 func (a *attempt) acquire() error {
-	c := a.client
-	c.admitEndpoints()
-	c.loop.Until(func() bool { return a.exhausted() || a.pick() != nil })
+	a.client.admitEndpoints()
+	a.client.loop.Until(func() bool { return a.exhausted() || a.pick() != nil })
 	if a.exhausted() {
-		err := &ExhaustedError{What: a.what}
-		for _, ep := range c.endpoints {
-			if ep.dropped != nil && ep.dropped.permanent != nil {
-				return ep.dropped.permanent
-			}
-			err.Endpoints = append(err.Endpoints, ep.name)
-			err.Failures = append(err.Failures, cmp.Or(ep.dropped, a.tries[ep].last))
-		}
-		return err
+		return a.exhaustedError()
 	}
+
 	a.hold(a.pick())
 	return nil
 }
 
+func (a *attempt) exhaustedError() error {
+	err := &ExhaustedError{What: a.what}
+	for _, ep := range a.client.endpoints {
+		if ep.dropped != nil && ep.dropped.permanent != nil {
+			return ep.dropped.permanent
+		}
+		err.Endpoints = append(err.Endpoints, ep.name)
+		err.Failures = append(err.Failures, cmp.Or(ep.dropped, a.tries[ep].last))
+	}
+	return err
+}
+
+// hold starts a try on an endpoint. Sending an exchange ends it, as does release.
 func (a *attempt) hold(ep *endpoint) {
-	a.endpoint, a.started = ep, a.client.loop.Now()
+	a.endpoint = ep
+	a.started = a.client.loop.Now()
+
 	ep.inFlight++
 	a.client.inFlight++
-	a.client.largeBusy = a.client.largeBusy || a.large
+	if a.large {
+		a.client.largeInFlight = true
+	}
 }
 
 func (a *attempt) release() {
 	a.endpoint.inFlight--
 	a.client.inFlight--
-	a.client.largeBusy = a.client.largeBusy && !a.large
+	if a.large {
+		a.client.largeInFlight = false
+	}
 }
 
 func (a *attempt) answerLimit() int {
@@ -97,13 +152,17 @@ func (a *attempt) answerLimit() int {
 	return a.client.softLimit()
 }
 
-func (a *attempt) pick() (best *endpoint) {
+// pick returns the best endpoint that may be tried now, or nil.
+func (a *attempt) pick() *endpoint {
 	c := a.client
-	if c.inFlight >= c.options.Concurrency || a.large && c.largeBusy {
+	if c.inFlight >= c.options.Concurrency || a.large && c.largeInFlight {
 		return nil
 	}
+
+	var best *endpoint
 	for _, ep := range c.endpoints {
-		if a.usable(ep) && ep.inFlight < int(ep.slots) && (best == nil || a.better(ep, best)) {
+		hasRoom := ep.inFlight < int(ep.slots)
+		if hasRoom && a.usable(ep) && (best == nil || a.better(ep, best)) {
 			best = ep
 		}
 	}
@@ -111,22 +170,27 @@ func (a *attempt) pick() (best *endpoint) {
 }
 
 func (a *attempt) usable(ep *endpoint) bool {
-	now, health := a.client.loop.Now(), ep.health(a.method)
-	if !ep.verified || a.gaveUp(ep) || now < max(health.until, ep.throttled, a.tries[ep].until) {
+	now := a.client.loop.Now()
+	health := ep.health(a.method)
+	notBefore := max(health.until, a.tries[ep].until, ep.throttledUntil, ep.pace.next)
+	if !ep.admitted || a.gaveUp(ep) || now < notBefore {
 		return false
 	}
 	if health.strikes < 2 {
 		return true
 	}
+
+	// A failing endpoint gets one request at a time, and is rested while another works.
 	healthy := func(other *endpoint) bool {
-		return other.verified && a.tries[other].strikes == 0 && other.health(a.method).strikes == 0
+		return other.admitted && other.dropped == nil && a.tries[other].strikes == 0 && other.health(a.method).strikes == 0
 	}
-	return ep.inFlight == 0 && (now >= health.until+benchTime || !slices.ContainsFunc(a.client.endpoints, healthy))
+	rested := now >= health.until+restTime
+	return ep.inFlight == 0 && (rested || !slices.ContainsFunc(a.client.endpoints, healthy))
 }
 
 func (a *attempt) better(x, y *endpoint) bool {
-	if d := a.tries[x].strikes - a.tries[y].strikes; d != 0 {
-		return d < 0
+	if a.tries[x].strikes != a.tries[y].strikes {
+		return a.tries[x].strikes < a.tries[y].strikes
 	}
 	if a.prefer(x) != a.prefer(y) {
 		return a.prefer(x)
@@ -134,12 +198,14 @@ func (a *attempt) better(x, y *endpoint) bool {
 	return x.inFlight < y.inFlight
 }
 
-// succeeded clears the endpoint's record and lets it take a little more.
+// succeeded clears the endpoint's failures, and lets it take a little more.
 func (a *attempt) succeeded() {
 	ep := a.endpoint
-	*ep.health(a.method), *a.tries[ep] = trouble{}, trouble{}
+	*ep.health(a.method) = failures{}
+	*a.tries[ep] = failures{}
+
 	ep.slots = min(ep.slots+0.25/ep.slots, float64(a.client.options.Concurrency))
-	ep.batch = min(ep.batch+1, ep.batchCap)
+	ep.batch = min(ep.batch+1, ep.batchLimit)
 }
 
 // failed counts a failure against the endpoint, and against this request on it.
@@ -148,54 +214,58 @@ func (a *attempt) failed(f *Failure) error {
 	if f.permanent != nil {
 		return f.permanent
 	}
+
 	c, ep := a.client, a.endpoint
-	now, own, health := c.loop.Now(), a.tries[ep], ep.health(a.method)
-	if c.Stats.Failures++; c.hurried && f.Class == BehindHead {
-		// The block may have been orphaned. That is no fault of the endpoint's, and waiting would not help.
-		own.last, own.strikes, own.until = f, own.strikes+maxStrikes/2, now+2*firstBackoff
+	now := c.loop.Now()
+	own := a.tries[ep]
+	health := ep.health(a.method)
+	c.Stats.Failures++
+	own.last = f
+
+	// An unfinal block may have been orphaned. That is not the endpoint's fault, and waiting would not help.
+	if c.head.unfinal && f.Class == BehindHead {
+		own.strikes += maxStrikes / 2
+		own.until = now + 2*firstBackoff
 		c.loop.Alarm(own.until)
 		return nil
 	}
-	// Requests that were under way together fail together: that is one strike.
-	fresh := a.started >= health.until
-	if fresh {
+
+	// Requests that were under way together fail together, which counts once against the endpoint.
+	isNews := a.started >= health.until
+	if isNews {
 		health.strike(f, now)
 	}
-	if own.last = f; f.Class != RateLimited {
+
+	if f.Class == RateLimited {
+		ep.throttledUntil = max(ep.throttledUntil, health.until)
+		if isNews {
+			ep.slots = max(1, ep.slots/2)
+			ep.pace.throttle(now)
+		}
+	} else {
 		own.strike(f, now)
-	} else if ep.throttled = max(ep.throttled, health.until); fresh {
-		ep.slots = max(1, ep.slots/2)
 	}
+
 	if health.strikes >= maxStrikes || health.until-health.since > maxWait {
 		own.strikes = maxStrikes
 		// Later requests find out for themselves, without the wait that this one refused.
-		health.until, ep.throttled = min(health.until, now+maxBackoff), min(ep.throttled, now+maxBackoff)
+		health.until = min(health.until, now+maxBackoff)
+		ep.throttledUntil = min(ep.throttledUntil, now+maxBackoff)
 	}
-	until := max(own.until, health.until)
+
 	c.loop.Alarm(own.until)
 	c.loop.Alarm(health.until)
-	c.loop.Alarm(ep.throttled)
-	if fresh && own.strikes < maxStrikes && (health.strikes > 2 || until-now > time.Second) {
-		c.world.Log.Warn("waiting to ask again", "endpoint", ep.name, "for", a.what, "wait", (until - now).Round(time.Millisecond), "because", f.Words)
+	c.loop.Alarm(ep.throttledUntil)
+
+	wait := max(own.until, health.until) - now
+	if isNews && own.strikes < maxStrikes && (health.strikes > 2 || wait > time.Second) {
+		c.world.Log.Warn("waiting to ask again", "endpoint", ep.name, "for", a.what, "wait", wait.Round(time.Millisecond), "because", f.Words)
 	}
 	return nil
 }
 
-func (t *trouble) strike(f *Failure, now time.Duration) {
-	if t.strikes == 0 {
-		t.since = now
-	}
-	ceiling := maxBackoff
-	if f.Class == RateLimited {
-		ceiling = maxThrottleBackoff
-	}
-	t.until = now + max(min(firstBackoff<<min(t.strikes, maxStrikes), ceiling), f.RetryAfter)
-	t.strikes += max(1, weights[f.Class])
-	t.last = f
-}
-
-// wornDown reports whether asking for less is now likelier to help than asking again.
-func (a *attempt) wornDown(f *Failure) bool {
+// shouldAskForLess reports whether a smaller request is now likelier to help than the same one again.
+func (a *attempt) shouldAskForLess(f *Failure) bool {
 	switch f.Class {
 	case Transient, Malformed, Unknown, InvalidRequest, TimedOut:
 		return a.tries[a.endpoint].strikes >= 2 && a.endpoint.health(a.method).strikes < maxStrikes

@@ -1,104 +1,170 @@
 package rpc
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
-// Blocks returns blocks by number, with their transactions if full. With a
-// budget, it gives up once the answers have come to that many bytes.
+// maxNullRounds is the longest run of heights without a block that is looked across.
+const maxNullRounds = 64
+
+// Blocks returns blocks in the order of their numbers, with their transactions if full is set.
+// With a budget, it gives up once the answers have come to that many bytes.
+//
+// Some chains, such as Filecoin, have no block at some heights. Such a null round is left out
+// of the result, once the parent link of the next block shows that it is one.
 func (c *Client) Blocks(numbers []uint64, full bool, budget int) (Fetched[evm.Block], error) {
-	fetched, err := c.blockBatch(numbers, full, budget).fetch(c)
-	blocks := make([]evm.Block, len(numbers))
-	for i, read := range fetched.Values {
-		blocks[i] = read.Block
+	fetched, err := c.blocksIfAny(numbers, full, budget)
+	if err != nil {
+		return fetched, err
 	}
-	return Fetched[evm.Block]{blocks, fetched.Sources, fetched.Bytes}, err
+
+	var wanted []uint64
+	for _, number := range numbers {
+		if FindBlock(fetched.Values, number) == nil && !c.isNullRound(number, fetched.Values) {
+			wanted = append(wanted, number)
+		}
+	}
+	if len(wanted) == 0 {
+		return fetched, nil
+	}
+
+	// These blocks exist, so a null for one is a failure like any other.
+	rest, err := c.blockBatch(wanted, full, budget).fetch(c)
+	if err != nil {
+		return fetched, err
+	}
+	for _, read := range rest.Values {
+		fetched.Values = append(fetched.Values, read.Block)
+	}
+	slices.SortFunc(fetched.Values, func(a, b evm.Block) int { return cmp.Compare(a.Number, b.Number) })
+
+	fetched.Origins = append(fetched.Origins, rest.Origins...)
+	fetched.Bytes += rest.Bytes
+	return fetched, nil
 }
 
-// textBlock is a block with its JSON, which is valid only while the answer is being checked.
-type textBlock struct {
+// Header returns one block without its transactions, or nil for a null round.
+func (c *Client) Header(number uint64) (*evm.Block, error) {
+	fetched, err := c.Blocks([]uint64{number}, false, 0)
+	return FindBlock(fetched.Values, number), err
+}
+
+// TryHeader asks once for a header, for the sake of whoever records the transport. It keeps no result.
+func (c *Client) TryHeader(number uint64) {
+	b := c.blockBatch([]uint64{number}, false, 0)
+	b.fetched.Values = make([]blockText, 1)
+
+	a := c.newAttempt(b.method, b.what(0))
+	if a.acquire() == nil {
+		b.send(a, []int{0})
+	}
+}
+
+// FindBlock returns the block with a number from a sorted list, or nil.
+func FindBlock(blocks []evm.Block, number uint64) *evm.Block {
+	i, found := searchBlocks(blocks, number)
+	if !found {
+		return nil
+	}
+	return &blocks[i]
+}
+
+func searchBlocks(blocks []evm.Block, number uint64) (int, bool) {
+	return slices.BinarySearchFunc(blocks, number, func(b evm.Block, number uint64) int { return cmp.Compare(b.Number, number) })
+}
+
+// blocksIfAny leaves out the blocks that an endpoint says are not there.
+func (c *Client) blocksIfAny(numbers []uint64, full bool, budget int) (Fetched[evm.Block], error) {
+	b := c.blockBatch(numbers, full, budget)
+	b.accept = func(f *Failure) (blockText, bool) {
+		return blockText{}, f == nullResult || f.Class == NullRound
+	}
+	fetched, err := b.fetch(c)
+
+	blocks := make([]evm.Block, 0, len(numbers))
+	for _, read := range fetched.Values {
+		if read.Hash != (evm.Hash{}) {
+			blocks = append(blocks, read.Block)
+		}
+	}
+	return Fetched[evm.Block]{Values: blocks, Origins: fetched.Origins, Bytes: fetched.Bytes}, err
+}
+
+// isNullRound reports whether the first block above a height is the child of the last block
+// below it. Blocks that are in hand are not asked for again. If that cannot be shown, it is false.
+func (c *Client) isNullRound(number uint64, inHand []evm.Block) bool {
+	if c.head.pinned[number] != nil || number == 0 {
+		return false
+	}
+
+	i, _ := searchBlocks(inHand, number)
+	if i > 0 && i < len(inHand) && inHand[i].Parent == inHand[i-1].Hash {
+		return true
+	}
+
+	for reach := uint64(1); reach <= maxNullRounds; reach *= 8 {
+		var around []uint64
+		for n := number - min(number, reach); n <= number+reach; n++ {
+			around = append(around, n)
+		}
+
+		near, err := c.blocksIfAny(around, false, 0)
+		i, found := searchBlocks(near.Values, number)
+		if err != nil || found {
+			return false
+		}
+		if i > 0 && i < len(near.Values) {
+			return near.Values[i].Parent == near.Values[i-1].Hash
+		}
+	}
+	return false
+}
+
+// blockText is a block with its JSON, which is valid only while the answer is being checked.
+type blockText struct {
 	evm.Block
 	text []byte
 }
 
-func (c *Client) blockBatch(numbers []uint64, full bool, budget int) batch[textBlock] {
-	method, read, pinned := "eth_getBlockByNumber", (*scanner).block, c.pinned
+// blockBatch asks by hash if all of the blocks are pinned.
+func (c *Client) blockBatch(numbers []uint64, full bool, budget int) batch[blockText] {
+	read := (*scanner).block
 	if full {
 		read = (*scanner).fullBlock
 	}
-	if pinned != nil {
+
+	pinned := c.head.pinned
+	byHash := !slices.ContainsFunc(numbers, func(number uint64) bool { return pinned[number] == nil })
+	method := "eth_getBlockByNumber"
+	if byHash {
 		method = "eth_getBlockByHash"
 	}
-	return batch[textBlock]{
-		method: method, size: len(numbers), budget: budget,
-		params: func(i int) []byte { return fmt.Appendf(nil, `["%s",%t]`, c.blockName(numbers[i]), full) },
-		what:   func(i int) string { return fmt.Sprintf("block %d", numbers[i]) },
-		parse: func(s *scanner) textBlock {
+
+	return batch[blockText]{
+		method: method,
+		size:   len(numbers),
+		budget: budget,
+		params: func(i int, _ *endpoint) []byte {
+			if byHash {
+				return fmt.Appendf(nil, `["%s",%t]`, pinned[numbers[i]].Hash.Hex(), full)
+			}
+			return fmt.Appendf(nil, `["%#x",%t]`, numbers[i], full)
+		},
+		what: func(i int) string { return fmt.Sprintf("block %d", numbers[i]) },
+		parse: func(s *scanner) blockText {
 			start := s.pos
 			block := read(s)
-			return textBlock{block, s.data[start:s.pos]}
+			return blockText{Block: block, text: s.data[start:s.pos]}
 		},
-		check: func(i int, b *textBlock) error {
-			if b.Number != numbers[i] || pinned != nil && b.Hash != pinned[b.Number] {
+		check: func(i int, b *blockText) error {
+			if b.Number != numbers[i] || byHash && b.Hash != pinned[b.Number].Hash {
 				return fmt.Errorf("it answered with block %d, %s", b.Number, b.Hash)
 			}
 			return nil
 		},
 	}
-}
-
-// Receipts returns how transactions ended.
-func (c *Client) Receipts(hashes []evm.Hash) (Fetched[evm.Receipt], error) {
-	return batch[evm.Receipt]{
-		method: "eth_getTransactionReceipt", size: len(hashes), parse: (*scanner).receipt,
-		params: func(i int) []byte { return fmt.Appendf(nil, `["%s"]`, hashes[i].Hex()) },
-		what:   func(i int) string { return "transaction " + hashes[i].Hex() },
-		check: func(i int, r *evm.Receipt) error {
-			if r.TxHash != hashes[i] {
-				return fmt.Errorf("it answered with the receipt of %s", r.TxHash)
-			}
-			return nil
-		},
-	}.fetch(c)
-}
-
-// callGas is fixed so that running out of gas is the contract's doing, not a node's setting.
-const callGas = 50_000_000
-
-// Calls makes eth_calls. A revert is an answer; no other failure is. The budget is as for Blocks.
-func (c *Client) Calls(calls []evm.Call, budget int) (Fetched[evm.CallResult], error) {
-	all, err := c.call(calls, budget)
-	if err != nil {
-		return all, err
-	}
-	// Nodes in trouble have been seen to answer "0x", so that is asked again.
-	var doubted []evm.Call
-	var positions []int
-	for i, result := range all.Values {
-		if !result.Reverted && len(result.Data) == 0 {
-			doubted, positions = append(doubted, calls[i]), append(positions, i)
-		}
-	}
-	again, err := c.call(doubted, budget)
-	for n, i := range positions {
-		all.Values[i] = again.Values[n]
-	}
-	return all, err
-}
-
-func (c *Client) call(calls []evm.Call, budget int) (Fetched[evm.CallResult], error) {
-	return batch[evm.CallResult]{
-		method: "eth_call", size: len(calls), budget: budget, revert: &evm.CallResult{Reverted: true},
-		params: func(i int) []byte {
-			block := `"%s"`
-			if c.pinned != nil {
-				block = `{"blockHash":"%s"}`
-			}
-			return fmt.Appendf(nil, `[{"to":"%#x","data":"0x%x","gas":"%#x"},`+block+`]`, calls[i].To[:], calls[i].Data, callGas, c.blockName(calls[i].Block))
-		},
-		what:  func(i int) string { return fmt.Sprintf("%#x at block %d", calls[i].To[:], calls[i].Block) },
-		parse: func(s *scanner) evm.CallResult { return evm.CallResult{Data: s.bytes()} },
-	}.fetch(c)
 }

@@ -9,6 +9,7 @@ import (
 const (
 	// chunkSize is small enough for the processor's cache.
 	chunkSize = 128 << 10
+	// lookAhead is how much is kept in memory ahead of the scanner. Nearly every log is shorter.
 	lookAhead = 16 << 10
 )
 
@@ -37,6 +38,7 @@ func (b *body) free() {
 	bodies.Put(b)
 }
 
+// fill reads until size bytes are in memory, or there are no more.
 func (b *body) fill(size int) {
 	b.data = slices.Grow(b.data, size-len(b.data))
 	for len(b.data) < size && b.end == nil {
@@ -46,12 +48,16 @@ func (b *body) fill(size int) {
 	}
 }
 
-// advance may drop what lies before pos to read further. It returns where pos is then.
+// advance reads further if little is left after pos, and then drops what lies before pos.
+// It returns the new position of the byte that was at pos.
 func (b *body) advance(pos int) int {
 	if b.end != nil || len(b.data)-pos >= lookAhead {
 		return pos
 	}
-	b.data, b.dropped = b.data[:copy(b.data, b.data[pos:])], b.dropped+pos
+
+	kept := copy(b.data, b.data[pos:])
+	b.data = b.data[:kept]
+	b.dropped += pos
 	b.fill(chunkSize)
 	return 0
 }

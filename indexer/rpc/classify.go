@@ -9,20 +9,24 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/mynah-indexer/mynah/tapes/revert"
 )
 
-// Providers agree on neither codes nor statuses, so wording decides. The rules
-// are tried in order: later ones match words that earlier messages contain too.
+// wordings classifies a refusal by its words. Providers agree on neither codes nor statuses, so
+// wording decides. The rules are tried in order, since later ones match words that
+// earlier messages contain too.
 var wordings = []struct {
 	class   Class
 	pattern *regexp.Regexp
 }{
+	{NullRound, regexp.MustCompile(`null round`)},
 	{NoHistory, regexp.MustCompile(`archive|pruned|missing trie node|receipts? (is |are )?not available|historical state|state (is )?(not |un)available|no state available|too old`)},
 	{Unauthorized, regexp.MustCompile(`monthly|daily request|usage limit|out of credits|be authenticated|unauthori[sz]ed|invalid (project|api.?key|key|token)|api.?key (is )?(invalid|disabled|expired|required)`)},
 	{RateLimited, regexp.MustCompile(`rate.?limit|too many requests|per (second|minute)|/ ?(sec|second|min|minute)\b|rate exceeded|compute units|throttl|slow down|requests? limit|error code: 1015`)},
 	{BehindHead, regexp.MustCompile(`beyond (the )?(current )?head|(header|block|hash) not found|not currently canonical|(could not|cannot) be found|unknown block|unfinalized|block yet|(greater|higher) than (the )?(latest|head|current)|after last accepted`)},
 	{InvalidRequest, regexp.MustCompile(`invalid block range|maximum topics len|not allowed with`)},
-	{UnsupportedMethod, regexp.MustCompile(`specify an address|method .*(does not exist|not (available|found|whitelisted|allowed|supported))|unsupported method`)},
+	{UnsupportedMethod, regexp.MustCompile(`method .*(does not exist|not (available|found|whitelisted|allowed|supported))|unsupported method`)},
 	{BatchTooLarge, regexp.MustCompile(`\bbatch|request (body|entity) too large`)},
 	{TooManyAddresses, regexp.MustCompile(`(exceed|too many|maximum|more than).{0,30}(addresses|topics)|(address|topic).{0,20}(exceed|limit)`)},
 	{RangeTooLarge, regexp.MustCompile(`\branges?\b|too (big|large|wide|many)|(response|result).{0,12}(size|limit|exceed)|more than .*(results|logs)|logs matched|blocks distance|limit exceeded`)},
@@ -30,7 +34,7 @@ var wordings = []struct {
 }
 
 var (
-	revertWording = regexp.MustCompile(`revert|out of gas|invalid (opcode|jump)|stack (underflow|limit)|bad instruction|evm error:? ?(invalid(fe|jump)|stack|opcode|outof)`)
+	needsAddressWording = regexp.MustCompile(`specify an address|address(es)? (is |are )?required|(requires?|must (have|include|provide|specify)) (an? |at least one )?(contract )?address`)
 
 	suggestedRange = regexp.MustCompile(`\[(0x[0-9a-f]+), ?(0x[0-9a-f]+)\]|with the range (\d+)-(\d+)`)
 	blockLimit     = regexp.MustCompile(`(?:up to a|limited to a|ranges over|range limit|block range|max range|blocks distance|blocks is|range \d+ exceeds limit of):? (\d[\d,]*)(k?)`)
@@ -47,46 +51,90 @@ type Answer struct {
 	Error []byte
 }
 
-// Classify works out what a refusal means.
-func Classify(a Answer) *Failure {
-	var detail struct {
+// longestSaid bounds how much of a refusal is read.
+const longestSaid = 4096
+
+// refusal is an Answer taken apart.
+type refusal struct {
+	// isRPC says that it is a JSON-RPC error, and so has a code.
+	isRPC bool
+	code  int
+	// said is its message and data, or its whole text.
+	said string
+}
+
+func parseRefusal(text []byte) refusal {
+	var fields struct {
 		Code    int
 		Message string
 		Data    json.RawMessage
 	}
-	said := string(a.Error[:min(len(a.Error), 4096)])
-	isRPC := json.Unmarshal(a.Error, &detail) == nil && detail.Message != ""
-	if isRPC {
-		said = detail.Message
-		if len(detail.Data) > 0 && string(detail.Data) != "null" {
-			said += " " + string(detail.Data[:min(len(detail.Data), 4096)])
-		}
+	if json.Unmarshal(text, &fields) != nil || fields.Message == "" {
+		return refusal{code: fields.Code, said: string(text[:min(len(text), longestSaid)])}
 	}
-	text := strings.ToLower(said)
-	f := &Failure{Words: fmt.Sprintf("%s (code %d, HTTP %d)", quotable(said), detail.Code, a.Status)}
-	if !isRPC {
-		f.Words = fmt.Sprintf("HTTP %d: %s", a.Status, cmp.Or(quotable(said), "no body"))
-	}
-	f.Class = cmp.Or(byWording(text), byNumber(detail.Code, a.Status, isRPC))
 
-	switch {
-	// A contract chooses its revert text, so no other wording may outrank it.
-	case a.Method == "eth_call" && isRPC && (detail.Code == 3 || revertWording.MatchString(strings.ToLower(detail.Message))):
-		f.Class = Reverted
-	case a.Method == "eth_call" && detail.Code == -32015 && (f.Class == Unknown || revertWording.MatchString(text)):
-		f.Class = Reverted
-	case a.Method == "eth_getLogs" && f.Class == BatchTooLarge && !strings.Contains(text, "batch"):
-		f.Class = TooManyAddresses
-	case a.Method != "eth_getLogs" && f.Class == RangeTooLarge:
-		f.Class = BatchTooLarge
+	r := refusal{isRPC: true, code: fields.Code, said: fields.Message}
+	if len(fields.Data) > 0 && string(fields.Data) != "null" {
+		r.said += " " + string(fields.Data[:min(len(fields.Data), longestSaid)])
 	}
-	// "Limit exceeded" under a 429 is a throttle; shrinking would only ask more often.
-	if (a.Status == http.StatusTooManyRequests || detail.Code == http.StatusTooManyRequests) &&
-		f.Class != Unauthorized && !strings.Contains(text, "range") {
+	return r
+}
+
+// Classify works out what a refusal means.
+func Classify(a Answer) *Failure {
+	r := parseRefusal(a.Error)
+	text := strings.ToLower(r.said)
+
+	f := &Failure{Class: cmp.Or(byWording(text), byNumber(r.code, a.Status, r.isRPC))}
+	if r.isRPC {
+		f.Words = fmt.Sprintf("%s (code %d, HTTP %d)", quotable(r.said), r.code, a.Status)
+	} else {
+		f.Words = fmt.Sprintf("HTTP %d: %s", a.Status, cmp.Or(quotable(r.said), "no body"))
+	}
+	f.refineForMethod(a, text)
+
+	// "Limit exceeded" under a 429 is a throttle. Asking for less would only ask more often.
+	tooManyRequests := a.Status == http.StatusTooManyRequests || r.code == http.StatusTooManyRequests
+	if tooManyRequests && f.Class != Unauthorized && !strings.Contains(text, "range") {
 		f.Class = RateLimited
 	}
-	f.readHints(text, a.Header)
+
+	f.readLimits(text)
+	f.readRetryAfter(text, a.Header)
 	return f
+}
+
+// refineForMethod corrects a class whose wording means something else for one method.
+func (f *Failure) refineForMethod(a Answer, text string) {
+	if a.Method == "eth_getLogs" {
+		f.needsAddress = needsAddressWording.MatchString(text)
+		if f.needsAddress {
+			f.Class = UnsupportedMethod
+		}
+		if f.Class == BatchTooLarge && !strings.Contains(text, "batch") {
+			f.Class = TooManyAddresses
+		}
+		return
+	}
+
+	if f.Class == RangeTooLarge {
+		f.Class = BatchTooLarge
+	}
+	if a.Method != "eth_call" {
+		return
+	}
+
+	// A contract chooses the text of its revert, so no other wording may outrank it.
+	switch revert.Classify(a.Error) {
+	case revert.Reverted:
+		f.Class = Reverted
+	case revert.OutOfGas:
+		f.Class = Reverted
+		f.outOfGas = true
+	case revert.GasRefused:
+		f.Class = GasRefused
+	case revert.None:
+	}
 }
 
 func byWording(text string) Class {
@@ -116,32 +164,44 @@ func byNumber(code, status int, isRPC bool) Class {
 	return Unknown
 }
 
-func (f *Failure) readHints(text string, header http.Header) {
-	number := func(digits string) uint64 {
-		n, _ := strconv.ParseUint(strings.ReplaceAll(digits, ",", ""), 0, 63) // an absurd hint is no hint
-		return n
-	}
-	switch f.Class {
-	case RangeTooLarge:
-		if m := suggestedRange.FindStringSubmatch(text); m != nil {
-			f.Suggested = &[2]uint64{number(m[1] + m[3]), number(m[2] + m[4])}
-		}
-		// Where a cap on logs is the alternative, the block figure is not a hard one.
-		if m := blockLimit.FindStringSubmatch(text); m != nil && !strings.Contains(text, "any block range") {
-			f.MaxBlocks = number(m[1] + strings.ReplaceAll(m[2], "k", "000"))
-		}
-	case BatchTooLarge:
+// hintedNumber reads a number in a refusal. One that is absurd counts as none.
+func hintedNumber(digits string) uint64 {
+	n, _ := strconv.ParseUint(strings.ReplaceAll(digits, ",", ""), 0, 63)
+	return n
+}
+
+// readLimits takes the limits that a refusal states.
+func (f *Failure) readLimits(text string) {
+	if f.Class == BatchTooLarge {
 		if m := batchLimit.FindStringSubmatch(text); m != nil {
-			f.MaxBatch = number(m[1])
+			f.MaxBatch = hintedNumber(m[1])
 		}
-	default:
 	}
-	hints := []string{header.Get("Retry-After") + "s"}
+	if f.Class != RangeTooLarge {
+		return
+	}
+
+	if m := suggestedRange.FindStringSubmatch(text); m != nil {
+		f.Suggested = &[2]uint64{hintedNumber(m[1] + m[3]), hintedNumber(m[2] + m[4])}
+	}
+	// Where a cap on logs is offered as the alternative, the number of blocks is no hard limit.
+	m := blockLimit.FindStringSubmatch(text)
+	if m != nil && !strings.Contains(text, "any block range") {
+		f.MaxBlocks = hintedNumber(m[1] + strings.ReplaceAll(m[2], "k", "000"))
+	}
+}
+
+// readRetryAfter takes the wait that a refusal asks for, in its header or in its words.
+func (f *Failure) readRetryAfter(text string, header http.Header) {
+	candidates := []string{header.Get("Retry-After") + "s"}
 	if m := retryHint.FindStringSubmatch(text); m != nil {
-		hints = append(hints, m[1]+m[3]+(strings.TrimSpace(m[2]) + "s")[:1], m[1])
+		unit := cmp.Or(strings.TrimSpace(m[2]), "seconds")[:1]
+		candidates = append(candidates, m[1]+m[3]+unit, m[1])
 	}
-	for _, hint := range hints {
-		if wait, err := time.ParseDuration(hint); err == nil {
+
+	for _, candidate := range candidates {
+		wait, err := time.ParseDuration(candidate)
+		if err == nil {
 			f.RetryAfter = wait
 			return
 		}

@@ -1,13 +1,26 @@
-// Package rpc asks a pool of JSON-RPC endpoints for chain data, and believes
-// an answer only after checking it. It learns each endpoint's limits, retries,
-// fails over, and in the end gives up with the providers' own words.
+// Package rpc asks a pool of JSON-RPC endpoints for chain data, and believes an
+// answer only after checking it.
 //
-// A Client belongs to the tasks of one loop.Loop, so it needs no locks and
-// decides the same way every time it meets the same answers.
+// A request passes through three layers:
+//
+//   - An exchange (exchange.go) is one HTTP request. It parses the answer as it
+//     streams in, and turns whatever went wrong into a Failure with a Class.
+//   - An attempt (attempt.go) tries exchanges on the endpoints until one
+//     succeeds. It backs off, fails over, and in the end gives up with the
+//     providers' own words.
+//   - The methods of Client split their work to fit what each endpoint has been
+//     found to serve: ranges of logs (logs.go) and batches of calls (batch.go).
+//
+// An answer of logs can be well formed and still lack some. trust.go explains
+// how that is noticed.
+//
+// A Client belongs to the tasks of one loop.Loop. So it needs no locks, and it
+// decides the same way whenever it meets the same answers.
 package rpc
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,7 +33,7 @@ import (
 )
 
 const (
-	// MaxAnswer is the largest answer that is ever read, one at a time.
+	// MaxAnswer is the largest answer that is ever read. Only one so large is read at a time.
 	MaxAnswer = 64 << 20
 	// answerBudget is shared by the ordinary answers under way.
 	answerBudget = 64 << 20
@@ -36,36 +49,14 @@ type Options struct {
 	Timeout     time.Duration
 	// FirstID keeps the ids of two clients in one run apart.
 	FirstID uint64
-}
 
-// Stats counts a client's work.
-type Stats struct {
-	Traffic
-	Failures uint64             `json:"failures"`
-	Methods  map[string]Traffic `json:"methods,omitempty"`
-}
-
-// Traffic is HTTP requests and the bytes of their answers.
-type Traffic struct {
-	Requests uint64 `json:"requests"`
-	Bytes    uint64 `json:"bytes"`
-}
-
-// Count adds traffic of one method.
-func (s *Stats) Count(method string, more Traffic) {
-	if s.Methods == nil {
-		s.Methods = map[string]Traffic{}
-	}
-	s.Methods[method] = Traffic{s.Methods[method].Requests + more.Requests, s.Methods[method].Bytes + more.Bytes}
-	s.Requests, s.Bytes = s.Requests+more.Requests, s.Bytes+more.Bytes
-}
-
-// Add counts in another client's work.
-func (s *Stats) Add(other Stats) {
-	s.Failures += other.Failures
-	for method, traffic := range other.Methods {
-		s.Count(method, traffic)
-	}
+	// Checks makes extra calls to find out whether answers lack logs. Seed picks the answers that are sampled.
+	Checks bool
+	Seed   uint64
+	// LogsProven says that the caller holds all logs against proven receipts, so they need no checks.
+	LogsProven bool
+	// LargeAnswers aims for answers five times as large, which takes fewer calls and more memory.
+	LargeAnswers bool
 }
 
 // Client is a pool of endpoints.
@@ -79,10 +70,19 @@ type Client struct {
 	endpoints []*endpoint
 	lastID    uint64
 	inFlight  int
-	largeBusy bool
+	// largeInFlight says that an answer of up to MaxAnswer is being read.
+	largeInFlight bool
 
-	noBlockReceipts bool
-	tip
+	// These say that a way of asking has been refused, so that its alternative is used at once.
+	noBlockReceipts, noOpenFilters, noJoinedFilters bool
+
+	head headState
+
+	random *rand.Rand
+	// lastFinal is the highest block that the caller has said is final.
+	lastFinal  uint64
+	checks     Checks
+	retraction *Retraction
 }
 
 // New returns a client for the tasks of l.
@@ -91,16 +91,25 @@ func New(l *loop.Loop, world env.World, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{loop: l, world: world, options: options, lastID: options.FirstID}
-	c.http = &http.Client{
-		Transport:     world.Transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+
+	c := &Client{
+		loop:    l,
+		world:   world,
+		options: options,
+		lastID:  options.FirstID,
+		random:  rand.New(rand.NewPCG(options.Seed, 0)),
+		http: &http.Client{
+			Transport:     world.Transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
 	}
+
 	for i, name := range origins {
 		if slices.Index(origins, name) < i {
 			name += fmt.Sprintf(" (endpoint %d)", i+1)
 		}
-		c.endpoints = append(c.endpoints, newEndpoint(strings.TrimSpace(options.Endpoints[i]), name, options.Concurrency))
+		address := strings.TrimSpace(options.Endpoints[i])
+		c.endpoints = append(c.endpoints, newEndpoint(address, name, options.Concurrency))
 	}
 	return c, nil
 }
@@ -108,14 +117,18 @@ func New(l *loop.Loop, world env.World, options Options) (*Client, error) {
 // hostKey finds the keys that some providers put in the host name.
 var hostKey = regexp.MustCompile(`[0-9A-Za-z]{20,}`)
 
-// Origins checks endpoints and returns each without the parts that can hold a key.
+// Origins checks endpoints, and returns each without the parts that can hold a key.
 func Origins(endpoints []string) ([]string, error) {
 	if len(endpoints) == 0 {
-		return nil, fmt.Errorf("%w: none is set; give --rpc URL, set MYNAH_RPC, or add rpc_urls to the nest", ErrEndpoint)
+		return nil, ErrNoEndpoint
 	}
+
 	origins := make([]string, len(endpoints))
 	for i, endpoint := range endpoints {
 		u, err := url.Parse(strings.TrimSpace(endpoint))
+		if err == nil && (u.Scheme == "ws" || u.Scheme == "wss") {
+			return nil, fmt.Errorf("%w: endpoint %d %w", ErrEndpoint, i+1, ErrWebSocket)
+		}
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return nil, fmt.Errorf("%w: endpoint %d is not a URL that starts with http:// or https://", ErrEndpoint, i+1)
 		}
@@ -125,29 +138,48 @@ func Origins(endpoints []string) ([]string, error) {
 }
 
 // softLimit is the size at which an answer is dropped and asked for in parts.
-func (c *Client) softLimit() int { return min(max(answerBudget/c.options.Concurrency, 1<<20), 8<<20) }
+func (c *Client) softLimit() int {
+	share := answerBudget / c.options.Concurrency
+	return min(max(share, 1<<20), 8<<20)
+}
 
-// TargetSize is the size of answer to aim for, leaving room for surprises.
-func (c *Client) TargetSize() int { return c.softLimit() / 8 }
-
-// Names returns the endpoints that gave some answers.
-func Names(sources []Source) string {
-	var names []string
-	for _, s := range sources {
-		names = append(names, s.endpoint.name)
+// TargetSize is the size of answer to aim for. It leaves room for surprises below the limit.
+func (c *Client) TargetSize() int {
+	if c.options.LargeAnswers {
+		return c.softLimit() * 5 / 8
 	}
+	return c.softLimit() / 8
+}
+
+// Origin says where an answer came from, so that the answer can be withdrawn later.
+type Origin struct {
+	endpoint *endpoint
+	method   string
+	// response has only the headers, by which the journal knows the answer.
+	response *http.Response
+}
+
+// Names lists the endpoints that gave some answers.
+func Names(origins []Origin) string {
+	var names []string
+	for _, origin := range origins {
+		names = append(names, origin.endpoint.name)
+	}
+
 	slices.Sort(names)
 	return strings.Join(slices.Compact(names), ", ")
 }
 
-// Distrust withdraws answers that turned out to contradict each other.
-func (c *Client) Distrust(sources []Source, reason string) {
-	var blamed []*trouble
-	for _, s := range sources {
-		c.world.Journal.Reject(s.response, reason)
-		if t := s.endpoint.health(s.method); !slices.Contains(blamed, t) {
-			t.strikes++
-			blamed = append(blamed, t)
+// Withdraw rejects answers that turned out to contradict each other, and counts a failure against their endpoints.
+func (c *Client) Withdraw(origins []Origin, reason string) {
+	var blamed []*failures
+	for _, origin := range origins {
+		c.world.Journal.Reject(origin.response, reason)
+
+		health := origin.endpoint.health(origin.method)
+		if !slices.Contains(blamed, health) {
+			health.strikes++
+			blamed = append(blamed, health)
 		}
 	}
 	c.Stats.Failures++

@@ -1,13 +1,10 @@
 package rpc
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 const (
 	maxBatch = 100
-	// maxAddresses is the most addresses in one filter; go-ethereum and Erigon allow 1000.
+	// maxAddresses is the most addresses in one filter. go-ethereum and Erigon allow 1000.
 	maxAddresses = 500
 )
 
@@ -15,44 +12,58 @@ const (
 type endpoint struct {
 	url, name string
 
-	verified, checking bool
-	// dropped says why the endpoint is out for good.
+	// admitting says that its chain id has been asked for, and admitted that it was right.
+	admitting, admitted bool
+	// dropped says why the endpoint is no longer used.
 	dropped *Failure
-	methods map[string]*trouble
+	methods map[string]*failures
 
 	inFlight int
-	// slots is how many requests it may have at once; a throttle halves it.
-	slots     float64
-	throttled time.Duration // no request before this time
+	// slots is how many requests it may have at once. A throttle halves it.
+	slots float64
+	// throttledUntil is the time before which it is sent no request.
+	throttledUntil time.Duration
+	pace           pace
 
-	batch, batchCap int
-	addresses       int
-	span            spanLimit
-	logs            logCap
+	// batch is how many calls it is sent at once. It regrows after a failure, up to batchLimit.
+	batch, batchLimit int
+	addresses         int
+	span              spanLimit
+
+	// head is the highest block that it has reported. lagged says that it has once been behind a request.
+	head   uint64
+	lagged bool
+
+	// noReceipts is its refusal to serve receipts by block, if it has given one to a check.
+	noReceipts *Failure
+	gas        gasLimit
+	trust      trust
 }
 
 func newEndpoint(url, name string, concurrency int) *endpoint {
 	return &endpoint{
-		url: url, name: name, methods: map[string]*trouble{}, slots: float64(concurrency),
-		batch: maxBatch, batchCap: maxBatch, addresses: maxAddresses,
-		span: spanLimit{blocks: math.MaxUint32, hard: math.MaxUint32, patience: 1},
+		url:        url,
+		name:       name,
+		methods:    map[string]*failures{},
+		slots:      float64(concurrency),
+		batch:      maxBatch,
+		batchLimit: maxBatch,
+		addresses:  maxAddresses,
+		span:       newSpanLimit(),
 	}
 }
 
-// trouble is a run of failures with no success between them.
-type trouble struct {
-	strikes int
-	since   time.Duration // when the run began
-	until   time.Duration // no request before this time
-	last    *Failure
-}
-
-// health is kept by method, since providers limit or switch off single methods.
-func (e *endpoint) health(method string) *trouble {
+// health returns the endpoint's failures at one method, since providers limit or switch off single methods.
+func (e *endpoint) health(method string) *failures {
 	if e.methods[method] == nil {
-		e.methods[method] = &trouble{}
+		e.methods[method] = &failures{}
 	}
 	return e.methods[method]
+}
+
+// batchSize is the most calls to send in the next request.
+func (e *endpoint) batchSize() int {
+	return min(e.batch, e.pace.burst())
 }
 
 // shrinkBatch follows a batch of size calls that was refused or came back short.
@@ -61,45 +72,14 @@ func (e *endpoint) shrinkBatch(size int, f *Failure) {
 	if f.MaxBatch > 0 && f.MaxBatch < uint64(size) {
 		limit = int(f.MaxBatch)
 	}
-	if e.batch = min(e.batch, limit); f.Class == BatchTooLarge {
-		e.batchCap = e.batch
+
+	e.batch = min(e.batch, limit)
+	if f.Class == BatchTooLarge {
+		e.batchLimit = e.batch
 	}
 }
 
-// spanLimit is the widest range of logs to ask an endpoint for. A stated limit
-// is kept. Any other may come from the density of logs, so it is probed again,
-// the more patiently the more often probing has failed.
-type spanLimit struct {
-	blocks, hard uint64
-	refused      uint64
-	patience     uint64
-}
-
-// refuse notes that asked blocks were too many and returns how many to try.
-// suggested is how many the evidence points to, or zero.
-func (l *spanLimit) refuse(asked, stated, suggested uint64) uint64 {
-	next, mostPatience := max(1, asked/2), uint64(64)
-	switch {
-	case stated > 0 && stated < asked:
-		next, l.hard = stated, min(l.hard, stated)
-	case stated == asked && stated > 1 && l.hard >= stated: // it counts both ends differently
-		next, l.hard = stated-1, stated-1
-	}
-	floor := next
-	if suggested > 0 && suggested < asked {
-		next, floor, mostPatience = suggested, min(max(suggested, asked/2), l.hard), 4
-	}
-	if asked <= l.blocks { // else it was sent before the last refusal was known
-		l.patience = min(2*l.patience, mostPatience)
-		l.refused = asked
-	}
-	l.blocks = min(l.blocks, floor)
-	return min(next, l.hard)
-}
-
-func (l *spanLimit) serve(asked uint64) {
-	if asked >= l.refused {
-		l.patience = max(1, l.patience/2)
-	}
-	l.blocks = min(max(l.blocks, asked+max(1, asked/l.patience)), l.hard)
+func (e *endpoint) stopBatching() {
+	e.batch = 1
+	e.batchLimit = 1
 }

@@ -7,85 +7,121 @@ import (
 	"strconv"
 )
 
-// missing is the failure of a call that the batch's answer left out.
-var missing = failuref(Malformed, "the answer leaves out calls of the batch")
+var (
+	// leftOut is the failure of a call that the answer to its batch does not mention.
+	leftOut = failuref(Malformed, "the answer leaves out calls of the batch")
+	// nullResult is the failure of a call whose result is null.
+	nullResult = failuref(BehindHead, "the result is null")
+)
 
 // read matches replies to calls by id, in whatever order and shape they come.
+// It returns a failure if none of them may be used.
 func (x *exchange[T]) read(s *scanner, response *http.Response, firstID uint64) *Failure {
-	refusal := func(text []byte) *Failure {
-		return Classify(Answer{x.calls[len(x.calls)-1].method, response.StatusCode, response.Header, text})
-	}
 	if response.StatusCode/100 == 3 {
 		return failuref(UnsupportedMethod, "HTTP %d: the endpoint redirects; give its final URL", response.StatusCode)
 	}
-	x.replies = make([]reply[T], len(x.calls))
-	for i := range x.replies {
-		x.replies[i].failure = missing
-	}
-	var general *Failure // an error that is about no single call
-	isArray, answered := s.peek() == '[', 0
-	for more := !isArray || s.open('[', ']'); more; more = isArray && s.more(']') {
-		id, r, hasResult := x.readOne(s, refusal)
-		x.sawResult = x.sawResult || hasResult
-		if i := id - firstID; i < uint64(len(x.calls)) && x.replies[i].failure == missing && (isArray || len(x.calls) == 1 || r.failure == nil) {
-			x.replies[i] = r
-			answered++
-		} else if r.failure != nil && !hasResult {
-			general = r.failure
-		} else {
-			s.fail("an answer has an id that is unknown or repeated")
-		}
-	}
+
+	answered, unmatched := x.readReplies(s, response, firstID)
 	if s.peek() != 0 {
 		s.fail("text follows the JSON")
 	}
+
+	statusOK := response.StatusCode == http.StatusOK
 	switch {
-	case s.err != nil && !x.sawResult, x.sawResult && response.StatusCode != http.StatusOK && answered == 0:
-		return refusal(s.data)
+	case s.err != nil && !x.sawResult, x.sawResult && !statusOK && answered == 0:
+		return x.refusal(response, s.data)
 	case s.err != nil:
-		return failuref(Malformed, "the answer cannot be read %v", s.err)
-	case answered == 0 && general != nil:
-		return general
+		return failuref(Malformed, "the answer cannot be read: %v", s.err)
+	case answered == 0 && unmatched != nil:
+		return unmatched
 	}
+
+	// go-ethereum refuses a whole batch under the id of its first call.
+	first := x.replies[0].failure
+	if answered == 1 && len(x.calls) > 1 && first != nil && first.Class == BatchTooLarge {
+		return first
+	}
+
 	for i := range x.replies {
-		switch r := &x.replies[i]; {
-		case r.failure == nil && response.StatusCode != http.StatusOK:
-			r.failure = refusal(nil)
-		case r.failure == missing:
-			// go-ethereum refuses a whole batch under the id of its first call.
-			if first := x.replies[0].failure; answered == 1 && first != nil && first.Class == BatchTooLarge {
-				return first
-			}
-			r.failure, r.general = cmp.Or(general, missing), true
+		r := &x.replies[i]
+		switch {
+		case r.failure == nil && !statusOK:
+			r.failure = x.refusal(response, nil)
+		case r.failure == leftOut:
+			r.failure = cmp.Or(unmatched, leftOut)
+			r.withoutID = true
 		}
 	}
 	return nil
 }
 
-// null is the failure of a call whose result is null.
-var null = failuref(BehindHead, "the result is null")
+func (x *exchange[T]) refusal(response *http.Response, text []byte) *Failure {
+	method := x.calls[len(x.calls)-1].method
+	return Classify(Answer{Method: method, Status: response.StatusCode, Header: response.Header, Error: text})
+}
 
-func (x *exchange[T]) readOne(s *scanner, refusal func([]byte) *Failure) (id uint64, r reply[T], hasResult bool) {
-	var failure *Failure
+// readReplies fills in x.replies. It returns how many calls were answered, and any error that is about no single call.
+func (x *exchange[T]) readReplies(s *scanner, response *http.Response, firstID uint64) (answered int, unmatched *Failure) {
+	x.replies = make([]reply[T], len(x.calls))
+	for i := range x.replies {
+		x.replies[i].failure = leftOut
+	}
+
+	isArray := s.peek() == '['
+	more := !isArray || s.open('[', ']')
+	for more {
+		id, r, hasResult := x.readReply(s, response)
+		x.sawResult = x.sawResult || hasResult || r.failure == nullResult
+
+		i := id - firstID
+		isAwaited := i < uint64(len(x.calls)) && x.replies[i].failure == leftOut
+		// One bare error in the place of an array is about the whole batch, whatever its id.
+		refusesBatch := !isArray && len(x.calls) > 1 && r.failure != nil
+
+		switch {
+		case isAwaited && !refusesBatch:
+			x.replies[i] = r
+			answered++
+		case r.failure != nil && !hasResult:
+			unmatched = r.failure
+		default:
+			s.fail("an answer has an id that is unknown or repeated")
+		}
+		more = isArray && s.more(']')
+	}
+	return answered, unmatched
+}
+
+func (x *exchange[T]) readReply(s *scanner, response *http.Response) (id uint64, r reply[T], hasResult bool) {
+	var refusal *Failure
 	for more := s.open('{', '}'); more; more = s.more('}') {
-		switch key := s.key(); string(key) {
+		switch string(s.key()) {
 		case "id":
-			id, _ = strconv.ParseUint(string(bytes.Trim(s.raw(), `"`)), 10, 64) // no call has id 0
+			// An id that is no number becomes 0, which no call has.
+			id, _ = strconv.ParseUint(string(bytes.Trim(s.raw(), `"`)), 10, 64)
 		case "result":
 			if s.null() {
-				r.failure = null
+				r.failure = nullResult
 			} else {
-				r.value, hasResult = x.parse(s), true
+				r.value = x.parse(s)
+				hasResult = true
 			}
 		case "error":
 			if !s.null() {
-				failure = refusal(s.raw())
+				refusal = x.refusal(response, s.raw())
+			}
+		case "code":
+			// Infura throttles the calls of a batch with bare errors, which have no envelope.
+			if string(s.raw()) == "-32005" {
+				refusal = failuref(RateLimited, "too many requests (code -32005, HTTP %d)", response.StatusCode)
 			}
 		default:
 			s.raw()
 		}
 	}
-	if r.failure = cmp.Or(failure, r.failure); r.failure == nil && !hasResult {
+
+	r.failure = cmp.Or(refusal, r.failure)
+	if r.failure == nil && !hasResult {
 		s.fail("an answer has neither result nor error")
 	}
 	return id, r, hasResult

@@ -11,93 +11,149 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/proof"
 )
 
-// Evidence returns proven blocks: their headers or, if wanted is set, their bodies too.
-// Unless keep is set, the transactions are dropped once they are proven.
-func (c *Client) Evidence(numbers []uint64, wanted func(uint64, *evm.Transaction) bool, keep bool, budget int) (Fetched[*proof.Block], error) {
-	proven := make([]*proof.Block, len(numbers))
-	b := c.blockBatch(numbers, wanted != nil, budget)
-	isRight := b.check
-	b.check = func(i int, read *textBlock) (err error) {
-		if err = isRight(i, read); err == nil && wanted == nil {
-			proven[i], err = proof.Header(read.text, read.Block, c.options.ChainID)
-		} else if err == nil {
-			proven[i], err = proof.Body(read.text, read.Block, c.options.ChainID, func(tx *evm.Transaction) bool { return wanted(read.Number, tx) })
-		}
-		if *read = (textBlock{}); err == nil && !keep {
-			proven[i].Transactions = nil
-		}
-		return err
-	}
-	fetched, err := b.fetch(c)
-	return Fetched[*proof.Block]{proven, fetched.Sources, fetched.Bytes}, err
+// ProveHeaders returns headers that have been checked against their hashes.
+func (c *Client) ProveHeaders(numbers []uint64) (Fetched[*proof.Block], error) {
+	return c.proveBlocks(c.blockBatch(numbers, false, 0), func(read *blockText) (*proof.Block, error) {
+		return proof.Header(read.text, read.Block, c.options.ChainID)
+	})
 }
 
-// ProveReceipts returns what the receipts of blocks prove, asking for them by
-// block where that is served and else one by one.
+// Bodies says what is wanted of proven blocks' transactions.
+type Bodies struct {
+	// HasRow reports whether a transaction gives a row, so that its sender must be proven too.
+	HasRow func(block uint64, tx *evm.Transaction) bool
+	// Keep says that the transactions are needed after they have been proven.
+	Keep bool
+	// Budget is as for Blocks.
+	Budget int
+}
+
+// ProveBodies returns blocks whose headers and transactions have been checked against their hashes.
+func (c *Client) ProveBodies(numbers []uint64, want Bodies) (Fetched[*proof.Block], error) {
+	return c.proveBlocks(c.blockBatch(numbers, true, want.Budget), func(read *blockText) (*proof.Block, error) {
+		hasRow := func(tx *evm.Transaction) bool { return want.HasRow(read.Number, tx) }
+		proven, err := proof.Body(read.text, read.Block, c.options.ChainID, hasRow)
+		if err == nil && !want.Keep {
+			proven.Transactions = nil
+		}
+		return proven, err
+	})
+}
+
+func (c *Client) proveBlocks(b batch[blockText], prove func(*blockText) (*proof.Block, error)) (Fetched[*proof.Block], error) {
+	proven := make([]*proof.Block, b.size)
+	checkNumber := b.check
+	b.check = func(i int, read *blockText) error {
+		err := checkNumber(i, read)
+		if err == nil {
+			proven[i], err = prove(read)
+		}
+		*read = blockText{} // Only the proven block is kept in memory.
+		return err
+	}
+
+	fetched, err := b.fetch(c)
+	return Fetched[*proof.Block]{Values: proven, Origins: fetched.Origins, Bytes: fetched.Bytes}, err
+}
+
+// ProveReceipts returns what the receipts of blocks prove. It asks for them by block where that
+// is served, and else one by one.
 func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool) (Fetched[proof.Outcome], error) {
 	all := Fetched[proof.Outcome]{Values: make([]proof.Outcome, len(blocks))}
-	var busy []int
+
+	var withTransactions []int
 	for i, block := range blocks {
 		if block.TransactionCount > 0 {
-			busy = append(busy, i)
-		} else if _, err := block.Receipts(nil, wanted); err != nil {
+			withTransactions = append(withTransactions, i)
+			continue
+		}
+		if _, err := block.Receipts(nil, wanted); err != nil {
 			return all, err
 		}
 	}
-	byBlock := func(busy []int) (Fetched[[]byte], error) {
-		return batch[[]byte]{
-			method: "eth_getBlockReceipts", size: len(busy), parse: (*scanner).raw,
-			params: func(i int) []byte { return fmt.Appendf(nil, `["%s"]`, c.blockName(blocks[busy[i]].Number)) },
-			what:   func(i int) string { return fmt.Sprintf("block %d", blocks[busy[i]].Number) },
-			check: func(i int, text *[]byte) (err error) {
-				all.Values[busy[i]], err = blocks[busy[i]].ReceiptList(*text, wanted)
-				return err
-			},
-		}.fetch(c)
+
+	byBlock := func(positions []int) (Fetched[[]byte], error) {
+		numbers := make([]uint64, len(positions))
+		for n, i := range positions {
+			numbers[n] = blocks[i].Number
+		}
+
+		b := blockReceiptsBatch(c, numbers, (*scanner).raw)
+		b.check = func(n int, text *[]byte) (err error) {
+			all.Values[positions[n]], err = blocks[positions[n]].ReceiptList(*text, wanted)
+			return err
+		}
+		return b.fetch(c)
 	}
+
 	if !c.noBlockReceipts {
-		fetched, err := byBlock(busy)
-		unserved := isUnserved(err)
-		if all.Sources, all.Bytes = fetched.Sources, fetched.Bytes; !unserved && !env.IsMiss(err) {
+		fetched, err := byBlock(withTransactions)
+		all.Origins = fetched.Origins
+		all.Bytes = fetched.Bytes
+
+		if isUnserved(err) {
+			c.noBlockReceipts = true
+		} else if !env.IsMiss(err) {
 			return all, err
 		}
-		c.noBlockReceipts = c.noBlockReceipts || unserved
 	}
-	err := c.loop.Each(len(busy), c.options.Concurrency, func(i int) (err error) {
-		// A recording may have had some blocks' receipts in one way, and others' in the other.
-		if all.Values[busy[i]], err = c.proveEachReceipt(blocks[busy[i]], wanted); env.IsMiss(err) {
-			if _, other := byBlock(busy[i : i+1]); other == nil || errors.Is(other, proof.ErrWrong) {
-				return other
-			}
+
+	err := c.loop.Each(len(withTransactions), c.options.Concurrency, func(n int) (err error) {
+		i := withTransactions[n]
+		all.Values[i], err = c.proveEachReceipt(blocks[i], wanted)
+		if !env.IsMiss(err) {
+			return err
+		}
+
+		// A transport may have some blocks' receipts in one form, and others' in the other.
+		_, byBlockErr := byBlock([]int{i})
+		if byBlockErr == nil || errors.Is(byBlockErr, proof.ErrWrong) {
+			return byBlockErr
 		}
 		return err
 	})
 	return all, err
 }
 
-// isUnserved reports whether a method failed in a way that asking for less at a time could mend.
+// unservedClasses are the failures that another method could avoid.
+var unservedClasses = []Class{UnsupportedMethod, InvalidRequest, Unauthorized, Unknown, Oversized, WrongChain, Unreliable}
+
+// isUnserved reports whether no endpoint serves the method that gave an error.
 func isUnserved(err error) bool {
-	exhausted, _ := errors.AsType[*ExhaustedError](err)
-	return exhausted != nil && !slices.ContainsFunc(exhausted.Failures, func(f *Failure) bool {
-		return !slices.Contains([]Class{UnsupportedMethod, InvalidRequest, Unauthorized, Unknown, Oversized, WrongChain}, f.Class)
-	})
+	exhausted, isExhausted := errors.AsType[*ExhaustedError](err)
+	if !isExhausted {
+		return false
+	}
+	return !slices.ContainsFunc(exhausted.Failures, func(f *Failure) bool { return !slices.Contains(unservedClasses, f.Class) })
 }
 
 func (c *Client) proveEachReceipt(block *proof.Block, wanted func(*evm.Log) bool) (outcome proof.Outcome, err error) {
 	hashes := block.TxHashes()
+	b := batch[[]byte]{
+		method: "eth_getTransactionReceipt",
+		size:   len(hashes),
+		params: func(i int, _ *endpoint) []byte { return fmt.Appendf(nil, `["%s"]`, hashes[i].Hex()) },
+		what:   func(i int) string { return fmt.Sprintf("transaction %s of block %d", hashes[i].Hex(), block.Number) },
+		parse:  func(s *scanner) []byte { return bytes.Clone(s.raw()) },
+	}
+
 	for range 2 + len(c.endpoints) {
-		fetched, fetchErr := batch[[]byte]{
-			method: "eth_getTransactionReceipt", size: len(hashes), parse: func(s *scanner) []byte { return bytes.Clone(s.raw()) },
-			params: func(i int) []byte { return fmt.Appendf(nil, `["%s"]`, hashes[i].Hex()) },
-			what:   func(i int) string { return fmt.Sprintf("transaction %s of block %d", hashes[i].Hex(), block.Number) },
-		}.fetch(c)
+		fetched, fetchErr := b.fetch(c)
 		if fetchErr != nil {
 			return outcome, fetchErr
 		}
-		if err = c.loop.Do(func() (err error) { outcome, err = block.Receipts(fetched.Values, wanted); return err }); err == nil {
-			break
+
+		err = c.loop.Do(func() (err error) {
+			outcome, err = block.Receipts(fetched.Values, wanted)
+			return err
+		})
+		if err == nil {
+			return outcome, nil
 		}
-		if c.Distrust(fetched.Sources, err.Error()); c.pinned != nil { // these are asked for by no block, so a reorg may be the cause
+
+		c.Withdraw(fetched.Origins, err.Error())
+		// These receipts are asked for by no block, so at the head a reorg may be the cause.
+		if c.head.unfinal {
 			return outcome, fmt.Errorf("%w: %s", ErrUnsettled, err.Error())
 		}
 	}

@@ -14,17 +14,20 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/env"
 )
 
+// call is one JSON-RPC call.
 type call struct {
 	method string
 	params []byte
 }
 
+var noParams = []byte("[]")
+
 // reply is the answer to one call.
 type reply[T any] struct {
 	value   T
 	failure *Failure
-	// general says that the failure came without this call's id.
-	general bool
+	// withoutID says that the failure came without this call's id, so it may be about another call.
+	withoutID bool
 }
 
 // exchange is one HTTP request with its calls and what came of them.
@@ -33,49 +36,81 @@ type exchange[T any] struct {
 	parse func(*scanner) T
 	// streamed says that parse reads on by itself, so the body need not be held whole.
 	streamed bool
-	// judge may find fault with the replies. It runs before the answer is handed
-	// to the recorder, so that no tape ever holds a bad answer without its mark.
+	// judge may find fault with the replies. It runs off the loop, before the answer is
+	// handed to the recorder, so that no tape ever holds a bad answer without its mark.
 	judge func([]reply[T]) *Failure
+	// isCheck says that the answer only checks others, so that a replay must take no row from it.
+	isCheck bool
 
 	// failure is set if no reply may be used.
-	failure   *Failure
-	replies   []reply[T]
-	source    Source
-	size      int
+	failure *Failure
+	replies []reply[T]
+	origin  Origin
+	size    int
+	// sawResult says that the answer had a result, which a replay could take for a fact.
 	sawResult bool
-	// reached is how far an oversized list of logs had got at its target size.
+	// reached is the block that a list of logs had got to at the target size.
 	reached uint64
 }
 
-// Source is an answer that rows may come to depend on.
-type Source struct {
-	endpoint *endpoint
-	method   string
-	response *http.Response
-}
-
-// send performs the exchange on the endpoint that the attempt holds, and frees it.
+// send performs the exchange on the endpoint that the attempt holds, and releases the endpoint.
 func (x *exchange[T]) send(a *attempt) {
-	c, ep, limit := a.client, a.endpoint, a.answerLimit()
+	c, ep := a.client, a.endpoint
+	limit := a.answerLimit()
 	firstID := c.lastID + 1
 	c.lastID += uint64(len(x.calls))
+
+	ep.pace.spend(len(x.calls), c.loop.Now())
+	c.loop.Alarm(ep.pace.next)
+
 	c.loop.Offload(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 		defer cancel()
+
 		response, err := c.post(ctx, ep.url, encode(x.calls, firstID))
 		if err != nil {
 			x.failure = c.transportFailure(err)
 			return
 		}
-		x.source = Source{ep, a.method, response}
+		x.origin = Origin{endpoint: ep, method: a.method, response: &http.Response{Header: response.Header}}
+
 		x.receive(c, response, firstID, limit)
+		switch {
+		case x.isCheck:
+			c.world.Journal.SetAside(response)
+		case x.failure != nil && (x.sawResult || x.failure.Class == LowGas):
+			c.world.Journal.Reject(response, x.failure.Words)
+		}
+
 		if err := response.Body.Close(); env.IsPermanent(err) {
 			x.failure = c.transportFailure(err)
 		}
 	})
-	c.Stats.Count(x.calls[len(x.calls)-1].method, Traffic{1, uint64(x.size)})
-	c.world.Monitor.Request(ep.name, x.calls[len(x.calls)-1].method, string(cmp.Or(x.firstFailure(), &Failure{Class: "ok"}).Class))
+
+	x.count(c, ep)
 	a.release()
+}
+
+func (x *exchange[T]) count(c *Client, ep *endpoint) {
+	method := x.calls[len(x.calls)-1].method
+	c.Stats.Count(method, Traffic{Requests: 1, Bytes: uint64(x.size)})
+	for _, sent := range x.calls {
+		c.Stats.Count(sent.method, Traffic{Calls: 1})
+	}
+
+	served := 0
+	for _, r := range x.replies {
+		if r.failure == nil {
+			served++
+		}
+	}
+	ep.pace.serve(served, c.loop.Now())
+
+	outcome := "ok"
+	if failure := x.firstFailure(); failure != nil {
+		outcome = string(failure.Class)
+	}
+	c.world.Monitor.Request(ep.name, method, outcome)
 }
 
 func encode(calls []call, firstID uint64) []byte {
@@ -83,8 +118,10 @@ func encode(calls []call, firstID uint64) []byte {
 	for i, c := range calls {
 		body = fmt.Appendf(body, `,{"jsonrpc":"2.0","id":%d,"method":"%s","params":%s}`, firstID+uint64(i), c.method, c.params)
 	}
+
+	// Some servers refuse even a batch of one.
 	if len(calls) == 1 {
-		return body[1:] // some servers refuse even a batch of one
+		return body[1:]
 	}
 	body[0] = '['
 	return append(body, ']')
@@ -95,47 +132,51 @@ func (c *Client) post(ctx context.Context, url string, body []byte) (*http.Respo
 	if err != nil {
 		return nil, err
 	}
+
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "mynah")
 	return c.http.Do(request)
 }
 
 func (c *Client) transportFailure(err error) *Failure {
+	// The URL may hold a key.
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err // the URL may hold a key
+		err = withURL.Err
 	}
+
 	if env.IsPermanent(err) {
 		return &Failure{permanent: err}
 	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return failuref(TimedOut, "no whole answer within %s", c.options.Timeout)
 	}
 	return failuref(Unreachable, "%s", quotable(err.Error()))
 }
 
+// receive reads and judges an answer of at most limit bytes.
 func (x *exchange[T]) receive(c *Client, response *http.Response, firstID uint64, limit int) {
 	s := scanner{body: newBody(response.Body, limit), target: c.TargetSize()}
 	defer s.free()
+
 	if !x.streamed {
 		s.readRest()
 	}
 	x.failure = x.read(&s, response, firstID)
 	s.readRest()
-	switch x.size, x.reached = s.dropped+len(s.data), s.reached; {
+	x.size = s.dropped + len(s.data)
+	x.reached = s.reached
+
+	switch {
 	case x.size > limit:
 		x.failure = failuref(Oversized, "the answer is larger than the limit of %d MiB", limit>>20)
-		return
 	case !errors.Is(s.end, io.EOF):
-		// A body that breaks off is often one that took the server too long.
-		if x.failure = c.transportFailure(s.end); x.failure.Class == Unreachable {
+		// A body that breaks off is often one that took the server too long, so less is asked for.
+		x.failure = c.transportFailure(s.end)
+		if x.failure.Class == Unreachable {
 			x.failure.Class = Malformed
 		}
-		return
 	case x.failure == nil && x.judge != nil:
 		x.failure = x.judge(x.replies)
-	}
-	if x.failure != nil && x.sawResult {
-		c.world.Journal.Reject(response, x.failure.Words)
 	}
 }
 

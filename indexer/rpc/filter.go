@@ -10,18 +10,41 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
-// Filter selects logs.
+// Filter selects logs. An empty list matches any value.
 type Filter struct {
 	From, To uint64
-	// Addresses is sorted. With none, any emitter matches.
+	// Addresses is sorted.
 	Addresses []evm.Address
-	// Topics lists the first topics that match.
+	// Topics lists the first topics that match, and Args the second to fourth.
 	Topics []evm.Hash
-	// hash, if set, names its one block.
+	Args   [3][]evm.Hash
+
+	// Fallback, if set, returns other filters that select every log that is really wanted.
+	// They are asked for if this one is not served.
+	Fallback func() []Filter
+
+	// hash, if set, names the filter's one block.
 	hash *evm.Hash
 }
 
-func (f *Filter) blocks() uint64 { return f.To - f.From + 1 }
+// filterOf returns the narrowest filter that selects a log, over some blocks.
+func filterOf(log *evm.Log, from, to uint64) Filter {
+	f := Filter{From: from, To: to, Addresses: []evm.Address{log.Address}, Topics: []evm.Hash{log.Topics[0]}}
+	for i := 1; i < int(log.NumTopics); i++ {
+		f.Args[i-1] = []evm.Hash{log.Topics[i]}
+	}
+	return f
+}
+
+// over returns the same selection over other blocks.
+func (f Filter) over(from, to uint64) Filter {
+	f.From = from
+	f.To = to
+	f.Fallback = nil
+	return f
+}
+
+func (f *Filter) width() uint64 { return f.To - f.From + 1 }
 
 func (f *Filter) String() string {
 	if f.From == f.To {
@@ -30,28 +53,46 @@ func (f *Filter) String() string {
 	return fmt.Sprintf("eth_getLogs for blocks %d to %d", f.From, f.To)
 }
 
+// topicSets returns the topics by position, without the positions at the end that match anything.
+func (f *Filter) topicSets() [][]evm.Hash {
+	sets := [][]evm.Hash{f.Topics, f.Args[0], f.Args[1], f.Args[2]}
+	for len(sets) > 0 && len(sets[len(sets)-1]) == 0 {
+		sets = sets[:len(sets)-1]
+	}
+	return sets
+}
+
 type filterJSON struct {
 	From      *hexutil.Uint64 `json:"fromBlock,omitempty"`
 	To        *hexutil.Uint64 `json:"toBlock,omitempty"`
 	Hash      *evm.Hash       `json:"blockHash,omitempty"`
 	Addresses []evm.Address   `json:"address,omitempty"`
-	Topics    [1][]evm.Hash   `json:"topics"`
+	Topics    [][]evm.Hash    `json:"topics,omitempty"`
 }
 
-// Params is the JSON of the call.
+// Params is the JSON of the call's parameters.
 func (f *Filter) Params() []byte {
-	object := filterJSON{Hash: f.hash, Addresses: f.Addresses, Topics: [1][]evm.Hash{f.Topics}}
+	object := filterJSON{Hash: f.hash, Addresses: f.Addresses, Topics: f.topicSets()}
 	if f.hash == nil {
-		object.From, object.To = (*hexutil.Uint64)(&f.From), (*hexutil.Uint64)(&f.To)
+		object.From = (*hexutil.Uint64)(&f.From)
+		object.To = (*hexutil.Uint64)(&f.To)
 	}
-	params, _ := json.Marshal([]filterJSON{object}) // cannot fail
+
+	params, _ := json.Marshal([]filterJSON{object}) // These types always marshal.
 	return params
 }
 
+// matches reports whether the filter selects a log, whatever its block.
 func (f *Filter) matches(log *evm.Log) bool {
-	if log.NumTopics == 0 || !slices.Contains(f.Topics, log.Topics[0]) {
+	if log.NumTopics == 0 || len(f.Topics) > 0 && !slices.Contains(f.Topics, log.Topics[0]) {
 		return false
 	}
+	for i, values := range f.Args {
+		if len(values) > 0 && (i+1 >= int(log.NumTopics) || !slices.Contains(values, log.Topics[i+1])) {
+			return false
+		}
+	}
+
 	if len(f.Addresses) <= 4 {
 		return len(f.Addresses) == 0 || slices.Contains(f.Addresses, log.Address)
 	}
@@ -59,16 +100,60 @@ func (f *Filter) matches(log *evm.Log) bool {
 	return listed
 }
 
-// halves splits the filter's longer list, or returns nil if it has one of each.
-func (f Filter) halves() []Filter {
-	left, right := f, f
-	switch a, t := len(f.Addresses), len(f.Topics); {
-	case a > 1 && a >= t/8: // addresses first, unless the topics far outnumber them
-		left.Addresses, right.Addresses = f.Addresses[:a/2], f.Addresses[a/2:]
-	case t > 1:
-		left.Topics, right.Topics = f.Topics[:t/2], f.Topics[t/2:]
-	default:
-		return nil
+// bloomTest returns a function that reports whether a bloom may hold a log that the filter selects.
+func (f *Filter) bloomTest() func(*evm.Bloom) bool {
+	sets := make([][]evm.BloomBits, 5)
+	for _, address := range f.Addresses {
+		sets[0] = append(sets[0], evm.BitsOf(address[:]))
 	}
-	return []Filter{left, right}
+	for i, topics := range f.topicSets() {
+		for _, topic := range topics {
+			sets[i+1] = append(sets[i+1], evm.BitsOf(topic[:]))
+		}
+	}
+
+	return func(bloom *evm.Bloom) bool {
+		for _, set := range sets {
+			if len(set) > 0 && !slices.ContainsFunc(set, bloom.Has) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+// byAddresses splits the filter into ones with at most a number of addresses.
+func (f *Filter) byAddresses(most int) []Filter {
+	var parts []Filter
+	for addresses := range slices.Chunk(f.Addresses, most) {
+		part := f.over(f.From, f.To)
+		part.Addresses = addresses
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// halves splits one of the filter's lists. It returns nil if none has more than one value.
+func (f *Filter) halves() []Filter {
+	left := f.over(f.From, f.To)
+	right := left
+	addresses, topics := len(f.Addresses), len(f.Topics)
+
+	// Addresses are split first, unless the topics far outnumber them.
+	if addresses > 1 && addresses >= topics/8 {
+		left.Addresses, right.Addresses = f.Addresses[:addresses/2], f.Addresses[addresses/2:]
+		return []Filter{left, right}
+	}
+	if topics > 1 {
+		left.Topics, right.Topics = f.Topics[:topics/2], f.Topics[topics/2:]
+		return []Filter{left, right}
+	}
+
+	for i, values := range f.Args {
+		if len(values) > 1 {
+			left.Args[i], right.Args[i] = values[:len(values)/2], values[len(values)/2:]
+			return []Filter{left, right}
+		}
+	}
+	return nil
 }

@@ -12,18 +12,29 @@ import (
 // members yields the keys of an object whose values are not null. The loop must read each value.
 func (s *scanner) members(yield func(key []byte) bool) {
 	for more := s.open('{', '}'); more; more = s.more('}') {
-		if key := s.key(); !s.null() && !yield(key) {
+		key := s.key()
+		if s.null() || s.err != nil {
+			continue
+		}
+
+		if !yield(key) {
 			return
+		}
+		if s.err != nil {
+			s.blameField(string(key))
 		}
 	}
 }
 
 func (s *scanner) address() *evm.Address {
 	// Some chains write a contract creation's recipient as empty text.
-	if s.peek(); bytes.HasPrefix(s.data[s.pos:], []byte(`""`)) || bytes.HasPrefix(s.data[s.pos:], []byte(`"0x"`)) {
+	s.peek()
+	rest := s.data[s.pos:]
+	if bytes.HasPrefix(rest, []byte(`""`)) || bytes.HasPrefix(rest, []byte(`"0x"`)) {
 		s.plain()
 		return nil
 	}
+
 	address := new(evm.Address)
 	s.fixed(address[:])
 	return address
@@ -34,22 +45,29 @@ func (s *scanner) word() *evm.Word {
 	text := s.raw()
 	digits, base := text, 10
 	if hex, ok := cutHexPrefix(bytes.Trim(text, `"`)); ok {
-		digits, base = append([]byte("0"), hex...), 16
+		digits = append([]byte("0"), hex...)
+		base = 16
 	}
-	n, ok := new(big.Int).SetString(string(digits[:min(len(digits), 200)]), base)
-	if !ok || len(digits) > 200 || n.Sign() < 0 || n.BitLen() > 256 {
+
+	const mostDigits = 200
+	n, ok := new(big.Int).SetString(string(digits[:min(len(digits), mostDigits)]), base)
+	if !ok || len(digits) > mostDigits || n.Sign() < 0 || n.BitLen() > 256 {
 		s.fail("expected a number of at most 256 bits")
 		return nil
 	}
 	return (*evm.Word)(n.FillBytes(make([]byte, 32)))
 }
 
-func (s *scanner) block() (b evm.Block) {
+func (s *scanner) block() evm.Block {
+	var b evm.Block
+	start := s.pos
 	hasNumber := false
+
 	for key := range s.members {
 		switch string(key) {
 		case "number":
-			b.Number, hasNumber = s.quantity(), true
+			b.Number = s.quantity()
+			hasNumber = true
 		case "timestamp":
 			b.Time = s.quantity()
 		case "hash":
@@ -66,16 +84,32 @@ func (s *scanner) block() (b evm.Block) {
 			b.Size = new(s.quantity())
 		case "baseFeePerGas":
 			b.BaseFee = s.word()
+		case "logsBloom":
+			b.Bloom = s.bloom()
 		case "transactions":
 			s.transactions(&b)
 		default:
 			s.raw()
 		}
 	}
+
 	if !hasNumber || b.Hash == (evm.Hash{}) || b.Time == 0 && b.Number > 0 {
 		s.fail("a block lacks its number, hash or timestamp")
 	}
+	if s.err != nil {
+		s.blameBlock(start)
+	}
 	return b
+}
+
+// bloom returns nil for a value that is no bloom, since no row needs one.
+func (s *scanner) bloom() *evm.Bloom {
+	bloom := new(evm.Bloom)
+	digits, ok := cutHexPrefix(bytes.Trim(s.raw(), `"`))
+	if !ok || len(digits) != 2*len(bloom) || !decodeHex(bloom[:], digits) {
+		return nil
+	}
+	return bloom
 }
 
 func (s *scanner) transactions(b *evm.Block) {
@@ -88,6 +122,7 @@ func (s *scanner) transactions(b *evm.Block) {
 		}
 		b.TransactionCount++
 	}
+
 	slices.SortStableFunc(b.Transactions, func(x, y evm.Transaction) int { return cmp.Compare(x.Index, y.Index) })
 }
 
@@ -132,20 +167,26 @@ func (s *scanner) transaction(position uint64) evm.Transaction {
 			s.raw()
 		}
 	}
+
 	if tx.Hash == (evm.Hash{}) {
 		s.fail("a transaction lacks its hash")
 	}
 	return tx
 }
 
-func (s *scanner) receipt() (r evm.Receipt) {
+func (s *scanner) receipt() evm.Receipt {
+	var r evm.Receipt
+	start := s.pos
 	hasRoot := false
+
 	for key := range s.members {
 		switch string(key) {
 		case "transactionHash":
 			s.fixed(r.TxHash[:])
 		case "blockHash":
 			s.fixed(r.BlockHash[:])
+		case "blockNumber":
+			r.Block = s.quantity()
 		case "status":
 			r.Success = new(s.quantity() == 1)
 		case "root":
@@ -154,22 +195,43 @@ func (s *scanner) receipt() (r evm.Receipt) {
 			s.raw()
 		}
 	}
+
 	if r.Success == nil && !hasRoot {
 		s.fail("a receipt has neither status nor root")
+	}
+	if s.err != nil {
+		s.blameBlock(start)
 	}
 	return r
 }
 
-// receiptLogs reads the logs out of an array of receipts.
-func (s *scanner) receiptLogs() (logs []evm.Log) {
+func (s *scanner) receipts() []evm.Receipt {
+	var receipts []evm.Receipt
 	for more := s.open('[', ']'); more; more = s.more(']') {
-		for more := s.open('{', '}'); more; more = s.more('}') {
-			if string(s.key()) == "logs" {
-				logs = s.logs(logs)
+		receipts = append(receipts, s.receipt())
+	}
+	return receipts
+}
+
+// blockLogs is the logs in a block's receipts.
+type blockLogs struct {
+	logs []evm.Log
+	// count is the number of receipts.
+	count int
+}
+
+// receiptLogs reads the logs out of an array of receipts.
+func (s *scanner) receiptLogs() blockLogs {
+	var all blockLogs
+	for more := s.open('[', ']'); more; more = s.more(']') {
+		all.count++
+		for key := range s.members {
+			if string(key) == "logs" {
+				all.logs = s.logs(all.logs)
 			} else {
 				s.raw()
 			}
 		}
 	}
-	return logs
+	return all
 }

@@ -2,34 +2,48 @@ package rpc
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
-// logs appends an array of logs, leaving out those marked as removed.
+// logs appends an array of logs, leaving out those marked as removed. It reads
+// on in the body as it goes, so that a long list is never in memory as text.
 func (s *scanner) logs(dst []evm.Log) []evm.Log {
 	for more := s.open('[', ']'); more; more = s.more(']') {
-		start := s.pos
-		if len(dst) == cap(dst) { // append grows large slices in many small steps
+		// append alone would grow a large slice in many small steps.
+		if len(dst) == cap(dst) {
 			dst = slices.Grow(dst, len(dst)+16)
 		}
 		dst = append(dst, evm.Log{})
-		removed := s.log(&dst[len(dst)-1])
-		if s.err != nil && s.readRest() { // the log may just be longer than what was read ahead
-			s.pos, s.err, dst[len(dst)-1] = start, nil, evm.Log{}
-			removed = s.log(&dst[len(dst)-1])
+		log := &dst[len(dst)-1]
+
+		start := s.pos
+		removed := s.log(log)
+		// The log may only be longer than what had been read ahead.
+		if s.err != nil && s.readRest() {
+			s.pos = start
+			s.err = nil
+			*log = evm.Log{}
+			removed = s.log(log)
 		}
-		if removed {
+
+		switch {
+		case s.err != nil:
+			s.blameBlock(start)
+			return dst
+		case removed:
 			dst = dst[:len(dst)-1]
 			s.removed++
-		} else if s.err == nil && s.dropped+s.pos <= s.target {
-			s.reached = dst[len(dst)-1].Block
+		case s.dropped+s.pos <= s.target:
+			s.reached = log.Block
 		}
 		s.pos = s.advance(s.pos)
 	}
 	return dst
 }
 
+// logField is a set of the fields of a log.
 type logField uint16
 
 const (
@@ -48,45 +62,67 @@ const (
 )
 
 var logFields = map[string]logField{
-	"address": fieldAddress, "topics": fieldTopics, "data": fieldData, "blockNumber": fieldBlock, "blockHash": fieldBlockHash,
-	"blockTimestamp": fieldTime, "transactionHash": fieldTxHash, "transactionIndex": fieldTxIndex, "logIndex": fieldIndex, "removed": fieldRemoved,
+	"address":          fieldAddress,
+	"topics":           fieldTopics,
+	"data":             fieldData,
+	"blockNumber":      fieldBlock,
+	"blockHash":        fieldBlockHash,
+	"blockTimestamp":   fieldTime,
+	"transactionHash":  fieldTxHash,
+	"transactionIndex": fieldTxIndex,
+	"logIndex":         fieldIndex,
+	"removed":          fieldRemoved,
 }
 
-// logKey is a key with the punctuation around it.
+// logKey is a key of a log.
 type logKey struct {
+	// text is the key as it was written, with the punctuation around it.
 	text  string
+	name  string
 	field logField
 }
 
-// nextLogKey reads up to a log's nth value. Providers write every log alike, so
-// one comparison with the last log's text nearly always does.
-func (s *scanner) nextLogKey(n int) (field logField, more bool) {
+// nextLogKey reads up to a log's nth value, or returns nil at the log's end. Providers write
+// every log alike, so one comparison with the last log's text nearly always does.
+func (s *scanner) nextLogKey(n int) *logKey {
 	start := s.pos
 	if n < len(s.layout) {
-		if key := &s.layout[n]; len(s.data)-start >= len(key.text) && string(s.data[start:start+len(key.text)]) == key.text {
-			s.pos += len(key.text)
-			return key.field, true
+		key := &s.layout[n]
+		end := start + len(key.text)
+		if end <= len(s.data) && string(s.data[start:end]) == key.text {
+			s.pos = end
+			return key
 		}
 	}
+
 	if n == 0 && !s.open('{', '}') || n > 0 && !s.more('}') {
-		return 0, false
+		return nil
 	}
-	if field = logFields[string(s.key())]; s.err == nil {
-		s.layout = append(s.layout[:min(n, len(s.layout))], logKey{string(s.data[start:s.pos]), field})
+	nameStart := s.pos
+	name := s.key()
+	if s.err != nil {
+		return nil
 	}
-	return field, s.err == nil
+
+	text := string(s.data[start:s.pos])
+	key := logKey{text: text, name: text[nameStart-start:], field: logFields[string(name)]}
+	s.layout = append(s.layout[:min(n, len(s.layout))], key)
+	return &s.layout[len(s.layout)-1]
 }
 
 func (s *scanner) log(log *evm.Log) (removed bool) {
 	var seen logField
-	for n := 0; ; n++ {
-		field, more := s.nextLogKey(n)
-		if !more {
+	for n := 0; s.err == nil; n++ {
+		key := s.nextLogKey(n)
+		if key == nil {
 			break
-		} else if s.null() {
+		}
+		if s.null() {
 			continue
 		}
-		switch seen |= field; field {
+
+		seen |= key.field
+		switch key.field {
 		case fieldAddress:
 			s.fixed(log.Address[:])
 		case fieldTopics:
@@ -98,7 +134,7 @@ func (s *scanner) log(log *evm.Log) (removed bool) {
 		case fieldBlockHash:
 			s.fixed(log.BlockHash[:])
 		case fieldTime:
-			log.Time, _ = s.tryQuantity() // a bad one counts as missing
+			log.Time, _ = s.tryQuantity() // A bad time counts as missing.
 		case fieldTxHash:
 			s.fixed(log.TxHash[:])
 		case fieldTxIndex:
@@ -110,7 +146,12 @@ func (s *scanner) log(log *evm.Log) (removed bool) {
 		default:
 			s.raw()
 		}
+
+		if s.err != nil {
+			s.blameField(strings.Trim(key.name, "\": \t\r\n"))
+		}
 	}
+
 	log.NoTxIndex = seen&fieldTxIndex == 0 || log.TxHash == evm.Hash{}
 	complete := seen&requiredFields == requiredFields && log.BlockHash != evm.Hash{}
 	if !complete && !removed {

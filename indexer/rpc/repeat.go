@@ -24,76 +24,126 @@ func (c *Client) Repeat(method string, params [][]byte) error {
 	case "eth_getBlockByNumber":
 		return c.repeatBlocks(params)
 	case "eth_getTransactionReceipt":
-		return repeatEach(params, c.Receipts, func(hash *evm.Hash) []any { return []any{hash} })
+		return c.repeatReceipts(params)
 	case "eth_getBlockReceipts":
 		return c.repeatBlockReceipts(params)
 	case "eth_call":
-		calls := func(calls []evm.Call) (Fetched[evm.CallResult], error) { return c.Calls(calls, 0) }
-		return repeatEach(params, calls, func(call *evm.Call) []any { return []any{(*callJSON)(call), (*hexutil.Uint64)(&call.Block)} })
+		return c.repeatCalls(params)
+	default:
+		return fmt.Errorf("%s cannot be repeated", method)
 	}
-	return fmt.Errorf("%s cannot be repeated", method)
+}
+
+func parseFilter(params []byte) (Filter, error) {
+	var asked [1]filterJSON
+	if err := json.Unmarshal(params, &asked); err != nil {
+		return Filter{}, err
+	}
+	object := asked[0]
+	if object.From == nil || object.To == nil || len(object.Topics) == 0 || len(object.Topics[0]) == 0 {
+		return Filter{}, errors.New("only a range of logs with first topics can be repeated")
+	}
+
+	f := Filter{From: uint64(*object.From), To: uint64(*object.To), Addresses: object.Addresses, Topics: object.Topics[0]}
+	copy(f.Args[:], object.Topics[1:])
+	slices.SortFunc(f.Addresses, evm.Address.Cmp)
+	return f, nil
 }
 
 func (c *Client) repeatLogs(params []byte) error {
-	var asked [1]filterJSON
-	if err := json.Unmarshal(params, &asked); err != nil {
+	whole, err := parseFilter(params)
+	if err != nil {
 		return err
 	}
-	if asked[0].From == nil || asked[0].To == nil {
-		return errors.New("only a range of logs can be repeated")
-	}
-	f := Filter{From: uint64(*asked[0].From), Addresses: asked[0].Addresses, Topics: asked[0].Topics[0]}
-	slices.SortFunc(f.Addresses, evm.Address.Cmp)
-	last := uint64(*asked[0].To)
-	for f.To = last; f.From <= last; {
-		_, err := c.AllLogs([]Filter{f})
-		if narrow, ok := errors.AsType[*NarrowError](err); ok {
-			f.To = narrow.To
-		} else if err != nil {
-			return err
-		} else {
-			f.From, f.To = f.To+1, last
+	c.NoteFinal(whole.To)
+
+	for part := whole; part.From <= whole.To; {
+		// If the filter must list addresses, the other client asks again with its own.
+		if len(part.Addresses) == 0 {
+			part.Fallback = func() []Filter { return nil }
 		}
+
+		_, err := c.Logs([]Filter{part})
+		if narrow, ok := errors.AsType[*NarrowError](err); ok {
+			part.To = narrow.To
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		part = whole.over(part.To+1, whole.To)
 	}
 	return nil
 }
 
 func (c *Client) repeatBlocks(params [][]byte) error {
 	if string(params[0]) == finalizedParams {
-		if _, err := c.Finalized(); !errors.Is(err, ErrNoFinalizedTag) {
-			return err
+		_, err := c.Finalized()
+		if errors.Is(err, ErrNoFinalizedTag) {
+			return nil
 		}
-		return nil
+		return err
 	}
-	fetch := func(numbers []uint64) (Fetched[evm.Block], error) {
-		return c.Blocks(numbers, bytes.Contains(params[0], []byte("true")), 0)
+
+	numbers, err := parseEach(params, func(number *uint64) []any { return []any{(*hexutil.Uint64)(number)} })
+	if err != nil {
+		return err
 	}
-	return repeatEach(params, fetch, func(number *uint64) []any { return []any{(*hexutil.Uint64)(number)} })
+	slices.Sort(numbers)
+
+	full := bytes.Contains(params[0], []byte("true"))
+	_, err = c.Blocks(numbers, full, 0)
+	return err
+}
+
+// repeatReceipts takes a null for an answer. The other client then asks for the block's receipts.
+func (c *Client) repeatReceipts(params [][]byte) error {
+	places, err := parseEach(params, func(place *TxPlace) []any { return []any{&place.Hash} })
+	if err != nil {
+		return err
+	}
+
+	_, err = c.receiptsIfAny(places)
+	return err
 }
 
 // repeatBlockReceipts does nothing where they are not served. The other client then asks for them one by one.
-func (c *Client) repeatBlockReceipts(params [][]byte) (err error) {
-	if !c.noBlockReceipts {
-		_, err = batch[[]byte]{
-			method: "eth_getBlockReceipts", size: len(params), parse: (*scanner).raw,
-			params: func(i int) []byte { return params[i] }, what: func(i int) string { return fmt.Sprintf("block %s", params[i]) },
-		}.fetch(c)
+func (c *Client) repeatBlockReceipts(params [][]byte) error {
+	numbers, err := parseEach(params, func(number *uint64) []any { return []any{(*hexutil.Uint64)(number)} })
+	if err != nil || c.noBlockReceipts {
+		return err
 	}
+
+	_, err = blockReceiptsBatch(c, numbers, (*scanner).raw).fetch(c)
 	if isUnserved(err) {
-		c.noBlockReceipts, err = true, nil
+		c.noBlockReceipts = true
+		return nil
 	}
 	return err
 }
 
-func repeatEach[Q, A any](params [][]byte, fetch func([]Q) (A, error), targets func(*Q) []any) error {
-	questions := make([]Q, len(params))
+func (c *Client) repeatCalls(params [][]byte) error {
+	calls, err := parseEach(params, func(call *evm.Call) []any {
+		return []any{(*callJSON)(call), (*hexutil.Uint64)(&call.Block)}
+	})
+	if err != nil {
+		return err
+	}
+
+	_, err = c.Calls(calls, 0)
+	return err
+}
+
+// parseEach reads lists of parameters. fields says where in a T each parameter goes.
+func parseEach[T any](params [][]byte, fields func(*T) []any) ([]T, error) {
+	values := make([]T, len(params))
 	for i := range params {
-		if err := json.Unmarshal(params[i], new(targets(&questions[i]))); err != nil {
-			return err
+		into := fields(&values[i])
+		if err := json.Unmarshal(params[i], &into); err != nil {
+			return nil, err
 		}
 	}
-	_, err := fetch(questions)
-	return err
+	return values, nil
 }
 
 type callJSON evm.Call
@@ -104,6 +154,8 @@ func (c *callJSON) UnmarshalJSON(text []byte) error {
 		Data hexutil.Bytes
 	}
 	err := json.Unmarshal(text, &object)
-	c.To, c.Data = object.To, string(object.Data)
+
+	c.To = object.To
+	c.Data = string(object.Data)
 	return err
 }

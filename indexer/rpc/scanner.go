@@ -3,17 +3,19 @@ package rpc
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/tmthrgd/go-hex"
-
 	"github.com/go-faster/jx"
+	"github.com/tmthrgd/go-hex"
 )
 
 // scanner reads the JSON of an answer. Nearly all of it is hex text, which it
 // decodes in place; whatever else occurs is handed to jx.
+//
+// BenchmarkParseLogs shows what that gains.
 //
 // The first error sticks and ends every loop, so callers check once at the end.
 type scanner struct {
@@ -35,15 +37,31 @@ type scanner struct {
 
 func (s *scanner) fail(format string, args ...any) {
 	if s.err == nil {
-		s.err = fmt.Errorf("at byte %d: %s", s.dropped+s.pos, fmt.Sprintf(format, args...))
+		s.err = fmt.Errorf(format, args...)
 	}
 	s.pos = len(s.data)
+}
+
+// blameField adds to the scanner's error the field in whose value it arose.
+func (s *scanner) blameField(name string) {
+	s.err = fmt.Errorf("in %s: %w", quotable(name), s.err)
+}
+
+var blockNumberField = regexp.MustCompile(`"(?:number|blockNumber)"\s*:\s*"?(0[xX][0-9a-fA-F]+|\d+)`)
+
+// blameBlock adds to the scanner's error the block of the object that begins at start.
+// The number is searched for, since parsing may have stopped before it.
+func (s *scanner) blameBlock(start int) {
+	if m := blockNumberField.FindSubmatch(s.data[start:]); m != nil {
+		s.err = fmt.Errorf("in block %d, %w", hintedNumber(string(m[1])), s.err)
+	}
 }
 
 // peek returns the next byte that is not white space, or 0 at the end.
 func (s *scanner) peek() byte {
 	for ; s.pos < len(s.data); s.pos++ {
-		if c := s.data[s.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		c := s.data[s.pos]
+		if c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
 			return c
 		}
 	}
@@ -146,25 +164,56 @@ func decodeHex(dst, digits []byte) bool {
 // fixed reads hex text of exactly the length of dst.
 func (s *scanner) fixed(dst []byte) {
 	s.peek()
-	if rest, end := s.data[s.pos:], len(`"0x`)+2*len(dst); len(rest) > end && rest[0] == '"' && rest[end] == '"' {
-		if digits, ok := cutHexPrefix(rest[1:end]); ok && decodeHex(dst, digits) {
+	rest := s.data[s.pos:]
+	end := len(`"0x`) + 2*len(dst)
+
+	if len(rest) > end && rest[0] == '"' && rest[end] == '"' {
+		digits, ok := cutHexPrefix(rest[1:end])
+		if ok && decodeHex(dst, digits) {
 			s.pos += end + 1
 			return
 		}
 	}
-	s.fail("expected 0x and %d hex digits", 2*len(dst))
+	s.oddFixed(dst)
 }
 
-// bytes reads hex text of any length. The result is never nil.
+// oddFixed reads the forms that some chains use instead: xdc for 0x before an address, and 0x for a zero word.
+func (s *scanner) oddFixed(dst []byte) {
+	text := s.plain()
+	digits, isXDC := bytes.CutPrefix(text, []byte("xdc"))
+
+	switch {
+	case isXDC && len(dst) == addressLength && len(digits) == 2*addressLength && decodeHex(dst, digits):
+	case len(dst) != addressLength && isZero(text):
+		clear(dst)
+	default:
+		s.fail("expected 0x and %d hex digits, not %q", 2*len(dst), quotable(string(text[:min(len(text), 80)])))
+	}
+}
+
+const addressLength = 20
+
+func isZero(text []byte) bool {
+	return string(text) == "0x" || string(text) == "0x0"
+}
+
+// bytes reads hex text of any length. Some chains write no bytes as 0x0. The result is never nil.
 func (s *scanner) bytes() []byte {
 	text := s.plain()
-	digits, ok := cutHexPrefix(text)
-	if n := len(digits) / 2; s.arena == nil || cap(s.arena)-len(s.arena) < n {
-		s.arena = make([]byte, 0, max(n, min(len(s.data)/16, 32<<10)))
+	digits, hasPrefix := cutHexPrefix(text)
+	if isZero(text) {
+		digits = nil
+	}
+
+	size := len(digits) / 2
+	if s.arena == nil || cap(s.arena)-len(s.arena) < size {
+		s.arena = make([]byte, 0, max(size, min(len(s.data)/16, 32<<10)))
 	}
 	start := len(s.arena)
-	s.arena = s.arena[:start+len(digits)/2]
-	if len(digits)%2 != 0 || !ok && len(text) > 0 || !decodeHex(s.arena[start:], digits) {
+	s.arena = s.arena[:start+size]
+
+	wellFormed := len(digits)%2 == 0 && (hasPrefix || len(text) == 0)
+	if !wellFormed || !decodeHex(s.arena[start:], digits) {
 		s.fail("expected 0x and pairs of hex digits")
 	}
 	return s.arena[start:len(s.arena):len(s.arena)]
@@ -179,11 +228,13 @@ func (s *scanner) quantity() uint64 {
 	return n
 }
 
+// tryQuantity is quantity for a value that may be bad. It skips such a value.
 func (s *scanner) tryQuantity() (n uint64, ok bool) {
 	if s.peek() != '"' {
 		n, err := strconv.ParseUint(string(s.raw()), 10, 64)
 		return n, err == nil
 	}
+
 	digits, _ := cutHexPrefix(s.data[s.pos+1:])
 	for i, c := range digits {
 		if c == '"' {
@@ -199,6 +250,7 @@ func (s *scanner) tryQuantity() (n uint64, ok bool) {
 	return 0, false
 }
 
+// digitValues gives each hex digit its value, and every other byte 255.
 var digitValues = func() (values [256]uint8) {
 	for c := range values {
 		values[c] = uint8(strings.IndexRune("0123456789abcdef", unicode.ToLower(rune(c))))

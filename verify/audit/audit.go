@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"path/filepath"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -127,13 +127,15 @@ func Tamed(n *nest.Nest) *nest.Nest {
 
 // judge makes every check of the rows that have been built.
 func (a *auditor) judge(ctx context.Context, claims []*tapes.Session, sameNest bool, checkParity func(*segment.Dataset) error) error {
-	built, err := ingest.Open(ctx, a.FS, a.data, segment.Spec{Nest: a.nest})
+	world := indexer.NewWorld(nil, nil)
+	world.FS = a.FS
+	built, err := indexer.Open(ctx, world, indexer.Options{Dir: a.data, Nest: a.nest})
 	if err != nil {
 		return err
 	}
-	d := built.Sealed.Snapshot()
+	d := built.Sealed()
 	verify.Describe(a.Report, d.Summary())
-	if err := errors.Join(a.checkTrust(ctx, built), a.judgeColumns(d), a.checkDigests(built, claims, sameNest), built.BuildEntities(ctx, slog.New(slog.DiscardHandler)), built.Close()); err != nil {
+	if err := errors.Join(a.checkTrust(ctx, built), a.judgeColumns(d), a.checkDigests(built, claims, sameNest), built.BuildEntities(ctx), built.Close()); err != nil {
 		return err
 	} else if err := checkParity(d); err != nil {
 		return err

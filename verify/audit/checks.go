@@ -32,7 +32,7 @@ func (a *auditor) checkTrust(ctx context.Context, built *ingest.Dataset) (err er
 	} else if last, err = built.LastWithRows(ctx); err != nil {
 		return err
 	}
-	end, check := built.Sealed.SealedThrough, reports.Check{Name: "trusted hash", Status: reports.Unclear}
+	end, check := built.Sealed().SealedThrough, reports.Check{Name: "trusted hash", Status: reports.Unclear}
 	claim := fmt.Sprintf("block %d of chain %d (%s)", end, a.nest.ChainID, nest.ChainByID(a.nest.ChainID).Name)
 	switch {
 	case last == nil || last.Number != end:

@@ -15,21 +15,23 @@ type paced struct {
 }
 
 func newPaced(next http.RoundTripper) paced {
-	return paced{next, make(chan struct{}, runtime.GOMAXPROCS(0))}
+	return paced{next: next, slots: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
 
 func (p paced) RoundTrip(request *http.Request) (*http.Response, error) {
 	p.slots <- struct{}{}
 	release := sync.OnceFunc(func() { <-p.slots })
+
 	response, err := p.next.RoundTrip(request)
 	if err != nil {
 		release()
 		return nil, err
 	}
-	response.Body = releasing{response.Body, release}
+	response.Body = releasing{ReadCloser: response.Body, release: release}
 	return response, nil
 }
 
+// releasing is a body that frees its slot when it is closed.
 type releasing struct {
 	io.ReadCloser
 	release func()

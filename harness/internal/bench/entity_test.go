@@ -3,7 +3,6 @@ package bench_test
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,14 +15,13 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/api"
 	"github.com/mynah-indexer/mynah/indexer/entity"
 	"github.com/mynah-indexer/mynah/indexer/hot"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rows"
-	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
@@ -98,10 +96,10 @@ func BenchmarkEntityBlock(b *testing.B) {
 // BenchmarkEntityRead reads 100 rows that sum up 5M transfers.
 func BenchmarkEntityRead(b *testing.B) {
 	n, data := Must(nest.Load(withEntity("SELECT block_number % 100 AS k, count(*) AS n, sum(value_big) AS total FROM token__transfer GROUP BY 1")))(b), copyOf(b, transferData(b, 10))
-	d := Must(ingest.Open(b.Context(), vfs.Default, data, segment.Spec{Nest: n}))(b)
-	Check(b, errors.Join(d.Rewind(b.Context(), 50_000), d.BuildEntities(b.Context(), slog.New(slog.DiscardHandler))))
+	d := Must(indexer.Open(b.Context(), indexer.NewWorld(nil, nil), indexer.Options{Dir: data, Nest: n}))(b)
+	Check(b, errors.Join(d.Rewind(b.Context(), 50_000), d.BuildEntities(b.Context())))
 	defer d.Close()
-	engine, asked := Must(query.New(d.Source, query.DefaultLimits()))(b), 0
+	engine, asked := Must(query.New(Must(d.Source())(b), query.DefaultLimits()))(b), 0
 	defer engine.Close()
 	ask := func(name string) (float64, string) {
 		asked++ // so that none comes from the cache
@@ -111,7 +109,7 @@ func BenchmarkEntityRead(b *testing.B) {
 	}
 	ask("kept")
 	ask("fresh")
-	server := Must(api.New(d.Source, api.Options{SlotWait: time.Second, Monitor: api.NewMonitor()}))(b)
+	server := Must(api.New(Must(d.Source())(b), api.Options{SlotWait: time.Second, Monitor: api.NewMonitor()}))(b)
 	rounds(b, func(f figures) {
 		view, want := ask("fresh")
 		kept, got := ask("kept")
@@ -122,7 +120,7 @@ func BenchmarkEntityRead(b *testing.B) {
 		}
 		f.add("view/sql", view/kept)
 		f.add("view-s", view)
-		f.add("facts", float64(d.Sealed.Rows))
+		f.add("facts", float64(d.Sealed().Rows))
 	})
 }
 

@@ -84,7 +84,7 @@ func BenchmarkPointRead(b *testing.B) {
 	store := Must(hot.Open(vfs.Default, hotData, d.Nest+"/", d.FromBlock))(b)
 	defer store.Close()
 	change := store.Begin()
-	change.Append(Must(d.ReadCut(d.Cuts[0]))(b).Slice(d.FromBlock, d.FromBlock+99), nil)
+	change.Append(Must(d.ReadCut(d.Cuts[0]))(b).Slice(d.FromBlock, d.FromBlock+99), true)
 	Check(b, change.Commit(true))
 
 	fromHot := snapshot.New(vfs.Default, hotData, n)

@@ -15,6 +15,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -75,6 +77,9 @@ func (c *backfillCommand) run(cmd *cobra.Command, _ []string) error {
 	replaying := c.tape.path != ""
 	if err := checkReplayFlags(cmd, replaying, c.exact); err != nil {
 		return err
+	}
+	if unused := firstGiven(cmd, "rpc", "state-rpc", "ipfs"); replaying && unused != "" {
+		c.app.note("a replay uses no network, so --%s has no effect", unused)
 	}
 	if c.pool.given() || c.stores.given() {
 		return c.runOnPool(cmd)
@@ -197,11 +202,49 @@ func describeBackfill(r ingest.Result) string {
 	}
 	_ = out.Flush() // A strings.Builder cannot fail.
 
-	if r.Oddities != (ingest.Oddities{}) {
+	if r.Raw+r.DirtyAddresses+r.Duplicates > 0 {
 		fmt.Fprintf(&text, "%d kept raw, %d with dirty addresses masked, %d duplicate logs dropped\n", r.Raw, r.DirtyAddresses, r.Duplicates)
+	}
+	if r.WithoutCID > 0 {
+		fmt.Fprintf(&text, "%d values name no CID, and have no document\n", r.WithoutCID)
+	}
+	fmt.Fprintln(&text, describeCalls(r.RPC))
+	if r.Checks != nil && r.Checks.Answers > 0 {
+		text.WriteString(describeChecks(r.Checks))
 	}
 	if p := r.Proof; p != nil && p.Last != nil {
 		fmt.Fprintf(&text, "proven up to block %d, %s; %d answers of logs were overruled\n", p.Last.Number, p.Last.Hash, p.Overruled)
 	}
 	return text.String() + "digest " + r.Digest + "\n"
+}
+
+// describeCalls says what a provider would charge for.
+func describeCalls(stats rpc.Stats) string {
+	var byMethod []string
+	for _, method := range slices.Sorted(maps.Keys(stats.Methods)) {
+		byMethod = append(byMethod, fmt.Sprintf("%d %s", stats.Methods[method].Calls, method))
+	}
+
+	calls := fmt.Sprintf("%d calls in %d requests", stats.Calls, stats.Requests)
+	if len(byMethod) == 0 {
+		return calls
+	}
+	return calls + ": " + strings.Join(byMethod, ", ")
+}
+
+// describeChecks says how the answers of logs were checked, in whole lines.
+func describeChecks(checks *rpc.Checks) string {
+	text := fmt.Sprintf("checked %d of %d answers of logs by asking again", min(checks.Checked, checks.Answers), checks.Answers)
+	if checks.Elsewhere > 0 {
+		text += fmt.Sprintf(", %d times at another endpoint", checks.Elsewhere)
+	}
+	text += fmt.Sprintf("; all checks took %d calls\n", checks.Calls)
+
+	if checks.Unwitnessed > 0 {
+		text += fmt.Sprintf("no log of any contract was seen in the first %d blocks, so nothing shows that the endpoint has their history\n", checks.Unwitnessed)
+	}
+	for _, finding := range checks.Findings {
+		text += "contradicted: " + reports.Printable(finding) + "\n"
+	}
+	return text
 }

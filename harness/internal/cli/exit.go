@@ -94,7 +94,7 @@ var badInputs = []matcher{
 	isType[*demo.OccupiedError],
 	is(endpoint.ErrHeader, endpoint.ErrSeveralHosts),
 	is(hot.ErrNewer, hot.ErrForeign),
-	is(ingest.ErrSettings, ingest.ErrNotFinal),
+	is(ingest.ErrSettings, ingest.ErrNotFinal, indexer.ErrRange),
 	is(indexer.ErrNoTable),
 	is(lookup.ErrNotVerified),
 	is(node.ErrNothingToPlay),

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -8,13 +10,18 @@ import (
 	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
+	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/internal/mirror"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // A hint tells the user what to do about one kind of error. Other packages say
@@ -23,6 +30,8 @@ type hint struct {
 	matches matcher
 	// advice follows the error's message and a semicolon.
 	advice string
+	// adviceFor is used instead where the advice depends on the error.
+	adviceFor func(error) string
 }
 
 // hints are tried in order, and the first that matches is shown. Keep them
@@ -39,6 +48,21 @@ var hints = []hint{
 	{matches: is(mirror.ErrOtherData), advice: "name another with --schema, or copy everything again with --rebuild"},
 	{matches: is(parity.ErrNotRecorded), advice: "record the subgraph's answers with --record"},
 
+	{matches: isType[*indexer.SettingError], adviceFor: adviseSetting},
+	{matches: isType[*indexer.FinalChangedError], adviceFor: adviseRewind},
+	{matches: is(indexer.ErrNoGateway), advice: "name one with --ipfs URL or MYNAH_IPFS"},
+	{matches: is(indexer.ErrNotFinal), advice: "--to sets the last block"},
+	{matches: is(indexer.ErrUnresolved), advice: "run the backfill again, perhaps with another --ipfs or a longer --ipfs-deadline"},
+
+	{matches: isType[*live.MemoryError], advice: "raise --max-memory, or lower --concurrency or --sql-slots"},
+
+	{matches: is(replay.ErrNoRun, tapes.ErrDiverged), advice: "without --exact, a backfill replays the tape by content"},
+	{matches: is(replay.ErrNotEmpty), advice: "name another folder with --data"},
+
+	{matches: is(rpc.ErrNoEndpoint), advice: "give --rpc URL, set MYNAH_RPC, or add rpc_urls to the nest"},
+	{matches: is(rpc.ErrWebSocket), advice: "give the provider's http:// or https:// URL with --rpc; `run` takes the WebSocket with --ws"},
+	{matches: isLiveExhaustion, adviceFor: adviseEndpoints},
+
 	{matches: is(publish.ErrTooLarge), advice: "raise --max-size"},
 
 	{matches: isType[*scaffold.NoABIError], advice: "or give the ABI with --abi FILE"},
@@ -54,6 +78,38 @@ func advisesAnotherFolder(err error) bool {
 	return aboutDataset(err) && strings.Contains(err.Error(), " data folder")
 }
 
+func (h hint) say(err error) string {
+	if h.adviceFor != nil {
+		return h.adviceFor(err)
+	}
+	return h.advice
+}
+
+func adviseSetting(err error) string {
+	setting, _ := errors.AsType[*indexer.SettingError](err)
+	return "change --" + setting.Setting
+}
+
+func adviseRewind(err error) string {
+	changed, _ := errors.AsType[*indexer.FinalChangedError](err)
+	if changed.Intact == nil {
+		return "check the endpoints, or start again in a new --data folder"
+	}
+	return fmt.Sprintf("if the endpoints are right, run `mynah rewind --to %d` and start again", changed.Intact.Number)
+}
+
+// adviseEndpoints names the flags behind the remedies that the error gives for each endpoint.
+func adviseEndpoints(err error) string {
+	if errors.Is(err, rpc.ErrUnreliable) {
+		return "see --rpc and --prove. `mynah verify chain` checks the rows that earlier runs took from it"
+	}
+	return "see --rpc, --timeout and --concurrency"
+}
+
+func isLiveExhaustion(err error) bool {
+	return isType[*rpc.ExhaustedError](err) && !errors.Is(err, replay.ErrNotCovered)
+}
+
 // explain returns an error's message, safe for a terminal, with what to do about it.
 func explain(err error) string {
 	lines := reports.PrintableLines(err.Error())
@@ -63,7 +119,7 @@ func explain(err error) string {
 
 	for _, h := range hints {
 		if h.matches(err) {
-			message += "; " + h.advice
+			message += "; " + h.say(err)
 			break
 		}
 	}

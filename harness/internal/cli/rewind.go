@@ -55,14 +55,19 @@ func (c *rewindCommand) rewindFolder(ctx context.Context) (last uint64, err erro
 		return 0, err
 	}
 
-	dataset, err := openExisting(ctx, c.nest.dataDir(), n)
+	dataset, err := openExisting(ctx, c.nest.dataDir(), n, c.app.log)
 	if err != nil {
 		return 0, err
 	}
 
+	defer func() { err = errors.Join(err, dataset.Close()) }()
+
+	// A block number that lacks a digit must not empty the dataset.
+	if first := dataset.Sealed().FromBlock; *c.to < first {
+		return 0, usagef("the dataset starts at block %d, so that would drop all of it; to start again, use a new --data folder", first)
+	}
 	err = dataset.Rewind(ctx, *c.to)
-	last = max(dataset.Resume().Next, 1) - 1
-	return last, errors.Join(err, dataset.Close())
+	return max(dataset.Unfinal(), 1) - 1, err
 }
 
 func (c *rewindCommand) rewindStore(ctx context.Context) (last uint64, err error) {

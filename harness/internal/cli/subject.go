@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -121,7 +122,7 @@ func updateEntities(ctx context.Context, subject verify.Subject, log *slog.Logge
 		return err
 	}
 
-	dataset, err := openExisting(ctx, subject.Data, subject.Nest)
+	dataset, err := openExisting(ctx, subject.Data, subject.Nest, log)
 	unwritable := is(segment.ErrLocked, fs.ErrPermission, syscall.EROFS)
 	if unwritable(err) {
 		return nil
@@ -130,7 +131,7 @@ func updateEntities(ctx context.Context, subject verify.Subject, log *slog.Logge
 		return err
 	}
 
-	err = dataset.BuildEntities(ctx, log)
+	err = dataset.BuildEntities(ctx)
 	return errors.Join(err, dataset.Close())
 }
 
@@ -153,12 +154,12 @@ func entitiesBehind(ctx context.Context, subject verify.Subject) (bool, error) {
 }
 
 // openExisting takes over a dataset, however it was built, to work on it without fetching.
-func openExisting(ctx context.Context, dir string, n *nest.Nest) (*ingest.Dataset, error) {
+func openExisting(ctx context.Context, dir string, n *nest.Nest, log *slog.Logger) (*ingest.Dataset, error) {
 	snap, err := snapshot.New(vfs.Default, dir, n).Take(ctx)
 	if err != nil {
 		return nil, err
 	}
 	snap.Release()
 
-	return ingest.Open(ctx, vfs.Default, dir, segment.Spec{Nest: n, From: &snap.From})
+	return indexer.Open(ctx, indexer.NewWorld(nil, log), indexer.Options{Dir: dir, Nest: n, From: &snap.From})
 }

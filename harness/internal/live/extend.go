@@ -4,61 +4,80 @@ import (
 	"context"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/loop"
-	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
+	"github.com/mynah-indexer/mynah/verify/recording"
 )
 
-// Extend makes the recorder's tape cover the nest and the range, fetching only
-// what it lacks. It replays the tape into the empty folder o.Data; each miss is
-// fetched by a live client, with all its checks, and the replay asks again.
-func Extend(ctx context.Context, o Options) (result ingest.Result, err error) {
+// Extend makes the recorder's tape cover the nest and the range, and fetches only what it lacks.
+//
+// It replays the tape into the empty folder o.Data. Each miss is fetched from the endpoints by a
+// second client, with all the usual checks, and recorded. Then the replay asks again.
+func Extend(ctx context.Context, o Options) (result indexer.Result, err error) {
 	tape := o.Recorder.Tape()
-	var from uint64
-	from, o.Settings.To = replay.Range(tape, o.Nest, o.From, o.Settings.To)
-	o.Settings.Resume, o.Settings.Prove = ingest.Resume{First: from, Next: from}, replay.HasEvidence(tape, o.Nest)
+	from, to := recording.Range(tape, o.Nest, o.From, o.Settings.To)
+	o.Settings.To = to
+	o.Settings.Resume = indexer.Resume{First: from, Next: from}
+	o.Settings.Prove = recording.HasEvidence(tape, o.Nest)
 	if err := o.Settings.Check(); err != nil {
 		return result, err
 	}
-	latest := tape.Latest()
-	if err := o.begin(tapes.Begin{Command: "tape extend", FinalOnly: true}, replay.Recorded{Settings: o.Settings}); err != nil {
+
+	covered := tape.Range()
+	anchors := anchorsOn(ctx, tape)
+	if err := o.beginSession(tapes.Begin{Command: "tape extend", FinalOnly: true}, recording.Recorded{Settings: o.Settings}); err != nil {
 		return result, err
 	}
-	world := o.world()
-	world.Journal = inputless{o.Recorder}
-	f := &filler{recorder: o.Recorder, replayer: tape.Replayer(), jobs: make(chan fillJob), sought: map[string]bool{}}
-	f.maxBytes = o.Nest.LargestDocument()
-	f.replayer.Lacking = true
-	var stats rpc.Stats
+
+	world := o.World()
+	world.Journal = withoutInputs{o.Recorder}
 	err = loop.Run(ctx, world, func(l *loop.Loop) error {
-		if f.chain, f.state, f.documents, err = o.Settings.Clients(l, world, o.Nest); err != nil {
+		f, err := newFiller(l, world, o)
+		if err != nil {
 			return err
 		}
-		defer func() { stats = f.chain.Stats }()
-		if latest == nil || *o.Settings.To > latest.Range.To {
-			if err := f.refreshHead(l); err != nil {
+		f.anchors = anchors
+
+		if covered == nil || to == nil || *to > covered.To {
+			if err := f.refreshHead(); err != nil {
 				return err
 			}
 		}
-		l.Go(func() { f.serve(l) })
-		l.Offload(func(ctx context.Context) {
-			inner := Options{Nest: o.Nest.WithoutEntities(), Data: o.Data, From: &from, Settings: o.Settings, Transport: f, FS: o.FS, Log: o.Log, Progress: o.Progress}
-			// The live client bounds the waits; the replay must outlast its retries.
-			s := &inner.Settings
-			s.Endpoints, s.Gateways, s.StateEndpoints, s.Timeout, s.IPFSDeadline = replay.Endpoints, replay.Endpoints, nil, 24*time.Hour, 24*time.Hour
-			result, err = Backfill(ctx, inner)
-		})
+
+		l.Go(f.serve)
+		l.Offload(func(ctx context.Context) { result, err = Backfill(ctx, o.replayThrough(f, from)) })
+		result.RPC = f.clients.Stats()
+		result.Checks = f.clients.Chain.Checks()
 		return err
 	})
-	if result.RPC = stats; err == nil {
+
+	if err == nil {
 		o.Recorder.SetRange(result.FromBlock, result.SealedThrough)
 	}
-	return result, finish(o.Recorder, tapes.End{Rows: result.Rows, Digest: result.Digest}, err)
+	return result, endSession(o.Recorder, tapes.End{Rows: result.Rows, Digest: result.Digest}, err)
 }
 
-// inputless keeps no order of inputs, since an extension cannot be repeated exactly.
-type inputless struct{ *tapes.Recorder }
+// replayThrough returns the options of the replay whose misses a filler fetches.
+func (o Options) replayThrough(f *filler, from uint64) Options {
+	settings := o.Settings.ForTape()
+	// The filler's client bounds the waits, and the replay must outlast its retries.
+	settings.Timeout = 24 * time.Hour
+	settings.IPFSDeadline = 24 * time.Hour
 
-func (inputless) Input(uint64, time.Duration) {}
+	return Options{
+		Nest:      o.Nest.WithoutEntities(),
+		Data:      o.Data,
+		From:      &from,
+		Settings:  settings,
+		Transport: f,
+		FS:        o.FS,
+		Log:       o.Log,
+		Progress:  o.Progress,
+	}
+}
+
+// withoutInputs keeps no order of inputs, since an extension cannot be repeated exactly.
+type withoutInputs struct{ *tapes.Recorder }
+
+func (withoutInputs) Input(uint64, time.Duration) {}

@@ -9,57 +9,98 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
-// filler is a transport that answers from the tape, after adding what it lacks.
+// filler is a transport that answers from a tape, after adding to it what it lacks.
+// RoundTrip may be called from any goroutine. The rest runs on the filler's loop.
 type filler struct {
 	recorder *tapes.Recorder
 	replayer *tapes.Replayer
 	jobs     chan fillJob
 
-	chain, state *rpc.Client
-	documents    *ipfs.Client
-	maxBytes     uint64
+	loop    *loop.Loop
+	clients indexer.Clients
+	// largestDocument is the most bytes of a document that the nest takes.
+	largestDocument uint64
 	// sought holds the documents that were asked for, in whatever form they then came.
 	sought map[string]bool
+
+	// anchors are blocks that the endpoints must have. They are checked before the first answer is fetched.
+	anchors           []evm.Link
+	checking, checked bool
+	anchorErr         error
 }
 
+// fillJob is some calls to fetch.
 type fillJob struct {
 	calls []tapes.Call
 	done  chan error
 }
 
+// fillError is a failure to fetch, after which the replay must not ask again.
 type fillError struct{ error }
 
 func (fillError) Permanent() bool { return true }
 func (e fillError) Unwrap() error { return e.error }
 
-func (f *filler) RoundTrip(request *http.Request) (*http.Response, error) {
-	body, err := io.ReadAll(cmp.Or[io.Reader](request.Body, http.NoBody))
-	for previous := ""; err == nil; {
-		again := request.Clone(request.Context())
-		again.Body = io.NopCloser(bytes.NewReader(body))
-		response, replayErr := f.replayer.RoundTrip(again)
-		miss, missed := errors.AsType[*tapes.Miss](replayErr)
-		if !missed || miss.Error() == previous {
-			return response, replayErr
-		}
-		previous, err = miss.Error(), f.fill(request.Context(), miss.Calls)
+func newFiller(l *loop.Loop, world indexer.World, o Options) (*filler, error) {
+	clients, err := indexer.NewClients(l, world, o.Nest, o.Settings)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fillError{err}
+
+	replayer := o.Recorder.Tape().Replayer()
+	replayer.Lacking = true
+	return &filler{
+		recorder:        o.Recorder,
+		replayer:        replayer,
+		jobs:            make(chan fillJob),
+		loop:            l,
+		clients:         clients,
+		largestDocument: o.Nest.LargestDocument(),
+		sought:          map[string]bool{},
+	}, nil
 }
 
+func (f *filler) RoundTrip(request *http.Request) (*http.Response, error) {
+	body, err := io.ReadAll(cmp.Or[io.Reader](request.Body, http.NoBody))
+	if err != nil {
+		return nil, fillError{err}
+	}
+
+	for lastMiss := ""; ; {
+		again := request.Clone(request.Context())
+		again.Body = io.NopCloser(bytes.NewReader(body))
+		response, err := f.replayer.RoundTrip(again)
+
+		// If fetching did not help, the replay may know another way to ask.
+		miss, missed := errors.AsType[*tapes.Miss](err)
+		if !missed || miss.Error() == lastMiss {
+			return response, err
+		}
+		lastMiss = miss.Error()
+
+		if err := f.fill(request.Context(), miss.Calls); err != nil {
+			return nil, fillError{err}
+		}
+	}
+}
+
+// fill has the loop fetch some calls, and makes their answers readable.
 func (f *filler) fill(ctx context.Context, calls []tapes.Call) error {
-	job := fillJob{calls, make(chan error, 1)}
+	job := fillJob{calls: calls, done: make(chan error, 1)}
 	select {
 	case f.jobs <- job:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+
 	select {
 	case err := <-job.done:
 		return errors.Join(err, f.recorder.Refresh())
@@ -68,55 +109,100 @@ func (f *filler) fill(ctx context.Context, calls []tapes.Call) error {
 	}
 }
 
-func (f *filler) serve(l *loop.Loop) {
+// serve is the task that starts a task for each job.
+func (f *filler) serve() {
 	for {
 		var job fillJob
-		l.Offload(func(ctx context.Context) {
+		f.loop.Offload(func(ctx context.Context) {
 			select {
 			case job = <-f.jobs:
 			case <-ctx.Done():
 			}
 		})
-		l.Go(func() { job.done <- f.fetch(job.calls) })
+		f.loop.Go(func() { job.done <- f.fetch(job.calls) })
 	}
+}
+
+// checkAnchors fails unless the endpoints are on the tape's chain. It asks only once.
+func (f *filler) checkAnchors() error {
+	if !f.checking {
+		f.checking = true
+		f.anchorErr = f.firstChangedAnchor()
+		f.checked = true
+	}
+
+	f.loop.Until(func() bool { return f.checked })
+	return f.anchorErr
+}
+
+func (f *filler) firstChangedAnchor() error {
+	for _, anchor := range f.anchors {
+		hash, known := f.clients.Chain.CheckHash(anchor.Number)
+		if known && hash != anchor.Hash {
+			return fmt.Errorf("%w: block %d is %s on the tape, but %s at the endpoint; record a new tape", indexer.ErrFinalChanged, anchor.Number, anchor.Hash, hash)
+		}
+	}
+	return nil
 }
 
 // refreshHead lets the replay see blocks that became final after the recording.
-func (f *filler) refreshHead(l *loop.Loop) error {
-	if _, err := f.chain.Head(); err != nil {
+func (f *filler) refreshHead() error {
+	if err := f.checkAnchors(); err != nil {
 		return err
 	}
-	if _, err := f.chain.Finalized(); err != nil && !errors.Is(err, rpc.ErrNoFinalizedTag) {
+
+	if _, err := f.clients.Chain.Head(); err != nil {
 		return err
 	}
-	return l.Do(f.recorder.Refresh)
+	_, err := f.clients.Chain.Finalized()
+	if err != nil && !errors.Is(err, rpc.ErrNoFinalizedTag) {
+		return err
+	}
+	return f.loop.Do(f.recorder.Refresh)
 }
 
 func (f *filler) fetch(calls []tapes.Call) error {
-	if name, ok := ipfs.ParseName(string(calls[0].Params)); ok && calls[0].Method == http.MethodGet {
-		if f.sought[name.String()] {
-			return nil
-		}
-		f.sought[name.String()] = true
-		_, err := f.documents.Get(name, f.maxBytes, func() bool { return false })
+	if calls[0].Method == http.MethodGet {
+		return f.fetchDocument(string(calls[0].Params))
+	}
+	if err := f.checkAnchors(); err != nil {
 		return err
 	}
-	params := map[string][][]byte{}
+
 	var methods []string
-	for _, c := range calls {
-		if params[c.Method] == nil {
-			methods = append(methods, c.Method)
+	params := map[string][][]byte{}
+	for _, call := range calls {
+		if params[call.Method] == nil {
+			methods = append(methods, call.Method)
 		}
-		params[c.Method] = append(params[c.Method], c.Params)
+		params[call.Method] = append(params[call.Method], call.Params)
 	}
+
 	for _, method := range methods {
-		client := f.chain
+		client := f.clients.Chain
 		if method == "eth_call" {
-			client = f.state
+			client = f.clients.State
 		}
 		if err := client.Repeat(method, params[method]); err != nil {
 			return fmt.Errorf("extending the tape: %w", err)
 		}
 	}
+
+	// The replay may have used answers that are now rejected. They are misses for the next extension.
+	if retraction := f.clients.Chain.TakeRetraction(); retraction != nil {
+		return fmt.Errorf("extending the tape: %s; extend it again to replace that endpoint's answers", retraction.Reason)
+	}
 	return nil
+}
+
+func (f *filler) fetchDocument(path string) error {
+	name, ok := ipfs.ParseName(path)
+	if !ok || f.sought[name.String()] {
+		return nil
+	}
+	f.sought[name.String()] = true
+
+	neverFull := func() bool { return false }
+	_, err := f.clients.Gateways.Get(name, f.largestDocument, neverFull)
+	return err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/live"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -184,6 +185,7 @@ func (p plan) record(ctx context.Context, answers *tapes.Tape, path string, log 
 	run.Settings.To = &p.to
 	run.Settings.Prove = p.proven
 
-	result, err := live.Rerecord(ctx, run, answers, p.claims, path)
+	checkClaims := func(d *indexer.Dataset) error { return replay.CheckClaims(p.claims, d) }
+	result, err := live.Rerecord(ctx, run, answers, path, checkClaims)
 	return Tape{Path: path, Proven: p.proven, Result: result}, err
 }

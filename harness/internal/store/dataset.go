@@ -14,6 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -142,11 +143,11 @@ func (d *Dataset) Receive(ctx context.Context, dir string, n *nest.Nest, log *sl
 		}
 	}
 
-	spec := segment.Spec{Nest: n, Origin: index.Origin, From: &d.FromBlock}
-	remote := ingest.Elsewhere{
+	options := indexer.Options{Dir: dir, Nest: n, Origin: index.Origin, From: &d.FromBlock}
+	remote := indexer.Remote{
 		Manifest: d.Manifest,
 		Children: children,
 		Fetch:    func(file segment.Segment, to io.Writer) error { return d.store.Copy(ctx, objectOf(file), to) },
 	}
-	return ingest.Adopt(ctx, vfs.Default, dir, spec, remote, log)
+	return indexer.Adopt(ctx, indexer.NewWorld(nil, log), options, remote)
 }

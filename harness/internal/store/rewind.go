@@ -7,8 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -103,7 +102,7 @@ func (s *Store) shorten(ctx context.Context, cut *segment.Manifest, nestFiles Ob
 		return nil, err
 	}
 
-	local, err := ingest.Open(ctx, vfs.Default, scratch, segment.Spec{Nest: n.WithoutEntities()})
+	local, err := indexer.Open(ctx, indexer.NewWorld(nil, nil), indexer.Options{Dir: scratch, Nest: n.WithoutEntities()})
 	if err != nil {
 		return nil, err
 	}

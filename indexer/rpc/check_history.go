@@ -1,0 +1,158 @@
+package rpc
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/mynah-indexer/mynah/indexer/evm"
+)
+
+const (
+	// historyHeaders is how many headers are read to find a block with logs in a silent stretch.
+	historyHeaders = 4
+	// historyBlocks is how many of those blocks are then asked for their logs.
+	historyBlocks = 2
+)
+
+// historyProbes is how far an endpoint's history has been looked into.
+type historyProbes struct {
+	// silences counts its empty answers below its earliest log.
+	silences uint
+	// below is the block below which the stretch before a first log was last probed.
+	below *uint64
+}
+
+// reachesBackTo reports whether the endpoint has returned a log at or below a block.
+func (t *trust) reachesBackTo(block uint64) bool {
+	return t.earliest != nil && t.earliest.Block <= block
+}
+
+// checkHistory looks into the blocks of an answer that lie below the endpoint's earliest log.
+// It looks for a log of any contract there, which the endpoint must then return.
+func (c *Client) checkHistory(a *logsAnswer) *Failure {
+	ep := a.origin.endpoint
+	t := &ep.trust
+	if t.reachesBackTo(a.filter.From) {
+		return nil
+	}
+
+	silent := blockRange{from: a.filter.From, to: a.filter.To}
+	if t.earliest != nil {
+		silent.to = min(silent.to, t.earliest.Block-1)
+	}
+	if t.pruned != nil {
+		t.pruned.through = max(t.pruned.through, silent.to)
+		return t.pruned.failure
+	}
+	if !t.history.isDue(a, silent) {
+		return nil
+	}
+
+	busy := slices.DeleteFunc(c.askHeaders(ep, silent.spread(historyHeaders)...), func(h evm.Block) bool {
+		return h.TransactionCount == 0 && !h.Bloom.ShowsLogs()
+	})
+	if slices.ContainsFunc(busy, func(h evm.Block) bool { return h.Bloom.ShowsLogs() }) {
+		busy = slices.DeleteFunc(busy, func(h evm.Block) bool { return !h.Bloom.ShowsLogs() })
+	}
+
+	for _, header := range busy[:min(len(busy), historyBlocks)] {
+		if failure := c.probeBlock(a, &header); failure != nil || t.reachesBackTo(header.Number) {
+			return failure
+		}
+	}
+	return nil
+}
+
+// isDue reports whether to probe a silent stretch. A chain may have no logs for long, so only
+// the first, second, fourth and so on are probed. So is the one just before the endpoint's first
+// log, since that is where a pruned history would start.
+func (p *historyProbes) isDue(a *logsAnswer, silent blockRange) bool {
+	if len(a.logs) == 0 {
+		p.silences++
+		return bits.OnesCount(p.silences) == 1
+	}
+
+	if p.below != nil && *p.below <= silent.to {
+		return false
+	}
+	p.below = &silent.to
+	return true
+}
+
+// spread returns up to n blocks of the range, evenly spaced, with both of its ends.
+func (r blockRange) spread(n uint64) []uint64 {
+	var numbers []uint64
+	for i := range n - 1 {
+		numbers = append(numbers, r.from+(r.to-r.from)/(n-1)*i)
+	}
+	return slices.Compact(append(numbers, r.to))
+}
+
+// probeBlock tries to make a witness of some log of a block that an answer was silent about.
+func (c *Client) probeBlock(a *logsAnswer, header *evm.Block) *Failure {
+	ep, block := a.origin.endpoint, header.Number
+	everything := Filter{From: block, To: block}
+
+	answers, refusal := c.askLogs(ep, everything)
+	if refusal == nil && len(answers[0].logs) > 0 {
+		return c.judgeIfSelected(a.outline, answers[0].logs)
+	}
+
+	receipts, failure := c.askReceipts(ep, block)
+	if witness := slices.IndexFunc(receipts.logs, func(log evm.Log) bool { return log.NumTopics > 0 }); witness >= 0 {
+		return c.probeWitness(a, &receipts.logs[witness], receipts.logs)
+	}
+	if failure == nil && receipts.count >= header.TransactionCount {
+		return nil // The block has no logs, whatever its bloom says.
+	}
+
+	// A node that has pruned a block's logs has pruned its receipts too.
+	hasNoReceipts := failure == nil || failure == nullResult || failure.Class == NoHistory
+	if hasNoReceipts && header.TransactionCount > 0 && (header.Bloom.ShowsLogs() || c.hasRecentReceipts(ep)) {
+		return c.foundPruned(ep, block, "it has neither logs nor receipts for block %d, which has transactions", block)
+	}
+
+	if refusal != nil || !header.Bloom.ShowsLogs() {
+		return nil
+	}
+	// One empty answer may be chance.
+	for range emptyRepeats {
+		answers, refusal = c.askLogs(ep, everything)
+		if refusal != nil {
+			return nil
+		}
+		if len(answers[0].logs) > 0 {
+			return c.judgeIfSelected(a.outline, answers[0].logs)
+		}
+	}
+	return c.foundPruned(ep, block, "it has no logs for block %d, whose bloom shows some", block)
+}
+
+// probeWitness asks for one of the logs in a block's receipts.
+func (c *Client) probeWitness(a *logsAnswer, witness *evm.Log, inReceipts []evm.Log) *Failure {
+	answers, failure := c.askLogs(a.origin.endpoint, filterOf(witness, witness.Block, witness.Block))
+	if failure == nil && len(answers[0].logs) == 0 {
+		return c.judge(answers[0].outline, witness)
+	}
+	return c.judgeIfSelected(a.outline, inReceipts)
+}
+
+// judgeIfSelected is given logs of blocks that an answer was silent about. It fails if the answer should have had one.
+func (c *Client) judgeIfSelected(silent *outline, logs []evm.Log) *Failure {
+	lost := selected(logs, &silent.filter)
+	if len(lost) == 0 {
+		return nil
+	}
+	return c.judge(silent, &lost[0])
+}
+
+// hasRecentReceipts tells an endpoint that lacks old receipts from one that serves none at all.
+func (c *Client) hasRecentReceipts(ep *endpoint) bool {
+	recent := c.lastFinal
+	if ep.trust.latest != nil {
+		recent = ep.trust.latest.Block
+	}
+
+	receipts, _ := c.askReceipts(ep, recent) // A failure leaves none.
+	return receipts.count > 0
+}

@@ -1,0 +1,189 @@
+package source
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/mynah-indexer/mynah/indexer/decode"
+	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+)
+
+// maxListedChildren is the most children that are asked for by address. Past it, a template's
+// logs are asked for by topic. Stored tapes cover the requests that follow from this number,
+// so it is part of the tape format.
+const maxListedChildren = 500
+
+// Interest is some events of one contract or template, from a block on.
+type Interest struct {
+	Contract *nest.Source
+	Topics   []evm.Hash
+	Start    uint64
+}
+
+// Selection is the logs that some interests ask for, given the children that are known.
+// Its methods are safe for concurrent use while the children do not change.
+type Selection struct {
+	Interests []Interest
+	Family    decode.Family
+
+	// bits caches the bits that an address or a topic sets in a bloom.
+	bits sync.Map
+}
+
+// Filters returns the requests for a range of blocks.
+//
+// What they ask about any one block only grows with the range's end, and shrinks with the
+// nest. That lets a tape which was recorded with one window and nest answer for others.
+func (s *Selection) Filters(from, to uint64) []rpc.Filter {
+	var all []rpc.Filter
+	var listed, anyEmitter rpc.Filter
+
+	for _, interest := range s.Interests {
+		first := max(from, interest.Start)
+		contract := interest.Contract
+		switch {
+		case first > to:
+		case contract.Template:
+			all = append(all, s.childFilters(interest, first, to)...)
+		case contract.Address == nil:
+			widen(&anyEmitter, interest.Topics, first, to)
+		default:
+			widen(&listed, interest.Topics, first, to)
+			listed.Addresses = append(listed.Addresses, *contract.Address)
+		}
+	}
+
+	for _, shared := range []rpc.Filter{listed, anyEmitter} {
+		if len(shared.Topics) > 0 {
+			all = append(all, normalized(shared))
+		}
+	}
+	return all
+}
+
+// childFilters lists a template's children up to the block that creates one too many, and asks by topic from there.
+func (s *Selection) childFilters(interest Interest, from, to uint64) []rpc.Filter {
+	known := s.Family[interest.Contract]
+	children := known.Before(to + 1)
+	if len(children) == 0 {
+		return nil
+	}
+	from = max(from, children[0].Block)
+
+	byTopicFrom := to + 1
+	if interest.Contract.ByTopic {
+		byTopicFrom = from
+	} else if len(children) > maxListedChildren {
+		byTopicFrom = max(from, children[maxListedChildren].Block)
+	}
+
+	listing := func(from, to uint64) rpc.Filter {
+		f := rpc.Filter{From: from, To: to, Topics: slices.Clone(interest.Topics)}
+		for _, child := range known.Before(to + 1) {
+			f.Addresses = append(f.Addresses, child.Address)
+		}
+		return normalized(f)
+	}
+
+	var filters []rpc.Filter
+	if from < byTopicFrom {
+		filters = append(filters, listing(from, byTopicFrom-1))
+	}
+	if byTopicFrom <= to {
+		byTopic := normalized(rpc.Filter{From: byTopicFrom, To: to, Topics: slices.Clone(interest.Topics)})
+		// Some endpoints serve logs only of listed addresses.
+		byTopic.Fallback = func() []rpc.Filter { return []rpc.Filter{listing(byTopicFrom, to)} }
+		filters = append(filters, byTopic)
+	}
+	return filters
+}
+
+// JoinedFilters is Filters with fewer calls: it asks for a factory's logs together with its children's.
+// That selects few strangers' logs, as long as no other contract is listed.
+func (s *Selection) JoinedFilters(n *nest.Nest, from, to uint64) []rpc.Filter {
+	filters := s.Filters(from, to)
+	isFactory := func(contract *nest.Source) bool {
+		return slices.ContainsFunc(n.Factories, func(f *nest.Factory) bool { return f.Watch == contract })
+	}
+	listsOthers := slices.ContainsFunc(s.Interests, func(in Interest) bool { return !in.Contract.Template && !isFactory(in.Contract) })
+	if len(filters) != 2 || listsOthers || len(filters[0].Addresses) == 0 || len(filters[1].Addresses) == 0 {
+		return filters
+	}
+
+	a, b := filters[0], filters[1]
+	joined := normalized(rpc.Filter{
+		From:      min(a.From, b.From),
+		To:        max(a.To, b.To),
+		Addresses: slices.Concat(a.Addresses, b.Addresses),
+		Topics:    slices.Concat(a.Topics, b.Topics),
+	})
+	joined.Fallback = func() []rpc.Filter { return filters }
+	return []rpc.Filter{joined}
+}
+
+func widen(f *rpc.Filter, topics []evm.Hash, from, to uint64) {
+	if len(f.Topics) == 0 || from < f.From {
+		f.From = from
+	}
+	f.To = to
+	f.Topics = append(f.Topics, topics...)
+}
+
+// normalized sorts a filter's lists in place, and drops repeats.
+func normalized(f rpc.Filter) rpc.Filter {
+	slices.SortFunc(f.Addresses, evm.Address.Cmp)
+	slices.SortFunc(f.Topics, evm.Hash.Cmp)
+	f.Addresses = slices.Compact(f.Addresses)
+	f.Topics = slices.Compact(f.Topics)
+	return f
+}
+
+// Has reports whether a log is selected.
+func (s *Selection) Has(log *evm.Log) bool {
+	if log.NumTopics == 0 {
+		return false
+	}
+
+	return slices.ContainsFunc(s.Interests, func(in Interest) bool {
+		return log.Block >= in.Start && slices.Contains(in.Topics, log.Topics[0]) && s.Family.Has(in.Contract, &log.Address, log.Block)
+	})
+}
+
+// MayBeIn reports whether a block with a bloom may have a selected log. An empty bloom rules nothing out.
+// The answer depends on the block alone, so that a replay needs the same evidence whatever its windows.
+func (s *Selection) MayBeIn(block uint64, bloom *evm.Bloom) bool {
+	isEmpty := *bloom == evm.Bloom{}
+	has := func(value []byte) bool { return isEmpty || bloom.Has(s.bitsOf(value)) }
+
+	return slices.ContainsFunc(s.Interests, func(in Interest) bool {
+		if block < in.Start || !slices.ContainsFunc(in.Topics, func(topic evm.Hash) bool { return has(topic[:]) }) {
+			return false
+		}
+		if !in.Contract.Template {
+			return in.Contract.Address == nil || has(in.Contract.Address[:])
+		}
+
+		children := s.Family[in.Contract].Before(block + 1)
+		if len(children) > maxListedChildren {
+			return true
+		}
+		return slices.ContainsFunc(children, func(child decode.Child) bool { return has(child.Address[:]) })
+	})
+}
+
+func (s *Selection) bitsOf(value []byte) evm.BloomBits {
+	bits, known := s.bits.Load(string(value))
+	if !known {
+		bits, _ = s.bits.LoadOrStore(string(value), evm.BitsOf(value))
+	}
+	return bits.(evm.BloomBits)
+}
+
+// Filters returns a nest's requests for the logs of some blocks, before any child is known.
+func Filters(n *nest.Nest, from, to uint64) []rpc.Filter {
+	family := decode.NewFamily(n)
+	selection := Selection{Interests: Of(n, family).Logs(), Family: family}
+	return selection.Filters(from, to)
+}
