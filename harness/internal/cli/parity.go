@@ -138,7 +138,7 @@ or none if there is no such file. A check or view that does not compile fails, a
 
 	c.subject.add(cmd)
 	c.out.add(cmd)
-	cmd.Flags().BoolVar(&c.update, "update", false, "write what each check gives as what is expected")
+	cmd.Flags().BoolVar(&c.update, "update", false, "save each check's rows as the ones to expect")
 	return cmd
 }
 
