@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mynah-indexer/mynah/indexer/query"
 )
 
 // maxTitleLines is how many lines may come before a CSV file's header.
@@ -58,7 +59,7 @@ func headerNames(text []byte, separator byte) (names []string) {
 	scanner := csvScanner{text: bufio.NewReader(bytes.NewReader(text)), separator: separator}
 	fields, _ := scanner.next()
 	for _, field := range fields {
-		names = append(names, unguard(field.text))
+		names = append(names, query.UnguardCSV(field.text))
 	}
 	return names
 }
@@ -155,17 +156,7 @@ func (f csvField) value() string {
 	case f.text == "" && !f.quoted:
 		return null
 	case strings.HasPrefix(f.text, "'"):
-		return unguard(f.text)
+		return query.UnguardCSV(f.text)
 	}
 	return f.text
-}
-
-var guardedFormula = regexp.MustCompile(`^'+[ \n]*[-=+@\t\r]`)
-
-// unguard removes the apostrophe that keeps a spreadsheet from running a text as a formula.
-func unguard(text string) string {
-	if guardedFormula.MatchString(text) {
-		return text[1:]
-	}
-	return text
 }
