@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -190,4 +191,16 @@ func BenchmarkOpen(b *testing.B) {
 		spent += CPUTime(b, func() { Check(b, Must(tapes.Open(path))(b).Close()) })
 	}
 	b.ReportMetric(float64(spent.Nanoseconds())/float64(b.N*records), "cpu-ns/record")
+
+	before := heapInUse()
+	tape := Must(tapes.Open(path))(b)
+	defer tape.Close()
+	b.ReportMetric(float64(heapInUse()-before)/records, "kept-B/record")
+}
+
+func heapInUse() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }

@@ -109,19 +109,18 @@ func (f *forks) claim(hash blockHash) {
 }
 
 // place returns the number of a block, if it is known, and whether it was orphaned.
-func (f *forks) place(hash string) (number uint64, known, orphaned bool) {
-	if hash == "" || len(f.blocks) == 0 {
+func (f *forks) place(hash blockHash) (number uint64, known, orphaned bool) {
+	if hash == (blockHash{}) {
 		return 0, false, false
 	}
-	key := parseHash(hash)
-	block, known := f.blocks[key]
-	return block.number, known, known && f.canonical[block.number] != key
+	block, known := f.blocks[hash]
+	return block.number, known, known && f.canonical[block.number] != hash
 }
 
 func (t *Tape) place(hash string) (number uint64, known, orphaned bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.index.forks.place(hash)
+	return t.index.forks.place(parseHash(hash))
 }
 
 // canonicalHash returns the hash of the block with a number, if the tape has followed its chain there.

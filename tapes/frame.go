@@ -74,9 +74,18 @@ func link(previous [sha256.Size]byte, header, head []byte) [sha256.Size]byte {
 
 func checksum(header []byte) uint32 { return crc32.ChecksumIEEE(header[:crcOffset]) }
 
-func parseHeader(data []byte) (h frameHeader, err error) {
-	if _, err := binary.Decode(data, binary.LittleEndian, &h); err != nil {
-		return h, err
+// parseHeader reads headerSize bytes. It spells out the offsets, since binary.Decode's reflection is slow on a long tape.
+func parseHeader(data []byte) (frameHeader, error) {
+	h := frameHeader{
+		Magic:    [12]byte(data),
+		Format:   binary.LittleEndian.Uint32(data[12:]),
+		HeadSize: binary.LittleEndian.Uint32(data[16:]),
+		BodySize: binary.LittleEndian.Uint32(data[20:]),
+		HeadLen:  binary.LittleEndian.Uint32(data[24:]),
+		BodyLen:  binary.LittleEndian.Uint32(data[28:]),
+		BodyHash: [sha256.Size]byte(data[32:]),
+		Chain:    [sha256.Size]byte(data[chainOffset:]),
+		CRC:      binary.LittleEndian.Uint32(data[crcOffset:]),
 	}
 
 	switch {

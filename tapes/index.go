@@ -2,6 +2,7 @@ package tapes
 
 import (
 	"cmp"
+	"encoding/hex"
 	"slices"
 	"sort"
 )
@@ -12,12 +13,22 @@ type index struct {
 	// logs finds the records that can serve logs, and pinned all others that are about numbered blocks.
 	logs, pinned intervals
 	// keyed holds the best answer to each question that names no block by number.
-	keyed map[string]keyedAnswer
+	keyed map[packedKey]keyedAnswer
 	// unsettled holds such answers until their rejections and forks are known.
 	unsettled []unsettledAnswer
 	forks     forks
 	// head is the highest block that was ever the latest or the finalized one.
 	head uint64
+}
+
+// packedKey is a question's key as bytes, which take a third of the memory of its text.
+type packedKey [16]byte
+
+func packKey(text string) (key packedKey) {
+	if len(text) == 2*len(key) {
+		_, _ = hex.Decode(key[:], []byte(text)) // Text that is not hex is no question's key.
+	}
+	return key
 }
 
 type keyedAnswer struct {
@@ -29,8 +40,9 @@ type keyedAnswer struct {
 
 type unsettledAnswer struct {
 	keyedAnswer
-	key, hash string
-	isValue   bool
+	key     packedKey
+	hash    blockHash
+	isValue bool
 	// needsPlace says that it holds logs of a block that is known only by its hash.
 	needsPlace bool
 }
@@ -40,7 +52,11 @@ var (
 		hashKey("eth_getBlockByNumber", `["latest",false]`),
 		hashKey("eth_getBlockByNumber", `["latest",true]`),
 	}
-	finalizedKey = hashKey("eth_getBlockByNumber", `["finalized",false]`)
+	headKeys = []packedKey{
+		packKey(latestKeys[0]),
+		packKey(latestKeys[1]),
+		packKey(hashKey("eth_getBlockByNumber", `["finalized",false]`)),
+	}
 )
 
 func (x *index) add(e *Entry, finalOnly bool) {
@@ -60,8 +76,8 @@ func (x *index) add(e *Entry, finalOnly bool) {
 		if !a.Pinned || a.Alias != "" {
 			x.unsettled = append(x.unsettled, unsettledAnswer{
 				keyedAnswer: keyedAnswer{record: int32(e.Number), position: int32(position), good: a.Kind != Failed, height: a.First},
-				key:         a.question(),
-				hash:        a.Hash,
+				key:         packKey(a.question()),
+				hash:        parseHash(a.Hash),
 				isValue:     a.Kind == Value,
 				needsPlace:  !a.Pinned && a.holdsLogs(),
 			})
@@ -74,7 +90,7 @@ func (x *index) add(e *Entry, finalOnly bool) {
 // settle makes what was added searchable, now that its rejections and forks are known.
 func (x *index) settle(records []located) {
 	if x.keyed == nil {
-		x.keyed = map[string]keyedAnswer{}
+		x.keyed = map[packedKey]keyedAnswer{}
 	}
 	x.forks.settle(records)
 
@@ -86,7 +102,7 @@ func (x *index) settle(records []located) {
 		if records[a.record-1].standing != believed {
 			continue
 		}
-		if a.key == finalizedKey || slices.Contains(latestKeys, a.key) {
+		if slices.Contains(headKeys, a.key) {
 			x.head = max(x.head, a.height)
 		}
 

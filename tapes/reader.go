@@ -58,23 +58,31 @@ func (r *reader) readAt(dst []byte, offset int64) (int, error) {
 // entry reads the header and head of a record, checking them against the chain so far.
 func (r *reader) entry(number int, offset int64, previous [sha256.Size]byte) (*Entry, error) {
 	e := &Entry{Number: number, reader: r, offset: offset}
+	frame, err := e.readHead(previous)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.parseHead(frame); err != nil {
+		return nil, e.damaged(err)
+	}
+	return e, nil
+}
+
+// readHead fills in the entry's header and returns its compressed head, once both have been checked.
+func (e *Entry) readHead(previous [sha256.Size]byte) ([]byte, error) {
 	raw, err := e.readHeader()
 	if err != nil {
 		return nil, err
 	}
 
 	frame := make([]byte, e.header.HeadSize)
-	if _, err := r.readAt(frame, offset+headerSize); err != nil {
+	if _, err := e.reader.readAt(frame, e.offset+headerSize); err != nil {
 		return nil, err
 	}
 	if link(previous, raw, frame) != e.header.Chain {
 		return nil, e.damaged(errors.New("the hash chain breaks"))
 	}
-
-	if err := e.parseHead(frame); err != nil {
-		return nil, e.damaged(err)
-	}
-	return e, nil
+	return frame, nil
 }
 
 // readHeader fills in the entry's header, and returns its bytes.

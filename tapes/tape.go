@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// Tape is a tape opened for reading. It keeps about a hundred bytes a record in
+// Tape is a tape opened for reading. It keeps 100 to 250 bytes a record in
 // memory, and reads bodies as they are needed.
 type Tape struct {
 	name    string
@@ -64,32 +64,6 @@ func (t *Tape) Refresh(size int64) error {
 	err := t.scan(size)
 	t.index.settle(t.records)
 	return err
-}
-
-// scan takes in the last file's whole records up to size bytes.
-func (t *Tape) scan(size int64) error {
-	p := t.last()
-	for p.end < size {
-		e, err := p.entry(len(t.records)+1, p.end, p.chain)
-		if errors.Is(err, errTorn) {
-			break
-		}
-		if err != nil {
-			return err
-		}
-		if p.end+e.header.size() > size {
-			break
-		}
-
-		t.records = append(t.records, located{offset: p.end, chain: e.header.Chain, part: int32(len(t.parts) - 1)})
-		p.end += e.header.size()
-		p.chain = e.header.Chain
-		if err := t.take(e); err != nil {
-			return e.damaged(err)
-		}
-	}
-	p.torn = max(0, size-p.end)
-	return nil
 }
 
 // Name is the tape's path.
@@ -163,7 +137,7 @@ func (t *Tape) Range() *Range {
 func (t *Tape) Highest() uint64 {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	recordedHead := t.index.keyed[hashKey("eth_blockNumber", "[]")].height
+	recordedHead := t.index.keyed[packKey(hashKey("eth_blockNumber", "[]"))].height
 	return max(recordedHead, t.index.logs.highest(), t.index.pinned.highest())
 }
 

@@ -94,6 +94,9 @@ func describeTape(tape *tapes.Tape, summary tapeSummary) string {
 	}
 	line("size", "%s in %d records, for %s on the wire", humanize.Bytes(uint64(info.Bytes)), info.Records, humanize.Bytes(uint64(info.WireBytes)))
 	line("exchanges", "%d, of which %d failed and %d were rejected", info.Exchanges, info.Failed, info.Rejected)
+	if info.Checks > 0 {
+		line("checks", "%d of the exchanges only checked other answers", info.Checks)
+	}
 	for _, method := range slices.Sorted(maps.Keys(info.Calls)) {
 		line("calls", "%d %s", info.Calls[method], method)
 	}
