@@ -52,11 +52,9 @@ var (
 		hashKey("eth_getBlockByNumber", `["latest",false]`),
 		hashKey("eth_getBlockByNumber", `["latest",true]`),
 	}
-	headKeys = []packedKey{
-		packKey(latestKeys[0]),
-		packKey(latestKeys[1]),
-		packKey(hashKey("eth_getBlockByNumber", `["finalized",false]`)),
-	}
+	finalizedKey = hashKey("eth_getBlockByNumber", `["finalized",false]`)
+
+	headKeys = []packedKey{packKey(latestKeys[0]), packKey(latestKeys[1]), packKey(finalizedKey)}
 )
 
 func (x *index) add(e *Entry, finalOnly bool) {

@@ -109,6 +109,7 @@ func TestOnlyWhatIsNotDataIsMasked(t *testing.T) {
 	}{
 		{asked, 200, `[{"id":1234,"result":[{"address":"ADDRESS","n":"}\"]KEY"}]}, {"id" : "1234","result":"Nethermind/1234"},{"result":"ADDRESS","id":42161}]`},
 		{asked, 200, `[{"id":1234,"result":{"a":["KEY"]}},{"id":42161,"error":{"code":1234,"message":"«1234» and «KEY» need an archive, 12345 0x1234","data":{"result":"«KEY»"}}}]`},
+		{`{"id":"` + testKey + `","method":"m"}`, 200, `{"id":"KEY","result":1}`},
 		{asked, 200, `{"status":"0","result":"Invalid key «KEY»"}`},
 		{asked, 200, `<html>"result": "«KEY»" Basic «` + basic + `»</html>`},
 		{asked, 200, `{"id":1234,"result":["KEY","0x`},

@@ -117,6 +117,10 @@ func (b *timelineBuilder) add(e *Entry) {
 			b.poll(e.Number, a.First)
 		}
 
+		if a.Kind == Block && a.Alias == finalizedKey {
+			b.final = max(b.final, a.First)
+		}
+
 		switch {
 		case a.Kind == Block:
 			b.seeBlock(e.Number, &a)
@@ -131,10 +135,13 @@ func (b *timelineBuilder) add(e *Entry) {
 func (b *timelineBuilder) poll(record int, head uint64) {
 	b.endPoll()
 	b.polled = record
-	b.moments = append(b.moments, Moment{Head: head, Final: b.final, era: b.current()})
+	b.moments = append(b.moments, Moment{Head: head, era: b.current()})
 }
 
 func (b *timelineBuilder) endPoll() {
+	if len(b.moments) > 0 {
+		b.moments[len(b.moments)-1].Final = b.final
+	}
 	b.current().reach = max(b.current().reach, b.pollReach)
 	b.pollReach = 0
 }
@@ -184,7 +191,7 @@ func (b *timelineBuilder) replace(height uint64) {
 	if !m.Reorg {
 		b.current().end = b.polled
 		b.eras = append(b.eras, b.newEra(b.current().reach))
-		*m = Moment{Head: m.Head, Final: m.Final, Reorg: true, Fork: fork, era: b.current()}
+		*m = Moment{Head: m.Head, Reorg: true, Fork: fork, era: b.current()}
 	}
 	m.Fork = min(m.Fork, fork)
 	b.current().reach = min(b.current().reach, max(m.Fork, 1)-1)
@@ -223,8 +230,11 @@ func (b *timelineBuilder) finish() []Moment {
 		}
 
 		// A poll that found nothing new, or that reached a lagging node, is left out.
-		if len(timeline) == 0 || m.Reorg || m.Head > timeline[len(timeline)-1].Head {
+		last := len(timeline) - 1
+		if last < 0 || m.Reorg || m.Head > timeline[last].Head {
 			timeline = append(timeline, m)
+		} else {
+			timeline[last].Final = max(timeline[last].Final, m.Final)
 		}
 	}
 	return timeline

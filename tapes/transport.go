@@ -209,7 +209,16 @@ func (c *capture) maskedRequest() []byte {
 	if c.recorder.ownSession {
 		return c.request
 	}
-	return c.recorder.Secrets.maskCertain(bytes.Clone(c.request))
+	masked := c.recorder.Secrets.maskCertain(bytes.Clone(c.request))
+	if bytes.Equal(masked, c.request) {
+		return masked
+	}
+
+	// An id ties a call to its reply, and a client may send the same id in a header.
+	for _, call := range splitReplies(c.request) {
+		copy(masked[call.id.offset:], call.id.text)
+	}
+	return masked
 }
 
 // maskBody masks an answer in place.

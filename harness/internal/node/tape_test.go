@@ -163,6 +163,12 @@ func TestALiveRecordingPlaysItsHeadsAndReorgsInOrder(t *testing.T) {
 			t.Fatalf("after change %d, the latest block is %.200s", i, got)
 		}
 
+		var final types.Header
+		Check(t, json.Unmarshal([]byte(call(t, n, "eth_getBlockByNumber", `["finalized",false]`)), &final))
+		if number := final.Number.Uint64(); number > then.Tip.Final || final.Hash() != then.Hash(number) {
+			t.Fatalf("after change %d, block %d is called final", i, number)
+		}
+
 		client.take(t, logsIn(t, call(t, n, "eth_getFilterChanges", "[%s]", id))...)
 		if want := new(ledger).take(t, transfers(t, then, first, then.Tip.Head)...); !slices.Equal(client.logs, want.logs) {
 			t.Fatalf("after change %d, the filter has given\n%v, not\n%v", i, client.logs, want.logs)
