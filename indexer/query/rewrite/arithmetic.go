@@ -65,6 +65,8 @@ func (r *rewriter) operate(c *call, operator string) value {
 	givesFloat := operator == "/" || operator == "**"
 
 	switch {
+	case anyOperand(c.args, value.ordersByKey):
+		r.refuseTextArithmetic(c)
 	case !givesFloat && (hasWide || needsPromotion(c.args, operator)) && allOperands(c.args, value.isInteger):
 		return r.operateExactly(c, operator)
 	case hasWide && (givesFloat || anyOperand(c.args, value.hasFraction)):
@@ -84,14 +86,20 @@ func (r *rewriter) operate(c *call, operator string) value {
 	return result
 }
 
+func (r *rewriter) refuseTextArithmetic(c *call) {
+	r.refuse(c.node, "%s is given a decimal column or a part of JSON, which is text; cast it to the type of number that you want, such as DECIMAL(38,18) or DOUBLE", c.name)
+}
+
 // needsPromotion reports whether an operation on a _dec column would become floating point or is likely to overflow.
 func needsPromotion(args []*operand, operator string) bool {
 	if len(args) != 2 || !anyOperand(args, means(Narrow)) {
 		return false
 	}
-	isFloat := func(v value) bool { return v.isFloat }
+
+	// DuckDB has no integer type that holds both a UHUGEINT and a signed number.
+	bringsFloat := func(v value) bool { return v.isFloat || v.sqlType() == "UHUGEINT" }
 	lacksDecimals := !slices.Contains([]string{"+", "-", "*", "%"}, operator)
-	return lacksDecimals || anyOperand(args, isFloat) || operator == "*" && allOperands(args, means(Narrow))
+	return lacksDecimals || anyOperand(args, bringsFloat) || operator == "*" && allOperands(args, means(Narrow))
 }
 
 // operateExactly rewrites an operation on integers so that it gives a BIGNUM.

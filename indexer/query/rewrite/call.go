@@ -136,6 +136,8 @@ func (r *rewriter) namedCall(c *call) value {
 	switch {
 	case operatorNames[c.name] != "" && len(c.args) <= 2:
 		return r.arithmetic(c, operatorNames[c.name])
+	case (c.name == "sum" || c.name == "avg") && first.ordersByKey():
+		r.refuseTextArithmetic(c)
 	case c.name == "count" || c.name == "approx_count_distinct":
 		return ofType(bigintType)
 	case c.name == "if" && len(c.args) == 3:
@@ -237,6 +239,9 @@ func (r *rewriter) prepareSearch(haystack, needle *operand) {
 		r.toBig(needle)
 	case needle.meaning == Hex && haystack.meaning == Ordinary && haystack.sqlType() == textType:
 		r.wrapInCall(haystack.node, "lower")
+	case needle.meaning == Hex && haystack.meaning == Ordinary && haystack.sqlType() == textType+"[]":
+		lower := node{"class": "LAMBDA", "type": "LAMBDA", "syntax_type": "LAMBDA_KEYWORD", "lhs": columnNode("hex"), "expr": callNode("lower", columnNode("hex"))}
+		r.wrap(haystack.node, func(list node) node { return callNode("list_transform", list, lower) })
 	}
 }
 

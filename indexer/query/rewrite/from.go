@@ -55,7 +55,7 @@ func (r *rewriter) from(n node, in *scope) relation {
 		}
 	}
 
-	in.sources = append(in.sources, source{relation: q, name: name})
+	in.sources = append(in.sources, source{relation: q, name: name, reference: n})
 	return q
 }
 
@@ -92,44 +92,6 @@ func (r *rewriter) table(n node, in *scope) relation {
 		q.columns = append(q.columns, column{name: c.Name, value: v})
 	}
 	return q
-}
-
-func (r *rewriter) join(n node, in *scope) relation {
-	left := r.from(n.Child("left"), in)
-	leftSources := len(in.sources)
-	right := r.from(n.Child("right"), in)
-	r.expression(n.Child("condition"), in)
-
-	kind := n.Text("join_type")
-	if kind == "SEMI" || kind == "ANTI" {
-		in.sources = in.sources[:leftSources]
-		return left
-	}
-
-	// A column of USING appears once, where the left side has it.
-	result := relation{columns: slices.Clone(left.columns), open: left.open || right.open}
-	for _, c := range right.columns {
-		isShared := n.Text("ref_type") == "NATURAL" || containsFold(n.Texts("using_columns"), c.name)
-		i := slices.IndexFunc(left.columns, func(other column) bool { return strings.EqualFold(other.name, c.name) })
-		if !isShared || i < 0 {
-			result.columns = append(result.columns, c)
-			continue
-		}
-
-		shared := &result.columns[i]
-		if n.Text("ref_type") == "ASOF" && (needsSorting(*shared) || needsSorting(c)) {
-			r.refuse(n, "write this ASOF join with ON, so that %s is compared as a number", c.name)
-		}
-		switch {
-		case kind == "RIGHT":
-			shared.value = c.value
-		case kind != "INNER" && kind != "LEFT" && shared.meaning != c.meaning:
-			shared.value = value{}
-		}
-		shared.expression = columnNode(c.name)
-		in.joined.columns = slices.Insert(in.joined.columns, 0, *shared)
-	}
-	return result
 }
 
 func (r *rewriter) values(n node, in *scope) relation {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // referredTo returns the position of the output that an item of ORDER BY names by number or by name, or -1.
@@ -12,7 +11,7 @@ func (q relation) referredTo(item node) int {
 	position := -1
 	switch names := item.Texts("column_names"); {
 	case len(names) == 1:
-		return slices.IndexFunc(q.columns, func(c column) bool { return strings.EqualFold(c.name, names[0]) })
+		return q.index(names[0])
 	case item.Text("class") == "POSITIONAL_REFERENCE":
 		position = int(item.Number("index")) - 1
 	case item.Child("literal").Text("kind") == "INTEGER":

@@ -196,6 +196,11 @@ func (r *rewriter) setOperation(n node, in *scope) relation {
 
 	result, members := alignBranches(branches, outputs, n.Text("setop_type") == "UNION_BY_NAME")
 	for i := range result.columns {
+		// Text is put in lower case only where that cannot change a value of the result.
+		isHexResult := n.Text("setop_type") == "INTERSECT" || n.Text("setop_type") == "EXCEPT" && members[i][0].meaning == Hex
+		if isHexResult && anyOperand(members[i], means(Hex)) {
+			r.compareHex(members[i])
+		}
 		result.columns[i].value = r.unify(members[i])
 	}
 	for i, child := range children {
@@ -222,7 +227,7 @@ func alignBranches(branches []relation, outputs [][]*operand, byName bool) (resu
 		for i, c := range branch.columns {
 			at := i
 			if byName {
-				at = slices.IndexFunc(result.columns, func(other column) bool { return strings.EqualFold(other.name, c.name) })
+				at = result.index(c.name)
 			}
 			if b == 0 || at < 0 {
 				at = len(result.columns)

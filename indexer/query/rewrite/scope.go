@@ -21,8 +21,13 @@ type relation struct {
 	open bool
 }
 
+// index returns the position of the first column of a name, or -1.
+func (q relation) index(name string) int {
+	return slices.IndexFunc(q.columns, func(c column) bool { return strings.EqualFold(c.name, name) })
+}
+
 func (q relation) find(name string) (column, bool) {
-	i := slices.IndexFunc(q.columns, func(c column) bool { return strings.EqualFold(c.name, name) })
+	i := q.index(name)
 	if i < 0 {
 		return column{}, false
 	}
@@ -46,6 +51,8 @@ type source struct {
 	relation
 	// name is what qualifies its columns. It may be empty.
 	name string
+	// reference is its node in the FROM clause.
+	reference node
 }
 
 // scope is what names mean at one place in a statement.
