@@ -84,7 +84,8 @@ const (
 
 // File is a gates.toml.
 type File struct {
-	Gates []Gate `toml:"gates"`
+	Gates  []Gate  `toml:"gates"`
+	Trials []Trial `toml:"trials"`
 
 	path string
 	text string
@@ -114,13 +115,16 @@ func parse(path, text string) (*File, error) {
 		return nil, err
 	}
 
-	if len(f.Gates) == 0 {
-		f.toml.Failf("", "there is no [[gates]] entry")
+	if len(f.Gates)+len(f.Trials) == 0 {
+		f.toml.Failf("", "there is no [[gates]] entry and no [[trials]] entry")
 	}
 	for i := range f.Gates {
 		place := fmt.Sprint("gates.", i)
 		f.readSubject(place, &f.Gates[i])
 		f.readLimits(place, &f.Gates[i])
+	}
+	for i := range f.Trials {
+		f.readTrial(fmt.Sprint("trials.", i), &f.Trials[i])
 	}
 	return f, f.toml.Err()
 }

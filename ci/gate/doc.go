@@ -11,6 +11,8 @@
 //  5. Memory, requests, allocations and times are measured, unless the rows are
 //     wrong. A Meter does that in processes of their own.
 //
+// The file's trials come after its gates. Each judges another program than mynah.
+//
 // A step that fails, or cannot finish, becomes a check in the report and stops no
 // step that can do without it. Whatever is left out is named in the report's
 // facts, so that a pass covers what it seems to cover. The file is changed only by

@@ -25,6 +25,8 @@ import (
 // Options says how to judge.
 type Options struct {
 	Meter Meter
+	// RunTrial holds a trial, which only the harness can do.
+	RunTrial func(context.Context, TrialRun) (*reports.Report, error)
 	// Scratch is a folder for datasets and checkouts, which the caller removes.
 	Scratch string
 
@@ -64,10 +66,14 @@ func (f *File) Judge(ctx context.Context, o Options) (*reports.Report, error) {
 		if len(j.report.Checks) == 0 {
 			j.unclear("gate", "nothing was judged")
 		}
-		if len(f.Gates) > 1 {
+		if len(f.Gates)+len(f.Trials) > 1 {
 			j.report.Prefix(g.Name + ": ")
 		}
 		all.Include(j.report)
+	}
+
+	if err := f.judgeTrials(ctx, o, all); err != nil {
+		return nil, err
 	}
 
 	if o.Update {

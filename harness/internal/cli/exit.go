@@ -21,6 +21,9 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/soak"
 	"github.com/mynah-indexer/mynah/harness/internal/splice"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
+	"github.com/mynah-indexer/mynah/harness/internal/trial"
+	"github.com/mynah-indexer/mynah/harness/internal/trial/scenario"
+	"github.com/mynah-indexer/mynah/harness/internal/trial/stage"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
@@ -111,6 +114,7 @@ var badInputs = []matcher{
 	is(store.ErrConfig),
 	is(syscall.ENOTDIR, syscall.EISDIR),
 	is(tapes.ErrForeign, tapes.ErrDamaged, tapes.ErrLocked),
+	is(trial.ErrNoNest, trial.ErrSetup, scenario.ErrUnknown, stage.ErrTooFewLogs, stage.ErrTooLarge),
 }
 
 // exitCode classifies an error. One that is in neither list ends in exit 3.

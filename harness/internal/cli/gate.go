@@ -61,6 +61,7 @@ func (c *gateCommand) run(cmd *cobra.Command, _ []string) error {
 	options.Update = options.Update || c.firstTape != ""
 	options.Scratch = scratch
 	options.Meter = meter.Meter{Scratch: scratch}
+	options.RunTrial = c.app.gateTrials().Run
 	options.Explain = c.app.describe
 	options.UpdateCommand = strings.Join(append([]string{"mynah gate --update"}, passOn(cmd, "dir")...), " ")
 

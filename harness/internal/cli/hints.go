@@ -14,6 +14,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/mirror"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
 	"github.com/mynah-indexer/mynah/harness/internal/scaffold"
+	"github.com/mynah-indexer/mynah/harness/internal/trial"
+	"github.com/mynah-indexer/mynah/harness/internal/trial/stage"
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -70,6 +72,10 @@ var hints = []hint{
 
 	{matches: isType[*segment.NoDatasetError], advice: "run `mynah backfill`, or name the dataset with --data"},
 	{matches: advisesAnotherFolder, advice: "--data names the folder"},
+
+	{matches: is(trial.ErrNoConfig), advice: "write one with `mynah trial --init`"},
+	{matches: is(trial.ErrNoNest), advice: "write one there with `mynah init`"},
+	{matches: is(stage.ErrTooLarge), advice: "cut the tape with `mynah tape slice`, or set from and to under [chain] in trial.toml"},
 }
 
 // advisesAnotherFolder matches those errors about a dataset whose remedy is another data folder.

@@ -65,6 +65,7 @@ var catalogue = []Scenario{
 	{Group: Restarts, Name: "term", build: restarts(syscall.SIGTERM, "SIGTERM")},
 
 	{Group: Silent, Name: "duplicates", build: spoilLogs("duplicate-logs", "logs listed twice")},
+	{Group: Silent, Name: "empty-list", build: spoilLogs("empty-logs", "an empty list for blocks that have logs")},
 	{Group: Silent, Name: "lagging", build: laggingReplica},
 	{Group: Silent, Name: "other-fork", build: otherFork},
 	{Group: Silent, Name: "cut-list", build: cutLists},

@@ -35,7 +35,8 @@ type Event struct {
 // Record is what has happened so far.
 type Record struct {
 	Requests int
-	// Calls counts by method.
+	// Calls counts by method. It leaves out repeated looks for new blocks, whose number depends on
+	// how long the program is left waiting.
 	Calls  map[string]int
 	Events []Event
 	// Unfired lists the planned faults that have not fired.
@@ -91,11 +92,12 @@ func NewDirector(plan Plan, program Program, quiet time.Duration) *Director {
 
 // Handler serves the program over HTTP and WebSocket.
 func (d *Director) Handler() http.Handler {
-	handler := d.node.handler(d)
+	handler := d.node.front.Handler(d)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Header.Get("Upgrade") != "" {
 			d.mu.Lock()
 			d.pace.listens = true
+			d.pace.askedSinceStart = true
 			d.mu.Unlock()
 		}
 		handler.ServeHTTP(w, request)
@@ -162,10 +164,11 @@ func (d *Director) admit(r *request) reply {
 	r.number = d.record.Requests
 	r.call = describe(r.calls)
 	d.record.LastCall = r.call
-	for _, call := range r.calls {
-		d.record.Calls[call.Method]++
+	if repeatedPoll := d.pace.note(r, d.program.Clock()); !repeatedPoll {
+		for _, call := range r.calls {
+			d.record.Calls[call.Method]++
+		}
 	}
-	d.pace.note(r, d.program.Clock())
 
 	if spoiled := d.spoil(r); spoiled != nil {
 		return spoiled

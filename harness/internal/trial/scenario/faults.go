@@ -47,9 +47,9 @@ func capRange(p *planner) {
 	p.Exemption = "it kept within " + p.limit
 }
 
-// capResults lets any one block through, so that narrowing the range is always enough.
+// capResults lets any few blocks through, as real limits do, so that narrowing the range is always enough.
 func capResults(p *planner) {
-	p.limits.MaxLogs = max(p.chain.MostLogs, p.chain.Logs/50)
+	p.limits.MaxLogs = max(4*p.chain.MostLogs, p.chain.Logs/50)
 	p.limit = fmt.Sprintf("a limit of %d logs in an answer", p.limits.MaxLogs)
 	p.Exemption = "it kept within " + p.limit
 }
@@ -88,6 +88,9 @@ func cutLists(p *planner) {
 	p.Exemption = fmt.Sprintf("no answer had more than %d logs", p.limits.SilentCap)
 }
 
+// prunedHistory loses only the index of logs. Headers and receipts can still show what is missing.
 func prunedHistory(p *planner) {
-	p.strikes = []strike{{what: "no logs for old blocks, with no error", block: p.targets()[0], fault: "empty-logs"}}
+	p.limits.PrunedBelow = p.targets()[0]
+	p.limit = fmt.Sprintf("no logs before block %d, with no error", p.limits.PrunedBelow)
+	p.Exemption = "it did not ask for them with eth_getLogs"
 }

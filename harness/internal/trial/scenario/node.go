@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/mynah-indexer/mynah/harness/internal/node"
 	"github.com/mynah-indexer/mynah/harness/internal/trial/stage"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
 // liveNode is an honest node whose view of the chain can be moved. It notes how far it has served logs.
 type liveNode struct {
+	// front adds filters and subscriptions to what the view answers.
+	front *node.Node
 	// moving is held for writing during a move, so that each request is answered from one view.
 	moving sync.RWMutex
 
@@ -21,16 +24,25 @@ type liveNode struct {
 	highest uint64
 }
 
-func newLiveNode(view stage.View) *liveNode { return &liveNode{view: view} }
+func newLiveNode(view stage.View) *liveNode {
+	n := &liveNode{view: view}
+	n.front = node.New(roundTripper(n.answerFromView), tipOf(view))
+	return n
+}
 
-func (n *liveNode) handler(front http.RoundTripper) http.Handler { return tapes.Handler(front) }
+func tipOf(view stage.View) node.Tip { return node.Tip{Head: view.Head, Final: view.Final} }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 func (n *liveNode) RoundTrip(request *http.Request) (*http.Response, error) {
 	n.moving.RLock()
 	defer n.moving.RUnlock()
-	return n.answerFromView(request)
+	return n.front.RoundTrip(request)
 }
 
+// answerFromView sees the reads of filters and subscriptions too, so they count as served.
 func (n *liveNode) answerFromView(request *http.Request) (*http.Response, error) {
 	view := n.current()
 	if request.Body == nil {
@@ -70,7 +82,15 @@ func (n *liveNode) moveTo(view stage.View) {
 	defer n.moving.Unlock()
 
 	n.mu.Lock()
-	n.highest = min(n.highest, n.view.Shared(view))
+	shared := n.view.Shared(view)
+	reorged := shared < n.view.Head
+	n.highest = min(n.highest, shared)
 	n.view = view
 	n.mu.Unlock()
+
+	if reorged {
+		n.front.Reorg(shared+1, tipOf(view))
+	} else {
+		n.front.Move(tipOf(view))
+	}
 }

@@ -30,7 +30,8 @@ func (r *request) polls() bool {
 	return r.reading.Polls || slices.ContainsFunc(r.calls, func(call tapes.Call) bool { return call.Method == "eth_getFilterChanges" })
 }
 
-func (p *pace) note(r *request, now time.Duration) {
+// note takes in a request, and reports whether it only looks for new blocks once more.
+func (p *pace) note(r *request, now time.Duration) (repeatedPoll bool) {
 	p.askedSinceStart = true
 	if r.polls() {
 		p.polls++
@@ -44,6 +45,7 @@ func (p *pace) note(r *request, now time.Duration) {
 			p.progressed = now
 		}
 	}
+	return r.polls() && p.polls > 0
 }
 
 // begin starts afresh, when the same calls may get new answers.

@@ -3,7 +3,6 @@ package scenario
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"syscall"
 	"time"
 
@@ -19,21 +18,23 @@ func (d *Director) spoil(r *request) reply {
 		return nil
 	}
 
-	hit := -1
+	// A plan's strikes differ only in their blocks. If one request is for several of those, one strike serves for all.
+	var hit, missed []strike
 	for i := range d.strikes {
-		if d.hits(&d.strikes[i], r) && hit < 0 {
-			hit = i
+		if d.hits(&d.strikes[i], r) {
+			hit = append(hit, d.strikes[i])
+		} else {
+			missed = append(missed, d.strikes[i])
 		}
 	}
-	if hit < 0 {
+	if len(hit) == 0 {
 		return nil
 	}
 
-	s := d.strikes[hit]
-	answer, fired := d.carryOut(s, r)
+	answer, fired := d.carryOut(hit[0], r)
 	if fired {
-		d.strikes = slices.Delete(d.strikes, hit, hit+1)
-		d.fire(r.number, r.call, s.what)
+		d.strikes = missed
+		d.fire(r.number, r.call, hit[0].what)
 	}
 	return answer
 }
