@@ -43,8 +43,8 @@ func newBackfillCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backfill",
 		Short: "Index a range of final blocks into Parquet",
-		Long: `Index a range of final blocks into <data>/segments. Run it again to resume, or to go further.
-The segments are the same bytes whatever the path, window, concurrency or endpoints.`,
+		Long: `A block is final once no reorg can replace it. The files go into <data>/segments, and are the same bytes
+whatever the path, window, concurrency or endpoints. Run the command again to resume it, or to go further.`,
 		Example: `  mynah backfill --rpc "$RPC_URL" --to 19_010_000 --record run.tape
   mynah backfill --replay run.tape --data replayed
   mynah backfill --temporal 127.0.0.1:7233 --store s3://bucket/usdc --data data`,
@@ -66,7 +66,7 @@ The segments are the same bytes whatever the path, window, concurrency or endpoi
 	c.stats.add(cmd)
 
 	flags := cmd.Flags()
-	flags.StringVar(&c.record, "record", "", "append every exchange to this `tape`")
+	flags.StringVar(&c.record, "record", "", "append every request and its answer to this `tape`")
 	flags.BoolVar(&c.exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
 	flags.StringVar(&c.profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
 	hiddenFlag(cmd, &c.nestFrom, "nest-from")

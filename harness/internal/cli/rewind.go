@@ -18,9 +18,10 @@ type rewindCommand struct {
 func newRewindCommand(a *app) *cobra.Command {
 	c := &rewindCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "rewind --to BLOCK",
-		Short:   "Drop the blocks above one",
-		Long:    "Drop every row above a block, sealed or not. What is left is what a backfill to that block would have left.",
+		Use:   "rewind --to BLOCK",
+		Short: "Delete every row above a block",
+		Long: `It deletes both the rows in Parquet files and the recent ones that are not there yet.
+What remains is what a backfill to that block would have left.`,
 		Example: "  mynah rewind --to 19_000_000",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
