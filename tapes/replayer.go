@@ -38,8 +38,8 @@ func (t *Tape) Replayer() *Replayer { return &Replayer{tape: t} }
 const (
 	// MissCode is the code of the JSON-RPC error for a miss: "resource not found".
 	MissCode = -32001
-	// limitCode is "limit exceeded".
-	limitCode = -32005
+	// PartialCode is that for a range of logs of which only the start is on the tape: "limit exceeded".
+	PartialCode = -32005
 )
 
 // Miss is the error for a request that the tape cannot answer.
@@ -309,7 +309,7 @@ func (a answerer) answerRange(f logFilter, mayNarrow bool) (lacking []Call, err 
 		return nil, err
 	}
 	if plan.boundary != nil && mayNarrow {
-		a.out.addError(limitCode, fmt.Sprintf("block range is too large for this tape. Try with this block range [%#x, %#x].", f.from, *plan.boundary))
+		a.out.addError(PartialCode, fmt.Sprintf("block range is too large for this tape. Try with this block range [%#x, %#x].", f.from, *plan.boundary))
 		return nil, nil
 	}
 

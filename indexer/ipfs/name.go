@@ -1,5 +1,10 @@
 // Package ipfs fetches documents from gateways, and believes none of them: a
 // document is used only once its bytes have been proven against its CID.
+//
+// A [Gateway] makes one try. It asks for the plain file, which is proof enough if
+// adding it in one of the usual ways gives the CID. Otherwise it asks for the
+// file's blocks, and checks each against its hash. A [Client] spreads tries over
+// several gateways, and gives up on a document at a deadline.
 package ipfs
 
 import (
@@ -34,11 +39,14 @@ func ParseName(text string) (name Name, ok bool) {
 	if len(text) > maxNameLength {
 		return name, false
 	}
+
+	// A host such as gateway.ipfs.io has this form too, and no CID in it.
 	if m := subdomainForm.FindStringSubmatch(text); m != nil {
-		if name, ok = ParseName(m[1] + m[2]); ok {
+		if name, ok := ParseName(m[1] + m[2]); ok {
 			return name, true
 		}
 	}
+
 	path, err := url.PathUnescape(prefix.ReplaceAllString(text, ""))
 	if err != nil || !utf8.ValidString(path) {
 		return name, false
@@ -48,10 +56,10 @@ func ParseName(text string) (name Name, ok bool) {
 
 // ParsePath reads what Name.String wrote.
 func ParsePath(path string) (name Name, ok bool) {
-	name.parts = strings.Split(path, "/")
-	root, err := cid.Decode(name.parts[0])
-	name.root, name.parts = root, slices.DeleteFunc(name.parts, func(part string) bool { return part == "" })
-	return name, err == nil
+	parts := strings.Split(path, "/")
+	root, err := cid.Decode(parts[0])
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return Name{root: root, parts: parts}, err == nil
 }
 
 func (n Name) String() string { return strings.Join(n.parts, "/") }

@@ -164,7 +164,7 @@ func (s *socket) notify(ctx context.Context, ended <-chan struct{}, id string, w
 		var retry <-chan time.Time
 
 		removed, added, err := w.changes(ctx)
-		if failure, ok := errors.AsType[*rpcError](err); ok && failure.Code == tapes.MissCode {
+		if failure, ok := errors.AsType[*rpcError](err); ok && failure.isLasting() {
 			// A subscription has no way to report an error, and silence would pass for no logs.
 			const longestReason = 120
 			return errors.Join(err, s.conn.Close(websocket.StatusInternalError, failure.Message[:min(len(failure.Message), longestReason)]))

@@ -270,3 +270,44 @@ func TestAHeightWithNoBlockIsSkippedWhereParentLinksShowIt(t *testing.T) {
 		}
 	}
 }
+
+// By default a backfill fetches few headers, but a client's first question is usually for the latest block.
+func TestATapeOfOnlyLogsHasItsLatestBlock(t *testing.T) {
+	t.Parallel()
+	chain := sim.Node{Chain: newChain(40)}
+	_, tape := fixture.Backfill(t, fixture.Run{Nest: Must(nest.Load(chain.Nest("")))(t), Node: chain, To: new(uint64(30))})
+	n := serve(t, tape).Node
+
+	if got := call(t, n, "eth_getBlockByNumber", `["latest",false]`); got != call(t, chain, "eth_getBlockByNumber", `["0x1e",false]`) {
+		t.Errorf("the latest block is %.300s", got)
+	}
+
+	// Its logs name their blocks, even those whose headers it lacks.
+	for _, log := range transfers(t, chain, 1, 30) {
+		got := logsIn(t, call(t, n, "eth_getLogs", `[{"blockHash":%q,"address":%q,"topics":[%q]}]`, log.BlockHash, chain.Token(), transfer))
+		if len(got) != len(transfers(t, chain, log.BlockNumber, log.BlockNumber)) || got[0].BlockHash != log.BlockHash {
+			t.Errorf("block %d has %d logs by its hash", log.BlockNumber, len(got))
+		}
+	}
+}
+
+func TestASubscriptionToLogsThatTheTapeLacksEnds(t *testing.T) {
+	t.Parallel()
+	tape := recordCalls(t, tapes.Begin{}, [][3]string{{"eth_getLogs", `[{"fromBlock":"0x1","toBlock":"0x2"}]`, `"result":[]`}})
+
+	// The tape has the start of the first range, and nothing of the second.
+	for _, head := range []uint64{0, 2} {
+		n := serve(t, tape).Node
+		n.Move(node.Tip{Head: head})
+
+		subscription := Must(dial(t, n, "ws").SubscribeFilterLogs(t.Context(), ethereum.FilterQuery{}, make(chan types.Log)))(t)
+
+		n.Move(node.Tip{Head: 5})
+		select {
+		case err := <-subscription.Err():
+			WantError(t, err, "tape")
+		case <-time.After(time.Minute):
+			t.Errorf("from block %d, the subscription stays silent", head)
+		}
+	}
+}

@@ -29,6 +29,11 @@ type rpcError struct {
 
 func (e *rpcError) Error() string { return e.Message }
 
+// isLasting reports whether asking again is pointless: the query is wrong, or a tape lacks all or some of its answer.
+func (e *rpcError) isLasting() bool {
+	return e.Code == invalidParams || e.Code == tapes.MissCode || e.Code == tapes.PartialCode
+}
+
 func badParams(format string, args ...any) error {
 	return &rpcError{Code: invalidParams, Message: fmt.Sprintf(format, args...)}
 }
