@@ -148,6 +148,7 @@ func TestEveryLimitCanFailAndAWrongQueryStopsNoOther(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, nest.Bundle{gate.FileName: `[[gates]]
 tape = "run.tape"
+checks = true
 max_rss = "49MB"
 max_requests = 6
 max_allocations_per_event = 1.9
@@ -157,6 +158,7 @@ throughput = {}
 `})
 
 	wantProblems(t, p.judge(gate.Options{}),
+		"UNCLEAR checks: nothing was checked",
 		"FAIL peak RSS",
 		"FAIL requests: 7, with a limit of 6",
 		"FAIL allocations per event: mynah's backfill made 2, with a limit of 1.9",

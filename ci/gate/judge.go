@@ -283,10 +283,25 @@ func (j *judge) verify(ctx context.Context) {
 		runChecks = *j.gate.Checks
 	}
 	if runChecks {
-		r, err := verify.Checks(ctx, subject, false)
-		j.include("checks", r, err)
+		j.runChecks(ctx, subject)
 	} else if j.built.checks > 0 {
 		j.report.Note("not judged", "the nest's checks, because the gate does not have checks = true")
+	}
+}
+
+// runChecks runs only the checks. The nest's views have been compiled and reported already.
+func (j *judge) runChecks(ctx context.Context, subject verify.Subject) {
+	var checks []reports.Check
+	err := subject.WithEngine(func(engine *query.Engine) (err error) {
+		checks, err = parity.Checks(ctx, engine, subject.Nest.Files(), false)
+		return err
+	})
+	j.report.Add(checks...)
+
+	if err != nil {
+		j.report.Add(j.checkFor("checks", err))
+	} else if len(checks) == 0 {
+		j.unclear("checks", "nothing was checked: the nest has no checks/*.sql")
 	}
 }
 

@@ -219,8 +219,8 @@ func newTapeVerifyCommand(a *app) *cobra.Command {
 	c := &tapeVerifyCommand{app: a}
 	cmd := &cobra.Command{
 		Use:     "verify TAPE",
-		Short:   "Check every byte of a tape",
-		Long:    "Check every byte of a tape against its hashes. A damaged tape is exit 1, an unfinished one exit 3.",
+		Short:   "Check every byte of a tape against its hashes",
+		Long:    `The exit code is 1 if the tape is damaged, and 3 if its recording did not finish.`,
 		Example: "  mynah tape verify run.tape",
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,
@@ -248,9 +248,10 @@ type tapeExtendCommand struct {
 func newTapeExtendCommand(a *app) *cobra.Command {
 	c := &tapeExtendCommand{app: a, index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
-		Use:     "extend TAPE",
-		Short:   "Add to a tape what a changed nest or a longer range needs",
-		Long:    "Fetch only what the tape lacks for the nest in --dir and the range, and append it. The tape then carries that nest.\nOne that was made with --prove gets the evidence too.",
+		Use:   "extend TAPE",
+		Short: "Add to a tape what a changed nest or a longer range needs",
+		Long: `It fetches only what the tape lacks, and appends that. The tape then carries the nest in --dir.
+If the tape was recorded with --prove, the new part is too.`,
 		Example: `  mynah tape extend run.tape --rpc "$RPC_URL"`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,
