@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -239,10 +238,10 @@ func TestAChangeBelowFinalityStopsUntilARewind(t *testing.T) {
 	node := sim.NewLive(chain, 60, 5)
 	f := follower(simNest(t, chain, "seal_span = 20"), node)
 	_, err := follow(f, func(int) bool { node.Reorg(25, 30); return true })
-	WantError(t, err, "block 55 is no longer", "mynah rewind --to ")
+	WantError(t, err, "block 55 is no longer")
 	_, again := follow(f, func(int) bool { return false })
-	var to uint64
-	Must(fmt.Sscanf(regexp.MustCompile(`--to \d+`).FindString(err.Error()), "--to %d", &to))(t)
+	changed, _ := errors.AsType[*indexer.FinalChangedError](err)
+	to := changed.Intact.Number
 	if !errors.Is(again, ingest.ErrFinalChanged) || to > 35 || to < 15 {
 		t.Fatal(to, again)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -194,8 +195,8 @@ func TestExtendFetchesOnlyWhatIsLacking(t *testing.T) {
 		Check(t, o.Recorder.Close())
 	}
 	for item, times := range served {
-		// The finalized block is asked for by each run, and the tape's last block to check the chain.
-		if times > 1 && item != `"number":"0x50"` && item != `"number":"0x32"` {
+		// The finalized block is asked for by each run, and the tape's last blocks with and without logs to check the chain.
+		if times > 1 && !slices.Contains([]string{`"number":"0x50"`, `"number":"0x32"`, `"number":"0x2c"`}, item) {
 			t.Errorf("fetched %d times: %s", times, item)
 		}
 	}

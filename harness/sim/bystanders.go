@@ -51,11 +51,24 @@ func (c *Chain) rareBystander(block uint64) common.Address {
 	return address
 }
 
+func (c *Chain) isRareBystander(address common.Address) bool {
+	return address == c.rareBystander(binary.BigEndian.Uint64(address[12:]))
+}
+
 // bystanderBlocks returns, in order, the blocks in which a bystander's log may
 // pass a filter. If that may happen in any block, it says so instead.
 func (c *Chain) bystanderBlocks(f *filter) (blocks []uint64, anywhere bool) {
 	if !c.Bystanders || len(f.Topics) > 0 && !f.Topics[0].admits(ping.topic) {
 		return nil, false
+	}
+
+	// A subject is the number of its block, as a rule.
+	if len(f.Topics) > 1 && len(f.Topics[1]) == 1 {
+		for subject := range f.Topics[1] {
+			if number := subject.Big(); number.IsUint64() {
+				return []uint64{number.Uint64()}, false
+			}
+		}
 	}
 
 	contract, _ := c.mainContract()
@@ -69,9 +82,8 @@ func (c *Chain) bystanderBlocks(f *filter) (blocks []uint64, anywhere bool) {
 	}
 
 	for address := range f.Address {
-		block := binary.BigEndian.Uint64(address[12:])
-		if address == c.rareBystander(block) {
-			blocks = append(blocks, block)
+		if c.isRareBystander(address) {
+			blocks = append(blocks, binary.BigEndian.Uint64(address[12:]))
 		}
 	}
 	slices.Sort(blocks)

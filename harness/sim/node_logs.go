@@ -34,6 +34,16 @@ func (o *oneOrMany[T]) UnmarshalJSON(data []byte) error {
 
 func (o oneOrMany[T]) admits(value T) bool { return len(o) == 0 || o[value] }
 
+// admitsOnly reports whether every value that it admits passes a test.
+func (o oneOrMany[T]) admitsOnly(test func(T) bool) bool {
+	for value := range o {
+		if !test(value) {
+			return false
+		}
+	}
+	return len(o) > 0
+}
+
 // filter is the parameter of eth_getLogs.
 type filter struct {
 	FromBlock, ToBlock, BlockHash string
@@ -119,7 +129,8 @@ func (n Node) resolveRange(f filter) (from, to uint64, err error) {
 // candidates yields, in order, the blocks of a range that may have a log that passes a filter.
 func (c *Chain) candidates(f *filter, from, to uint64) iter.Seq[uint64] {
 	rare, anywhere := c.bystanderBlocks(f)
-	onlyRare := len(rare) > 0 && len(rare) == len(f.Address)
+	onlyPings := len(f.Topics) > 0 && len(f.Topics[0]) == 1 && f.Topics[0][ping.topic]
+	onlyRare := onlyPings || len(rare) > 0 && f.Address.admitsOnly(c.isRareBystander)
 
 	next := func(block uint64) uint64 {
 		if anywhere {

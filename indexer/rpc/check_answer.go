@@ -43,6 +43,11 @@ func (c *Client) picks(s *sample, first int) bool {
 	return true
 }
 
+// ExpectedChecks is about how many calls it takes to check so many answers of an honest endpoint.
+func ExpectedChecks(answers float64) float64 {
+	return min(2*answers, firstChecks+firstEmptyChecks+2*fullChecks) + 2*leastShare*answers
+}
+
 // noteLogs remembers whether an answer has logs, and returns whether the last one for such a filter had.
 func (s *sampling) noteLogs(a *logsAnswer) (lastHad bool) {
 	if s.lastHadLogs == nil {

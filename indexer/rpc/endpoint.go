@@ -3,7 +3,8 @@ package rpc
 import "time"
 
 const (
-	maxBatch = 100
+	// MaxBatch is the most calls in one request.
+	MaxBatch = 100
 	// maxAddresses is the most addresses in one filter. go-ethereum and Erigon allow 1000.
 	maxAddresses = 500
 )
@@ -46,8 +47,8 @@ func newEndpoint(url, name string, concurrency int) *endpoint {
 		name:       name,
 		methods:    map[string]*failures{},
 		slots:      float64(concurrency),
-		batch:      maxBatch,
-		batchLimit: maxBatch,
+		batch:      MaxBatch,
+		batchLimit: MaxBatch,
 		addresses:  maxAddresses,
 		span:       newSpanLimit(),
 	}

@@ -33,10 +33,22 @@ type pace struct {
 	forgetAt time.Duration
 }
 
+// TimeFor is the least time that some calls take at the budgets that the endpoints have shown. It is zero if one has shown none.
+func (c *Client) TimeFor(calls uint64) time.Duration {
+	var rate float64
+	for _, ep := range c.endpoints {
+		if ep.pace.rate == 0 {
+			return 0
+		}
+		rate += ep.pace.rate
+	}
+	return time.Duration(float64(calls) / rate * float64(time.Second))
+}
+
 // burst is the most calls to send at once.
 func (p *pace) burst() int {
 	if p.rate == 0 {
-		return maxBatch
+		return MaxBatch
 	}
 	return max(1, int(p.rate/2))
 }

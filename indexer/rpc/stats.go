@@ -33,6 +33,18 @@ func (s *Stats) Count(method string, more Traffic) {
 	s.add(more)
 }
 
+// Since returns the traffic that has been added to earlier stats.
+func (s Stats) Since(earlier Stats) Stats {
+	since := Stats{Failures: s.Failures - earlier.Failures}
+	for method, now := range s.Methods {
+		before := earlier.Methods[method]
+		if now != before {
+			since.Count(method, Traffic{Requests: now.Requests - before.Requests, Calls: now.Calls - before.Calls, Bytes: now.Bytes - before.Bytes})
+		}
+	}
+	return since
+}
+
 // Add counts in another client's work.
 func (s *Stats) Add(other Stats) {
 	s.Failures += other.Failures

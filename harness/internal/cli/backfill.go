@@ -33,6 +33,7 @@ type backfillCommand struct {
 
 	record   string
 	exact    bool
+	estimate bool
 	profiles string
 	// nestFrom is a tape whose nest a benchmark wants indexed from an endpoint.
 	nestFrom string
@@ -68,6 +69,7 @@ whatever the path, window, concurrency or endpoints. Run the command again to re
 	flags := cmd.Flags()
 	flags.StringVar(&c.record, "record", "", "append every request and its answer to this `tape`")
 	flags.BoolVar(&c.exact, "exact", false, "with --replay: repeat the recorded run, with its settings and failures")
+	flags.BoolVar(&c.estimate, "estimate", false, "only sample the range, and say how many calls and how much time it would take")
 	flags.StringVar(&c.profiles, "profile", "", "write CPU, heap and execution profiles into this `folder`")
 	hiddenFlag(cmd, &c.nestFrom, "nest-from")
 	return cmd
@@ -80,6 +82,12 @@ func (c *backfillCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	if unused := firstGiven(cmd, "rpc", "state-rpc", "ipfs"); replaying && unused != "" {
 		c.app.note("a replay uses no network, so --%s has no effect", unused)
+	}
+	if c.estimate {
+		if other := firstGiven(cmd, "replay", "record", "temporal", "store"); other != "" {
+			return usagef("--estimate only samples the endpoints, so it cannot go with --%s", other)
+		}
+		return c.printEstimate(cmd.Context())
 	}
 	if c.pool.given() || c.stores.given() {
 		return c.runOnPool(cmd)

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +14,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer/api"
 	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -27,6 +31,7 @@ type runCommand struct {
 	// recording is the folder of tapes. Its Dir is empty without --record.
 	recording  live.Folder
 	stallAfter time.Duration
+	webSocket  string
 }
 
 func newRunCommand(a *app) *cobra.Command {
@@ -58,6 +63,7 @@ With --replay it repeats a recorded run instead, with the same reorgs and failur
 	flags := cmd.Flags()
 	flags.Bool("exact", false, "repeat the recorded run exactly; --replay always does")
 	flags.DurationVar(&c.index.settings.Poll, "poll", c.index.settings.Poll, "how often to ask for the head")
+	flags.StringVar(&c.webSocket, "ws", "", "a WebSocket `URL` whose new heads start a poll at once (default: $MYNAH_WS)")
 	flags.DurationVar(&c.stallAfter, "stall-after", 2*time.Minute, "how long without a new block before /ready fails")
 	flags.StringVar(&c.recording.Dir, "record", "", "write every request and its answer to tapes in this `folder`")
 	flags.Var((*size)(&c.recording.MaxBytes), "rotate-size", "start a new tape when the current one is this large")
@@ -88,7 +94,16 @@ func (c *runCommand) run(cmd *cobra.Command, _ []string) error {
 	if err := c.server.configure(c.app, follower.Nest, &follower.Settings); err != nil {
 		return err
 	}
-	return c.follow(cmd.Context(), follower)
+
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	if address := cmp.Or(c.webSocket, os.Getenv("MYNAH_WS")); address != "" {
+		follower.Heads, err = c.app.network.Heads(ctx, address, c.app.log)
+		if err != nil {
+			return usagef("--ws is %v", err)
+		}
+	}
+	return c.follow(ctx, follower)
 }
 
 func (c *runCommand) newFollower() (live.Follower, error) {
@@ -122,6 +137,13 @@ func (c *runCommand) newFollower() (live.Follower, error) {
 		if status.Err == nil && time.Since(lastLogged) > 30*time.Second {
 			lastLogged = time.Now()
 			c.app.log.Info("indexing", "next_block", status.Next, "unfinal_from", status.Unfinal, "head", status.Head)
+		}
+	}
+
+	follower.Done = func(stats rpc.Stats, checks *rpc.Checks) {
+		c.app.log.Info("made " + describeCalls(stats))
+		if checks != nil && checks.Answers > 0 {
+			c.app.log.Info(strings.ReplaceAll(strings.TrimSpace(describeChecks(checks)), "\n", "; "))
 		}
 	}
 

@@ -116,7 +116,7 @@ func (w *Writer) commitHot(change *hot.Change, batch *rows.Batch, storeEntities 
 	}
 
 	w.next = batch.To + 1
-	if err := d.entities.Apply(batch, batch.From, batch.To, 1); err != nil {
+	if err := d.entities.ApplyFinal(batch, batch.From, batch.To); err != nil {
 		return err
 	}
 	if storeEntities || d.entities.Due() {
@@ -145,7 +145,7 @@ func (w *Writer) appendToSegments(batch *rows.Batch) error {
 
 	var applyErr error
 	var applying sync.WaitGroup
-	apply := func() { applyErr = entities.Apply(batch, batch.From, through, 1) }
+	apply := func() { applyErr = entities.ApplyFinal(batch, batch.From, through) }
 	if w.options.Parallel && w.dataset.hasEntities() {
 		applying.Go(apply)
 	} else {
@@ -165,7 +165,7 @@ func (w *Writer) appendToSegments(batch *rows.Batch) error {
 	if err := entities.Commit(through + 1); err != nil {
 		return err
 	}
-	return entities.Apply(batch, through+1, batch.To, 1)
+	return entities.ApplyFinal(batch, through+1, batch.To)
 }
 
 // drainHot passes the hot store's final blocks, up to block through, to the segments.

@@ -172,6 +172,9 @@ func (f *Fetcher) ReadsEveryBlock() bool {
 	return f.Findings != nil || f.sources.EveryBlock() != source.Nothing
 }
 
+// OffLoop does slow work, such as reading a disk, while the requests go on.
+func (f *Fetcher) OffLoop(work func() error) error { return f.loop.Do(work) }
+
 func (f *Fetcher) newBatch(from, to uint64) *rows.Batch {
 	batch := f.batches.Get()
 	if batch == nil {
