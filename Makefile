@@ -20,7 +20,7 @@ test-race:
 programs:
 	micromamba create --yes --quiet --prefix '$(CURDIR)/.tools' --channel conda-forge --file ci/programs.txt
 
-# viem and ethers, which the tests of `tape serve` run, with the tools that check their script.
+# anvil, viem and ethers, which tests run, with the tools that check their script.
 clients:
 	mkdir -p .clients && cp harness/internal/node/testdata/clients/* .clients
 	cd .clients && npm install --no-audit --no-fund --no-package-lock --ignore-scripts

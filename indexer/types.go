@@ -56,6 +56,9 @@ var Paths = fetch.Paths
 // MaxBlock is the highest block number that a dataset can have.
 const MaxBlock = fetch.MaxBlock
 
+// MostWindows is the most windows at once that may each take all of their budget of memory.
+const MostWindows = fetch.MostWindows
+
 // DefaultSettings returns the settings that suit most endpoints. They name none.
 func DefaultSettings() Settings { return fetch.DefaultSettings() }
 

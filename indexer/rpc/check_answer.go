@@ -126,7 +126,10 @@ func (q *logsQuery) checkList(a *logsAnswer, mayBeCut bool) *Failure {
 		c.checks.Checked++
 	}
 
-	if failure := c.compareAt(ep, a, ends...); failure != nil {
+	// What goes to one endpoint goes in one request.
+	if checker == ep {
+		parts = append(ends, parts...)
+	} else if failure := c.compareAt(ep, a, ends...); failure != nil {
 		return failure
 	}
 	if failure := c.compareAt(checker, a, parts...); failure != nil {

@@ -35,8 +35,9 @@ import (
 const (
 	// MaxAnswer is the largest answer that is ever read. Only one so large is read at a time.
 	MaxAnswer = 64 << 20
-	// answerBudget is shared by the ordinary answers under way.
-	answerBudget = 64 << 20
+	// ordinaryAnswer is the largest answer that is read beside others, and answerBudget what those share.
+	ordinaryAnswer = 8 << 20
+	answerBudget   = 64 << 20
 	// MaxConcurrency keeps each answer's share of the budget useful.
 	MaxConcurrency = 256
 )
@@ -137,18 +138,18 @@ func Origins(endpoints []string) ([]string, error) {
 	return origins, nil
 }
 
-// softLimit is the size at which an answer is dropped and asked for in parts.
+// softLimit is the size at which an answer is dropped and asked for in parts. It falls as more are under way.
 func (c *Client) softLimit() int {
-	share := answerBudget / c.options.Concurrency
-	return min(max(share, 1<<20), 8<<20)
+	share := answerBudget / max(c.inFlight, 1)
+	return min(max(share, 1<<20), ordinaryAnswer)
 }
 
 // TargetSize is the size of answer to aim for. It leaves room for surprises below the limit.
 func (c *Client) TargetSize() int {
 	if c.options.LargeAnswers {
-		return c.softLimit() * 5 / 8
+		return ordinaryAnswer * 5 / 8
 	}
-	return c.softLimit() / 8
+	return ordinaryAnswer / 8
 }
 
 // Origin says where an answer came from, so that the answer can be withdrawn later.

@@ -82,7 +82,7 @@ func PlanMemory(budget uint64, n *nest.Nest, indexing *indexer.Settings, sqlSlot
 func indexingNeeds(n *nest.Nest, settings *indexer.Settings) []memoryNeed {
 	needs := []memoryNeed{{name: "answers", bytes: 128 * mebibyte}}
 	if window := source.Of(n, decode.NewFamily(n)).WindowMemory(); window > 0 {
-		needs = append(needs, memoryNeed{name: "concurrent windows", bytes: uint64(settings.Concurrency) * window})
+		needs = append(needs, memoryNeed{name: "concurrent windows", bytes: uint64(min(settings.Concurrency, indexer.MostWindows)) * window})
 	}
 
 	needs = append(needs,

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -17,14 +18,24 @@ const (
 	firstWideWidth = 20_000
 	// growth is how many times wider than the last one a window may be.
 	growth = 4
+	// quietGrowth is the same after a window with no rows.
+	quietGrowth = 8
+	// stretch is how much wider than planned windows may be, if that saves a last small one.
+	stretch = 1.15
 	// Above slowWidth, windows grow only while they take less than slowWindow. Some nodes take time in
 	// proportion to the width, and a few wide windows would then leave the other requests idle.
 	slowWidth  = 100_000
 	slowWindow = time.Second
 
-	// maxHeld bounds the bytes of fetched windows that wait their turn, and maxExpected those that are being fetched.
+	// maxHeld bounds the bytes of fetched windows that wait their turn. Those that are
+	// being fetched may come to as much, or to fullWindows of the size that is aimed at.
 	maxHeld     = 8 << 20
-	maxExpected = 20 << 20
+	fullWindows = 4
+	// quietBytes is about the most that a window with no rows brings.
+	quietBytes = 1 << 10
+
+	// MostWindows bounds the windows at once if more than logs is fetched, since each may then fill its budget.
+	MostWindows = 8
 )
 
 // scan walks a range in windows. It fetches some ahead, and delivers all in order.
@@ -49,6 +60,8 @@ type scan[T any] struct {
 	fetched int
 
 	width uint64
+	// narrowings counts the windows that have asked for too much.
+	narrowings int
 	// recentBlocks and recentBytes are fading sums over the latest windows.
 	recentBlocks, recentBytes float64
 }
@@ -68,6 +81,9 @@ func newScan[T any](f *Fetcher, onlyLogs bool) *scan[T] {
 
 	if settings.Path == Pipelined && !f.atHead {
 		s.ahead = settings.Concurrency
+	}
+	if !onlyLogs {
+		s.ahead = min(s.ahead, MostWindows)
 	}
 	if onlyLogs && settings.SaveCalls && !settings.Prove {
 		s.width = firstWideWidth
@@ -143,11 +159,49 @@ func (s *scan[T]) startable() *slot[T] {
 	}
 
 	// The first is always let through, since only its delivery frees anything.
-	expected := float64(s.running+1) * float64(s.width) * s.recentBytes / max(s.recentBlocks, 1)
-	if i > 0 && (s.held >= maxHeld || expected > maxExpected && s.running > 1 || i > 4*(s.ahead-1)) {
+	if i > 0 && !s.hasRoomFor(i) {
 		return nil
 	}
 	return s.slots[i]
+}
+
+// hasRoomFor reports whether memory allows the ith slot to start.
+func (s *scan[T]) hasRoomFor(i int) bool {
+	// Windows that wait further on must not hold up those that they wait for.
+	wouldWait := slices.ContainsFunc(s.slots[:i], func(w *slot[T]) bool { return w.done })
+	if s.held >= maxHeld && wouldWait || i > 4*(s.ahead-1) {
+		return false
+	}
+
+	budget := max(maxHeld, fullWindows*s.chain.TargetSize())
+	return s.running < 2 || float64(s.running+1)*s.expectedBytes() <= float64(budget)
+}
+
+// expectedBytes is about what the next window will bring.
+func (s *scan[T]) expectedBytes() float64 {
+	target := float64(s.chain.TargetSize())
+	width := min(s.width, s.widest())
+	expected := min(target, float64(width)*s.recentBytes/max(s.recentBlocks, 1))
+	if width == s.width {
+		// A width that is still growing may run into many logs.
+		return max(expected, target/2)
+	}
+	return expected
+}
+
+// widest is the most blocks that the settings and the endpoints allow.
+func (s *scan[T]) widest() uint64 {
+	return min(s.fetcher.options.Settings.Window, s.chain.Span())
+}
+
+// evenWidth divides the last few windows of a slot evenly.
+func (s *scan[T]) evenWidth(w *slot[T]) uint64 {
+	blocks := float64(w.to - w.from + 1)
+	windows := math.Ceil(blocks / (stretch * float64(s.width)))
+	if windows > fullWindows {
+		return s.width
+	}
+	return uint64(math.Ceil(blocks / windows))
 }
 
 // dispatch is the task that starts windows.
@@ -160,7 +214,7 @@ func (s *scan[T]) dispatch() {
 		}
 
 		w := s.startable()
-		width := min(s.width, s.fetcher.options.Settings.Window, s.chain.Span())
+		width := min(s.evenWidth(w), s.widest())
 		if w.to-w.from >= width {
 			s.split(w, w.from+width-1)
 		}
@@ -185,10 +239,12 @@ func (s *scan[T]) split(w *slot[T], to uint64) {
 
 func (s *scan[T]) work(w *slot[T]) {
 	started := s.loop.Now()
+	narrowings := s.narrowings
 	result, bytes, err := s.fetch(w.from, w.to)
 	s.running--
 
 	if narrow, ok := errors.AsType[*rpc.NarrowError](err); ok {
+		s.narrow(narrow.To - w.from + 1)
 		s.split(w, narrow.To)
 		return
 	}
@@ -202,7 +258,19 @@ func (s *scan[T]) work(w *slot[T]) {
 	w.bytes = bytes
 	s.held += bytes
 	s.fetched++
-	s.resize(w.to-w.from+1, bytes, s.loop.Now()-started)
+
+	// An empty window that was started before a refusal is older news than that.
+	if bytes > quietBytes || narrowings == s.narrowings {
+		s.resize(w.to-w.from+1, bytes, s.loop.Now()-started)
+	}
+}
+
+// narrow takes so many blocks to fill a window, and forgets the sparser ones before.
+func (s *scan[T]) narrow(blocks uint64) {
+	s.narrowings++
+	s.width = min(s.width, blocks)
+	s.recentBlocks = float64(s.width)
+	s.recentBytes = float64(s.chain.TargetSize())
 }
 
 // resize sets the width of the next windows from one that has been fetched.
@@ -218,6 +286,9 @@ func (s *scan[T]) resize(blocks uint64, bytes int, took time.Duration) {
 	fitting := float64(s.chain.TargetSize()) * min(averageBlocksPerByte, growth*ownBlocksPerByte)
 
 	widest := growth * blocks
+	if bytes <= quietBytes {
+		widest = quietGrowth * blocks
+	}
 	if took > slowWindow {
 		widest = min(widest, max(blocks, slowWidth))
 	}

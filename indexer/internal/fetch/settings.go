@@ -106,7 +106,7 @@ func DefaultSettings() Settings {
 	return Settings{
 		Path:         Pipelined,
 		Window:       1_000_000_000,
-		Concurrency:  8,
+		Concurrency:  24,
 		Timeout:      30 * time.Second,
 		IPFSDeadline: 2 * time.Minute,
 		Poll:         2 * time.Second,

@@ -43,6 +43,8 @@ const (
 	maxRetryWait = 30 * time.Second
 	// hintShare is the part of a poll's interval that must pass before a hint brings the next poll forward.
 	hintShare = 10
+	// longestHintPause bounds that part, so that a long interval leaves hints their use.
+	longestHintPause = time.Second
 )
 
 // Watch is one session of following the head. Its functions are optional, and none may block.
@@ -227,7 +229,7 @@ func (f *follower) wait(failures int) {
 
 	due := f.loop.Now() + interval
 	if f.watch.HeadHints {
-		f.loop.Sleep(interval / hintShare)
+		f.loop.Sleep(min(interval/hintShare, longestHintPause))
 	}
 	f.loop.Alarm(due)
 	f.loop.Until(func() bool { return f.hinted || f.loop.Now() >= due })
