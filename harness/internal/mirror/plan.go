@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer"
 )
@@ -44,6 +45,11 @@ type encodedRows struct {
 }
 
 func (e *encodedRows) add(row indexer.Row) {
+	// append grows a large slice by only a quarter, and the copying would be a third of the mirror's work.
+	if room := cap(e.text) - len(e.text); room < len(e.text)/16 {
+		e.text = slices.Grow(e.text, len(e.text))
+	}
+
 	e.text = appendRow(e.text, row)
 	e.count++
 }
