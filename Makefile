@@ -1,7 +1,7 @@
 COMMIT := $(shell git describe --always --long --dirty --abbrev=12 2>/dev/null)
 LDFLAGS := -X github.com/mynah-indexer/mynah/harness/internal/build.commit=$(COMMIT)
 
-.PHONY: build demo test test-race test-fleet programs clients lint gates bench bench-fleet calibrate peers soak mutants fuzz dist licences
+.PHONY: build demo test test-race test-fleet programs clients lint gates bench bench-fleet bench-mirror calibrate peers soak mutants fuzz dist licences
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/mynah ./harness/cmd/mynah
@@ -52,6 +52,9 @@ BENCH ?= .
 ROUNDS ?= 5
 bench:
 	go test ./harness/internal/bench -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
+
+bench-mirror: programs
+	PATH="$$PATH:$(CURDIR)/.tools/bin" MYNAH_FULL_SIZE=1 go test ./harness/internal/mirror -run '^$$' -bench Load -benchtime $(ROUNDS)x -timeout 2h
 
 bench-fleet: programs
 	go test ./harness/internal/fleet -run '^$$' -bench '$(BENCH)' -benchtime $(ROUNDS)x -timeout 2h
