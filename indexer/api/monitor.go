@@ -9,7 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 )
 
@@ -66,7 +66,7 @@ func (m *Monitor) watch(source *snapshot.Source) error {
 }
 
 // Status takes in what a follower tells.
-func (m *Monitor) Status(status ingest.Status) {
+func (m *Monitor) Status(status indexer.Status) {
 	m.rows.Add(float64(status.Rows))
 	if status.Reorged > 0 {
 		m.reorgs.Inc()

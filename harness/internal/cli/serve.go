@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/api"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/verify"
@@ -46,7 +46,7 @@ func (f *serverFlags) add(cmd *cobra.Command) {
 
 // configure reads the token, and divides the memory between SQL and indexing.
 // The settings for indexing are nil if the command does not index.
-func (f *serverFlags) configure(a *app, n *nest.Nest, indexing *ingest.Settings) error {
+func (f *serverFlags) configure(a *app, n *nest.Nest, indexing *indexer.Settings) error {
 	token, err := f.access.token()
 	if err != nil {
 		return err

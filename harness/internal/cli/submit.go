@@ -11,7 +11,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/splice"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
 )
@@ -87,7 +87,7 @@ func (c *backfillCommand) runOnPool(cmd *cobra.Command) error {
 	disconnect()
 
 	// A job that lacks only some documents has still built a dataset.
-	if outcome != nil && !errors.Is(outcome, ingest.ErrUnresolved) {
+	if outcome != nil && !errors.Is(outcome, indexer.ErrUnresolved) {
 		return outcome
 	}
 
@@ -109,7 +109,7 @@ func (c *backfillCommand) runOnPool(cmd *cobra.Command) error {
 		return outcome
 	}
 
-	sealed := describeBackfill(ingest.Result{Summary: result.Summary, NewRows: result.NewRows})
+	sealed := describeBackfill(indexer.Result{Summary: result.Summary, NewRows: result.NewRows})
 	return c.app.print(result, "%s: %d spans built, %d found there\n%s", result.Store, result.Built, result.Reused, sealed)
 }
 

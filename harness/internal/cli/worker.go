@@ -12,7 +12,6 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/indexer/api"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 type workerCommand struct {
@@ -107,7 +106,7 @@ func (c *workerCommand) newWorker() (*fleet.Worker, error) {
 	// A worker without endpoints is valid, because it can still replay and audit.
 	checked := worker.Settings
 	if len(checked.Endpoints) == 0 {
-		checked.Endpoints = replay.Endpoints
+		checked = checked.ForTape()
 	}
 	return worker, errors.Join(checked.Check(), err)
 }

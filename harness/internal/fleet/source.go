@@ -5,9 +5,10 @@ import (
 	"fmt"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -59,7 +60,7 @@ func localSource(location string) (*Source, error) {
 		Nest:        n,
 		ClaimedNest: tape.Latest().Nest,
 		Claims:      replay.Claims(tape),
-		Proven:      replay.HasEvidence(tape, n),
+		Proven:      recording.HasEvidence(tape, n),
 		files:       tape.Paths(),
 	}, nil
 }
@@ -129,7 +130,7 @@ func (s *Source) upload(ctx context.Context, to *store.Store) error {
 		// Without the ETag, the job is the same however the tape was uploaded.
 		tape.ETag = ""
 		s.store = to
-		s.entries = append(s.entries, store.Entry{To: ingest.MaxBlock, Tape: &tape})
+		s.entries = append(s.entries, store.Entry{To: indexer.MaxBlock, Tape: &tape})
 	}
 	s.files = nil
 	return nil

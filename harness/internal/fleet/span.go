@@ -11,7 +11,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -59,7 +59,7 @@ func (t *task) toldBelow(entry store.Entry) uint64 {
 }
 
 // earlierSpan returns what the store has of a span, whole or only its start, if this job can build on that.
-func (t *task) earlierSpan(ctx context.Context, entry store.Entry, children ingest.Lineage) (*store.Span, error) {
+func (t *task) earlierSpan(ctx context.Context, entry store.Entry, children indexer.Lineage) (*store.Span, error) {
 	earlier, err := t.area.IntactSpan(ctx, entry.Record)
 	if earlier == nil && err == nil && t.plan.Kind == Live && !t.plan.Searching {
 		earlier, err = t.area.ShorterSpan(ctx, entry)
@@ -77,7 +77,7 @@ func (t *task) earlierSpan(ctx context.Context, entry store.Entry, children inge
 }
 
 // build makes a span and stores it. If there is an earlier one, it goes on from that.
-func (t *task) build(ctx context.Context, entry store.Entry, children ingest.Lineage, earlier *store.Span) (newRows uint64, err error) {
+func (t *task) build(ctx context.Context, entry store.Entry, children indexer.Lineage, earlier *store.Span) (newRows uint64, err error) {
 	if earlier != nil {
 		if err := t.resume(ctx, earlier); err != nil {
 			return 0, err
@@ -86,7 +86,7 @@ func (t *task) build(ctx context.Context, entry store.Entry, children ingest.Lin
 
 	entry.Proven = t.plan.Prove
 	span := &store.Span{Entry: entry, Given: children.Fingerprint(t.toldBelow(entry))}
-	part := &ingest.Part{Children: children, Below: t.toldBelow(entry), SearchOnly: t.plan.Searching}
+	part := &indexer.Part{Children: children, Below: t.toldBelow(entry), SearchOnly: t.plan.Searching}
 	sender := &store.Sender{Store: t.area, Dir: t.dataDir()}
 
 	stopSending := every(ctx, sendEvery, func(ctx context.Context) {
@@ -99,7 +99,7 @@ func (t *task) build(ctx context.Context, entry store.Entry, children ingest.Lin
 
 	// A span that lacks only documents is stored, and a later job goes on from it.
 	switch {
-	case errors.Is(err, ingest.ErrUnresolved):
+	case errors.Is(err, indexer.ErrUnresolved):
 		span.Unresolved = t.worker.withoutServers(err.Error())
 	case err != nil:
 		return 0, err
@@ -153,7 +153,7 @@ func (t *task) save(ctx context.Context, span *store.Span, sender *store.Sender)
 }
 
 // index runs the pipeline of a local backfill, given the children that it would have found before.
-func (t *task) index(ctx context.Context, span *store.Span, part *ingest.Part) (ingest.Result, error) {
+func (t *task) index(ctx context.Context, span *store.Span, part *indexer.Part) (indexer.Result, error) {
 	run := t.replay
 	if t.plan.Kind == Live {
 		run = t.fetch
@@ -167,16 +167,16 @@ func (t *task) index(ctx context.Context, span *store.Span, part *ingest.Part) (
 	return result, err
 }
 
-func (t *task) fetch(ctx context.Context, span *store.Span, part *ingest.Part) (ingest.Result, error) {
+func (t *task) fetch(ctx context.Context, span *store.Span, part *indexer.Part) (indexer.Result, error) {
 	settings, err := t.liveSettings()
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 	settings.To = &span.To
 
 	recorder, err := tapes.Append(t.tapePath())
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 	defer recorder.Close() // The end of the session has synced the tape.
 
@@ -194,16 +194,16 @@ func (t *task) fetch(ctx context.Context, span *store.Span, part *ingest.Part) (
 
 	// The blocks were final for the worker that settled the job. The cause is
 	// not wrapped, so that this does not count as the user's mistake.
-	if errors.Is(err, ingest.ErrNotFinal) {
+	if errors.Is(err, indexer.ErrNotFinal) {
 		err = fmt.Errorf("%w: its endpoints are behind: %s", errUnfit, err.Error())
 	}
 	return result, err
 }
 
-func (t *task) replay(ctx context.Context, span *store.Span, part *ingest.Part) (ingest.Result, error) {
+func (t *task) replay(ctx context.Context, span *store.Span, part *indexer.Part) (indexer.Result, error) {
 	tape, err := t.tape(ctx, span.From, span.To)
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 
 	settings := t.worker.Settings
@@ -220,7 +220,7 @@ func (t *task) replay(ctx context.Context, span *store.Span, part *ingest.Part) 
 		Strict:   t.plan.Kind == Audit,
 	})
 
-	hasRows := !t.plan.Searching && (err == nil || errors.Is(err, ingest.ErrUnresolved))
+	hasRows := !t.plan.Searching && (err == nil || errors.Is(err, indexer.ErrUnresolved))
 	if t.plan.Kind == Audit && hasRows {
 		if err := t.checkParity(ctx, span, tape, part.Children); err != nil {
 			return result, err
@@ -230,7 +230,7 @@ func (t *task) replay(ctx context.Context, span *store.Span, part *ingest.Part) 
 }
 
 // checkParity holds an audited span's rows against the independent decoder's, and notes the checks in its record.
-func (t *task) checkParity(ctx context.Context, span *store.Span, tape *tapes.Tape, children ingest.Lineage) error {
+func (t *task) checkParity(ctx context.Context, span *store.Span, tape *tapes.Tape, children indexer.Lineage) error {
 	dataset, err := segment.Open(vfs.Default, t.dataDir())
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
@@ -55,7 +55,7 @@ func (t *task) settle(ctx context.Context) (plan, error) {
 	// Children from before the first block count too.
 	p.SearchFrom = t.nest.FirstBlock()
 	p.Searching = len(t.nest.Factories) > 0 && p.SearchFrom <= p.Last
-	return p, ingest.CheckSpans(t.nest, min(p.start(), p.First), p.Last)
+	return p, indexer.CheckSpans(t.nest, min(p.start(), p.First), p.Last)
 }
 
 // lastBlock returns the last block that the job asks for. A live job's must be final.
@@ -63,7 +63,7 @@ func (t *task) lastBlock(ctx context.Context, first uint64) (uint64, error) {
 	if t.plan.Kind != Live {
 		last := *t.plan.To
 		if last < first {
-			return 0, fmt.Errorf("%w: the range would end at block %d, before its first block %d", ingest.ErrSettings, last, first)
+			return 0, fmt.Errorf("%w: the range would end at block %d, before its first block %d", indexer.ErrSettings, last, first)
 		}
 		return last, nil
 	}
@@ -73,7 +73,7 @@ func (t *task) lastBlock(ctx context.Context, first uint64) (uint64, error) {
 		return 0, err
 	}
 	settings.To = t.plan.To
-	settings.Resume = ingest.Resume{First: first, Next: first}
+	settings.Resume = indexer.Resume{First: first, Next: first}
 	return live.LastBlock(ctx, live.Options{Nest: t.nest, Settings: settings, Transport: t.worker.Transport, Log: t.log})
 }
 
@@ -107,7 +107,7 @@ func (t *task) gather(ctx context.Context) (plan, error) {
 		return p, err
 	}
 
-	found := ingest.Lineage{}
+	found := indexer.Lineage{}
 	err = readRecords(ctx, t.area, p.entries(), func(span *store.Span) {
 		for template, children := range span.Children {
 			found[template] = append(found[template], children...)

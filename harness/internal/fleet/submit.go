@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -44,7 +44,7 @@ func (p *Pool) Backfill(ctx context.Context, r Request) (Result, error) {
 	case err != nil:
 		return result, err
 	case result.Incomplete:
-		return result, fmt.Errorf("%w:\n%s", ingest.ErrUnresolved, strings.Join(result.Unresolved, "\n"))
+		return result, fmt.Errorf("%w:\n%s", indexer.ErrUnresolved, strings.Join(result.Unresolved, "\n"))
 	case kind == Replay:
 		return result, r.checkClaims(ctx)
 	default:

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/audit"
@@ -138,7 +138,7 @@ func (t *task) loadNest(ctx context.Context) error {
 }
 
 // knownChildren returns the children that the rounds so far have found.
-func (t *task) knownChildren(ctx context.Context) (ingest.Lineage, error) {
+func (t *task) knownChildren(ctx context.Context) (indexer.Lineage, error) {
 	if t.plan.Children == nil {
 		return nil, nil
 	}
@@ -189,7 +189,7 @@ func (t *task) downloadTapes(ctx context.Context, entries []store.Entry) (tape *
 }
 
 // liveSettings returns the worker's own settings for fetching, if they have what the job needs.
-func (t *task) liveSettings() (ingest.Settings, error) {
+func (t *task) liveSettings() (indexer.Settings, error) {
 	settings := t.worker.Settings
 	settings.Prove = t.plan.Prove
 

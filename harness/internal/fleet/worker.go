@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -23,7 +23,7 @@ type Worker struct {
 	Server   *store.Store
 	Confined bool
 	// Settings may list the endpoints of several chains. Each run leaves out those of others.
-	Settings  ingest.Settings
+	Settings  indexer.Settings
 	Transport http.RoundTripper
 	MaxJobs   int
 	// Drain is how long spans that are under way may go on after the worker is told to stop.
@@ -41,7 +41,7 @@ type Worker struct {
 	renewedLeases sync.Map
 
 	nests     cache[*nest.Nest]
-	children  cache[ingest.Lineage]
+	children  cache[indexer.Lineage]
 	tapeLists cache[[]store.Entry]
 	tapes     cache[*tapes.Tape]
 }

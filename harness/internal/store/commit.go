@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
@@ -72,7 +72,7 @@ func (s *Store) commitOver(ctx context.Context, old *Dataset, manifest *segment.
 	manifest.Rows, manifest.Digest = manifest.Totals()
 	text := manifest.Encode()
 	if len(text) > maxDocument {
-		return fmt.Errorf("%w: the manifest would be over 1 GiB; raise seal_span and seal_rows", ingest.ErrSettings)
+		return fmt.Errorf("%w: the manifest would be over 1 GiB; raise seal_span and seal_rows", indexer.ErrSettings)
 	}
 
 	index.Format = manifest.Format

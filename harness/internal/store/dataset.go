@@ -15,7 +15,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -136,7 +135,7 @@ func (d *Dataset) Receive(ctx context.Context, dir string, n *nest.Nest, log *sl
 		return err
 	}
 
-	var children ingest.Lineage
+	var children indexer.Lineage
 	if index.Children != nil {
 		if err := d.store.Input(ctx, *index.Children, &children); err != nil {
 			return err

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
@@ -20,7 +19,7 @@ func (s *Store) Rewind(ctx context.Context, to uint64, scratch string) (last uin
 		return 0, err
 	}
 	if to+1 < d.FromBlock {
-		return 0, fmt.Errorf("%w: the dataset starts at block %d; to start again, use another store", ingest.ErrSettings, d.FromBlock)
+		return 0, fmt.Errorf("%w: the dataset starts at block %d; to start again, use another store", indexer.ErrSettings, d.FromBlock)
 	}
 
 	busy, err := s.leased(ctx, 0)

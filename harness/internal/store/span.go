@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
@@ -36,13 +36,13 @@ type Span struct {
 	Manifest *segment.Manifest `json:"manifest,omitempty"`
 	Files    []Object          `json:"files,omitempty"`
 	// Children are those that it found, and Given is the fingerprint of those that it was told of.
-	Children ingest.Lineage `json:"children,omitempty"`
-	Given    string         `json:"given,omitempty"`
+	Children indexer.Lineage `json:"children,omitempty"`
+	Given    string          `json:"given,omitempty"`
 	// Unresolved names the documents that its rows wait for.
 	Unresolved string `json:"unresolved,omitempty"`
 	// Findings and Checks are an audit's.
-	Findings *ingest.Findings `json:"findings,omitempty"`
-	Checks   []reports.Check  `json:"checks,omitempty"`
+	Findings *indexer.Findings `json:"findings,omitempty"`
+	Checks   []reports.Check   `json:"checks,omitempty"`
 }
 
 func (span *Span) objects() []Object {
