@@ -96,6 +96,7 @@ var badInputs = []matcher{
 	is(bench.ErrNoBuild),
 	isType[*demo.OccupiedError],
 	is(endpoint.ErrHeader, endpoint.ErrSeveralHosts),
+	is(fleet.ErrTemporalConfig),
 	is(hot.ErrNewer, hot.ErrForeign),
 	is(ingest.ErrSettings, ingest.ErrNotFinal, indexer.ErrRange),
 	is(indexer.ErrNoTable),

@@ -10,6 +10,7 @@ import (
 	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/internal/demo"
 	"github.com/mynah-indexer/mynah/harness/internal/endpoint"
+	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/internal/mirror"
 	"github.com/mynah-indexer/mynah/harness/internal/publish"
@@ -45,6 +46,10 @@ var hints = []hint{
 	{matches: is(gate.ErrNoFile), advice: "write one with `mynah gate --init TAPE`"},
 
 	{matches: is(endpoint.ErrSeveralHosts), advice: "in the place of --rpc-header, give each its own with MYNAH_HEADER_1='URL Name: value' and so on"},
+
+	{matches: is(fleet.ErrNoEndpoint), advice: "give it one with --rpc"},
+	{matches: is(fleet.ErrNoGateway), advice: "give it one with --ipfs"},
+	{matches: is(fleet.ErrNoTemporal), advice: "check --temporal, and TEMPORAL_API_KEY or TEMPORAL_TLS if the server needs them"},
 
 	{matches: is(mirror.ErrForeignSchema), advice: "name another with --schema"},
 	{matches: is(mirror.ErrOtherData), advice: "name another with --schema, or copy everything again with --rebuild"},
