@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -85,6 +87,31 @@ func (k check[T]) send(a *attempt, calls []call) ([]T, *Failure) {
 
 // askLogs asks one endpoint for some filters, as a check.
 func (c *Client) askLogs(ep *endpoint, filters ...Filter) ([]*logsAnswer, *Failure) {
+	answers, failure := c.askLogsOnce(ep, filters)
+	if failure == nil || ep.refusesSalt || !slices.Contains(refusalsOfSalt, failure.Class) {
+		return answers, failure
+	}
+
+	ep.refusesSalt = true
+	answers, failure = c.askLogsOnce(ep, filters)
+	ep.refusesSalt = failure == nil
+	return answers, failure
+}
+
+// refusalsOfSalt are the failures that one more topic in a filter may have caused.
+var refusalsOfSalt = []Class{InvalidRequest, TooManyAddresses, Unknown}
+
+// saltedParams adds to a filter a topic that no log has. That makes it a new
+// question, which a cache in front of the node cannot answer as it did before.
+func (c *Client) saltedParams(ep *endpoint, f Filter) []byte {
+	if len(f.Topics) > 0 && !ep.refusesSalt {
+		salt := sha256.Sum256(binary.BigEndian.AppendUint64(nil, c.random.Uint64()))
+		f.Topics = append(slices.Clip(f.Topics), salt)
+	}
+	return f.Params()
+}
+
+func (c *Client) askLogsOnce(ep *endpoint, filters []Filter) ([]*logsAnswer, *Failure) {
 	k := check[headOrLogs]{parse: (*scanner).headOrLogs, streamed: true, nullIsZero: true}
 
 	var needed uint64
@@ -97,7 +124,7 @@ func (c *Client) askLogs(ep *endpoint, filters ...Filter) ([]*logsAnswer, *Failu
 		k.calls = []call{headCall}
 	}
 	for _, f := range filters {
-		k.calls = append(k.calls, call{method: "eth_getLogs", params: f.Params()})
+		k.calls = append(k.calls, call{method: "eth_getLogs", params: c.saltedParams(ep, f)})
 	}
 
 	results, failure := k.ask(c, ep)

@@ -67,13 +67,14 @@ func (q *logsQuery) checkEmpty(a *logsAnswer) *Failure {
 	again := a.filter.over(a.filter.From, a.filter.To)
 	other := c.otherEndpoint(ep, again)
 
+	if !t.losesAnswers && (t.firstLooseEmpty == nil || a.filter.From < *t.firstLooseEmpty) {
+		t.firstLooseEmpty = new(a.filter.From)
+	}
+
 	surprising := t.sampling.noteLogs(a)
 	unwitnessed := other != nil && !t.reachesBackTo(a.filter.From)
 	picked := c.picks(&t.sampling.empties, firstEmptyChecks)
 	if !picked && !surprising && !unwitnessed && !q.doubted && !t.losesAnswers {
-		if t.firstUncheckedEmpty == nil || a.filter.From < *t.firstUncheckedEmpty {
-			t.firstUncheckedEmpty = new(a.filter.From)
-		}
 		return nil
 	}
 

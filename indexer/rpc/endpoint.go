@@ -37,8 +37,10 @@ type endpoint struct {
 
 	// noReceipts is its refusal to serve receipts by block, if it has given one to a check.
 	noReceipts *Failure
-	gas        gasLimit
-	trust      trust
+	// refusesSalt says that it takes no further topic in a filter.
+	refusesSalt bool
+	gas         gasLimit
+	trust       trust
 }
 
 func newEndpoint(url, name string, concurrency int) *endpoint {

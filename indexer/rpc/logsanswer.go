@@ -146,7 +146,11 @@ func (q *logsQuery) ask() (*logsAnswer, *Failure) {
 			return answer, failure
 		}
 	}
-	x.calls = append(x.calls, call{method: "eth_getLogs", params: f.Params()})
+	params := f.Params()
+	if q.doubted && !c.head.unfinal {
+		params = c.saltedParams(ep, *f)
+	}
+	x.calls = append(x.calls, call{method: "eth_getLogs", params: params})
 
 	// The judge runs off the loop, so it gets its own copy of what other tasks may change.
 	knownCap := ep.trust.cap

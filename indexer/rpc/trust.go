@@ -57,8 +57,8 @@ type trust struct {
 	origins  []Origin
 	// widest is the widest range that has been believed.
 	widest uint64
-	// firstUncheckedEmpty is the lowest block of an empty answer that was believed with no check.
-	firstUncheckedEmpty *uint64
+	// firstLooseEmpty is the lowest block of an empty answer from before it was known to give wrong ones.
+	firstLooseEmpty *uint64
 
 	history  historyProbes
 	width    widthProbes

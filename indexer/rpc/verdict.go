@@ -93,9 +93,9 @@ func (c *Client) judgeChance(short *outline, lost *evm.Log) *Failure {
 		failure := c.announce(ep, Contradicted, "it sometimes answers with no logs where there are some, as in block %d", lost.Block)
 		t.losesAnswers = true
 		t.sampling.lists = sample{}
-		if t.firstUncheckedEmpty != nil {
-			c.retract(*t.firstUncheckedEmpty, ep, failure)
-			t.firstUncheckedEmpty = nil
+		if t.firstLooseEmpty != nil {
+			c.retract(*t.firstLooseEmpty, ep, failure)
+			t.firstLooseEmpty = nil
 		}
 		return failure
 	case isRound(short.count) && t.cap == 0:
@@ -176,7 +176,7 @@ func (c *Client) retractAll(ep *endpoint, why *Failure) {
 	t.supplied = nil
 	t.origins = nil
 	t.widest = 0
-	t.firstUncheckedEmpty = nil
+	t.firstLooseEmpty = nil
 }
 
 func (c *Client) retract(from uint64, ep *endpoint, why *Failure) {
