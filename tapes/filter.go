@@ -150,7 +150,9 @@ func (s selection) contains(other selection) bool {
 }
 
 func (s selection) matches(log []byte) bool {
-	if !holds(s.sets[0], hexAt(log, "address")) {
+	// The XDC network's nodes begin an address with xdc.
+	address := strings.Replace(hexAt(log, "address"), "xdc", "0x", 1)
+	if !holds(s.sets[0], address) {
 		return false
 	}
 
@@ -158,7 +160,16 @@ func (s selection) matches(log []byte) bool {
 	n := 0
 	for _, topic := range elements(topics) {
 		n++
-		if n < len(s.sets) && s.sets[n] != nil && !holds(s.sets[n], unquoteHex(topic)) {
+		if n >= len(s.sets) || s.sets[n] == nil {
+			continue
+		}
+
+		// Some nodes write a topic of zeros as 0x.
+		word := unquoteHex(topic)
+		if word == "0x" {
+			word += strings.Repeat("0", 64)
+		}
+		if !holds(s.sets[n], word) {
 			return false
 		}
 	}

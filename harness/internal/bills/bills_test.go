@@ -20,7 +20,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 )
@@ -82,7 +82,7 @@ func newRun(t *testing.T, files nest.Bundle, provider *faulty.Provider) live.Opt
 		Nest:      Must(nest.Load(files))(t),
 		Data:      "/data",
 		FS:        vfs.NewMem(),
-		Settings:  ingest.DefaultSettings(),
+		Settings:  indexer.DefaultSettings(),
 		Transport: provider,
 	}
 	run.Settings.Endpoints = []string{"http://node"}
@@ -157,7 +157,7 @@ func newFollower(t *testing.T, unfinal, blocksPerTransfer uint64) *follower {
 	f.provider = &faulty.Provider{Next: f.node}
 	f.run.Options = newRun(t, chain.Nest(""), f.provider)
 	f.run.From = new(uint64(final))
-	f.run.Status = func(status ingest.Status) {
+	f.run.Status = func(status indexer.Status) {
 		// These chains have no reorgs, so a run that checks old blocks again has lost nothing.
 		f.next.Store(max(f.next.Load(), status.Next))
 	}
@@ -236,7 +236,7 @@ var workloads = map[string]func(*testing.T) cost{
 // on first use, and one that is made on a test's virtual clock cannot outlive that test.
 func TestMain(m *testing.M) {
 	chain := sparse(sim.Config{Workload: sim.ERC20, Blocks: 100, Events: 100})
-	run := live.Options{Data: "/data", FS: vfs.NewMem(), Settings: ingest.DefaultSettings(), Transport: sim.Node{Chain: chain}}
+	run := live.Options{Data: "/data", FS: vfs.NewMem(), Settings: indexer.DefaultSettings(), Transport: sim.Node{Chain: chain}}
 	run.Settings.Endpoints = []string{"http://node"}
 
 	var err error

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -23,7 +23,7 @@ import (
 // Options says what to examine.
 type Options struct {
 	Nest      *nest.Nest
-	Settings  ingest.Settings
+	Settings  indexer.Settings
 	Transport http.RoundTripper
 	// Document is what gateways are asked for.
 	Document ipfs.Name

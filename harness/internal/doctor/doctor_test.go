@@ -12,7 +12,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
 )
@@ -29,7 +29,7 @@ var busy = newChain(sim.Config{Workload: sim.ERC20, Blocks: 600, Events: 400, By
 // examine runs the doctor on an endpoint for each set of limits. It also returns the number of requests to the first.
 func examine(t *testing.T, chain *sim.Chain, limits ...faulty.Limits) (status reports.Status, text string, requests int) {
 	t.Helper()
-	o := doctor.Options{Nest: Must(nest.Load(chain.Nest("")))(t), Settings: ingest.DefaultSettings()}
+	o := doctor.Options{Nest: Must(nest.Load(chain.Nest("")))(t), Settings: indexer.DefaultSettings()}
 	providers := map[string]*faulty.Provider{}
 	for i, l := range limits {
 		host := "node" + strconv.Itoa(i)

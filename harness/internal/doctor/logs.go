@@ -8,7 +8,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/common"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/source"
 )
 
 // filter is the parameter of eth_getLogs. With no address and no topics, it matches every log.
@@ -28,7 +28,7 @@ func (f filter) over(from, to uint64) filter {
 
 // nestFilters returns the filters with which a backfill of a range would begin.
 func (e *endpoint) nestFilters(from, to uint64) (filters []filter) {
-	for _, own := range ingest.Filters(e.nest, from, to) {
+	for _, own := range source.Filters(e.nest, from, to) {
 		var f filter
 		_ = json.Unmarshal(own.Params(), &[]any{&f}) // The indexer's own JSON is well formed.
 		filters = append(filters, f)

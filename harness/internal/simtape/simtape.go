@@ -15,11 +15,11 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // ErrWrongRows means that the indexer's rows differ from the generator's.
@@ -38,25 +38,25 @@ type Options struct {
 	Data string
 
 	// The endpoints in Settings are ignored.
-	Settings ingest.Settings
+	Settings indexer.Settings
 	// Progress is optional.
-	Progress func(ingest.Progress)
+	Progress func(indexer.FetchProgress)
 }
 
 // Record records the backfill and checks its rows.
-func Record(ctx context.Context, o Options) (ingest.Result, error) {
+func Record(ctx context.Context, o Options) (indexer.Result, error) {
 	own, err := nest.Load(o.Chain.Nest(""))
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 
 	recorder, err := tapes.Append(o.Tape)
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 
 	// The provider's budget of calls must see the waits that the run skips.
-	clock := &replay.SkippingClock{}
+	clock := &env.SkippingClock{}
 	if provider, ok := o.Provider.(*faulty.Provider); ok {
 		provider.Clock = clock
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
+	"github.com/mynah-indexer/mynah/verify/recording"
 )
 
 // Tape is a user's own tape and nest, to run on in the place of generated chains.
@@ -55,7 +55,7 @@ type campaign struct {
 // Campaign runs seeds on all cores, and stops at the first that fails.
 func Campaign(ctx context.Context, o Options) (*reports.Report, error) {
 	if o.Tape != nil {
-		o.Tape.proves = replay.HasEvidence(o.Tape.Tape, o.Tape.Nest)
+		o.Tape.proves = recording.HasEvidence(o.Tape.Tape, o.Tape.Nest)
 	}
 
 	if err := o.checkOnly(); err != nil {

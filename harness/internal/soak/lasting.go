@@ -10,7 +10,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 )
 
 // lastingKind is a trouble that one endpoint has for a whole life, so that asking again does not help.
@@ -106,7 +106,7 @@ var lastingKinds = map[string]lastingKind{
 	},
 	"slow-on-wide-ranges": {
 		apply: func(d dice, p *plan, limits *faulty.Limits) {
-			limits.LatencyPerBlock = ingest.DefaultSettings().Timeout / time.Duration(d.between(3, p.chain.Blocks))
+			limits.LatencyPerBlock = indexer.DefaultSettings().Timeout / time.Duration(d.between(3, p.chain.Blocks))
 		},
 		survivable: always,
 	},
@@ -220,11 +220,15 @@ func drawTrialOf(seed uint64, d dice, kind string) *plan {
 	p.drawTrialChain(d, kind)
 	p.drawNestSettings(d)
 
-	first := life{settings: ingest.DefaultSettings()}
-	first.settings.Path = pick(d, ingest.Paths...)
+	first := life{settings: indexer.DefaultSettings()}
+	first.settings.Path = pick(d, indexer.Paths...)
 	first.settings.Concurrency = pick(d, 1, 3, 8)
-	if lastingKinds[kind].sampled {
+	switch {
+	case lastingKinds[kind].sampled:
 		first.settings.Window = p.chain.Blocks / sampledAnswers
+	case seed%3 == 0 || kind == "null-for-no-logs":
+		// Narrow windows make many answers, and some empty ones.
+		first.settings.Window = p.chain.Blocks / 25
 	}
 
 	// The endpoint may lack receipts or blooms. Without both, nothing could show that it has lost logs.
@@ -245,7 +249,7 @@ func drawTrialOf(seed uint64, d dice, kind string) *plan {
 		p.lives[0].addEndpoint(pick(d, faulty.Limits{Latency: time.Second}, faulty.Limits{MaxBlocks: int(d.between(5, 50))}))
 	}
 
-	last := life{settings: ingest.DefaultSettings()}
+	last := life{settings: indexer.DefaultSettings()}
 	last.addEndpoint(faulty.Limits{})
 	p.lives = append(p.lives, last)
 	return p

@@ -22,7 +22,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 )
 
 // plan is all that a seed decides.
@@ -48,7 +48,7 @@ type plan struct {
 
 // life is one process, from its start to its end or its crash.
 type life struct {
-	settings ingest.Settings
+	settings indexer.Settings
 	// limits has an entry for each endpoint. Any run must get along with these.
 	limits []faulty.Limits
 	// stopAfter is the number of requests after which it is told to stop. Zero means never.
@@ -95,7 +95,7 @@ func pick[T any](d dice, values ...T) T { return values[d.IntN(len(values))] }
 // newPlan draws a seed's plan. The tape is nil unless the plan is to run on a user's.
 func newPlan(seed uint64, tape *Tape) *plan {
 	p := drawPassingTrouble(seed, tape)
-	if tape != nil || !drawsLastingTrouble {
+	if tape != nil {
 		return p
 	}
 
@@ -109,8 +109,6 @@ func newPlan(seed uint64, tape *Tape) *plan {
 	}
 	return p
 }
-
-const drawsLastingTrouble = false
 
 // drawPassingTrouble draws a plan with a small chain and many troubles that pass.
 // On a user's tape it can only backfill, and prove if the tape has the evidence.
@@ -188,12 +186,12 @@ func (p *plan) drawNestSettings(d dice) {
 }
 
 func (p *plan) drawLife(d dice) life {
-	l := life{settings: ingest.DefaultSettings(), stopAfter: 20 + d.IntN(120)}
+	l := life{settings: indexer.DefaultSettings(), stopAfter: 20 + d.IntN(120)}
 	if !p.follow && p.seed%3 != 0 {
 		l.stopAfter = 0
 	}
 
-	l.settings.Path = pick(d, ingest.Paths...)
+	l.settings.Path = pick(d, indexer.Paths...)
 	l.settings.Window = pick[uint64](d, 2, 5, 1000) * max(1, p.chain.Blocks/20)
 	l.settings.Concurrency = pick(d, 1, 3, 8)
 	l.settings.Prove = p.prove

@@ -56,9 +56,6 @@ func explain(p *plan) string {
 
 func TestEachLastingTroubleFiresAndLosesNoRow(t *testing.T) {
 	t.Parallel()
-	if !drawsLastingTrouble && os.Getenv("MYNAH_LASTING") == "" {
-		t.Skip("lasting troubles are not drawn")
-	}
 	for i, kind := range slices.Sorted(maps.Keys(lastingKinds)) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -87,9 +84,6 @@ func TestEachLastingTroubleFiresAndLosesNoRow(t *testing.T) {
 // spoils a tenth of 200 answers or more, 99 runs in 100 keep every promise.
 func TestAProviderThatSpoilsATenthOfItsAnswersIsCaught(t *testing.T) {
 	t.Parallel()
-	if !drawsLastingTrouble && os.Getenv("MYNAH_LASTING") == "" {
-		t.Skip("lasting troubles are not drawn")
-	}
 	seeds := QuickOrFull(6, 30)
 	if os.Getenv("MYNAH_SOAK") != "" {
 		seeds = 500

@@ -9,10 +9,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -24,7 +25,7 @@ type cleanRun struct {
 
 func (r *run) runClean() (cleanRun, error) {
 	o := r.plainOptions(vfs.NewMem(), r.honest())
-	o.Settings.Path = ingest.Direct
+	o.Settings.Path = indexer.Direct
 	// A generated nest's entity is recomputed instead, which is independent and quicker.
 	if r.plan.generated() {
 		o.Nest = r.nest.WithoutEntities()
@@ -121,11 +122,11 @@ func (r *run) judgeEnd(clean sighting) (sighting, error) {
 
 // checkTapes replays the run's tapes, by content and exactly.
 func (r *run) checkTapes(own sighting, clean cleanRun) error {
-	paths, err := replay.Parts(r.files, tapeDir)
+	paths, err := recording.Parts(r.files, tapeDir)
 	if err != nil {
 		return err
 	}
-	tape, err := tapes.Join(tapeDir, paths, replay.Opener(r.files))
+	tape, err := tapes.Join(tapeDir, paths, recording.Opener(r.files))
 	if err != nil {
 		return err
 	}
@@ -152,7 +153,7 @@ func (r *run) checkTapes(own sighting, clean cleanRun) error {
 
 func (r *run) replayOptions(tape *tapes.Tape) replay.Options {
 	o := replay.Options{Tape: tape, Nest: r.nest.WithoutEntities(), Data: dataDir, FS: vfs.NewMem(), Settings: r.plan.lives[0].settings}
-	o.Settings.Prove = replay.HasEvidence(tape, r.nest)
+	o.Settings.Prove = recording.HasEvidence(tape, r.nest)
 	return o
 }
 

@@ -16,12 +16,12 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/loop"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // A life must end within these virtual times.
@@ -241,7 +241,7 @@ func (r *run) replaceFiles(next *vfs.MemFS) {
 
 // neverExcused are the errors that claim that what is stored is wrong.
 var neverExcused = []error{
-	ingest.ErrFinalChanged, segment.ErrDamaged, segment.ErrMismatch, tapes.ErrDamaged, tapes.ErrForeign, loop.ErrDiverged,
+	indexer.ErrFinalChanged, segment.ErrDamaged, segment.ErrMismatch, tapes.ErrDamaged, tapes.ErrForeign, loop.ErrDiverged,
 }
 
 // judgeEnding returns a life's error unless its trouble excuses it. cause is why the life was cancelled, if it was.
@@ -256,7 +256,7 @@ func (r *run) judgeEnding(life int, err, cause error) error {
 	// If every endpoint is on a fork that lost, a final block does seem to have changed.
 	troubles := r.plan.troublesIn(life)
 	disagrees := slices.ContainsFunc(troubles, func(t trouble) bool { return t.kind == "endpoint-disagrees" })
-	if disagrees && errors.Is(err, ingest.ErrFinalChanged) {
+	if disagrees && errors.Is(err, indexer.ErrFinalChanged) {
 		return nil
 	}
 
@@ -279,11 +279,11 @@ func (r *run) plainOptions(files vfs.FS, transport http.RoundTripper) live.Optio
 		Data:      dataDir,
 		FS:        files,
 		Transport: transport,
-		Settings:  ingest.DefaultSettings(),
-		Clock:     &replay.SkippingClock{},
+		Settings:  indexer.DefaultSettings(),
+		Clock:     &env.SkippingClock{},
 	}
-	o.Settings.Endpoints = replay.Endpoints
-	o.Settings.Gateways = replay.Endpoints
+	o.Settings.Endpoints = []string{"http://node"}
+	o.Settings.Gateways = []string{"http://node"}
 
 	if tape := r.options.Tape; tape != nil {
 		o.From = &tape.From
@@ -315,7 +315,7 @@ func (r *run) follow(ctx context.Context, o live.Options, last bool, stop func()
 	}
 
 	idlePolls := 0
-	watch := func(status ingest.Status) {
+	watch := func(status indexer.Status) {
 		idlePolls++
 		if !last || !r.caughtUp(status) {
 			idlePolls = 0
@@ -329,7 +329,7 @@ func (r *run) follow(ctx context.Context, o live.Options, last bool, stop func()
 }
 
 // caughtUp reports whether the chain has stopped growing, and the follower knows its head and its final block.
-func (r *run) caughtUp(status ingest.Status) bool {
+func (r *run) caughtUp(status indexer.Status) bool {
 	node := r.node.Node()
 	if status.Err != nil || node.Tip.Head < node.Blocks || status.Next != node.Tip.Head+1 {
 		return false

@@ -13,7 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/harness/sim"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -46,7 +46,7 @@ func Tape(ctx context.Context, source *tapes.Tape, to *tapes.Recorder, edit Edit
 		Nest:     n.WithoutEntities(),
 		FS:       vfs.NewMem(),
 		Data:     "/",
-		Settings: ingest.DefaultSettings(),
+		Settings: indexer.DefaultSettings(),
 	})
 	// A forgery that cannot be replayed claims the honest result.
 	if replayErr == nil {
