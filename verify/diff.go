@@ -8,7 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
@@ -78,7 +78,7 @@ func judgeByEvidence(ctx context.Context, tape *tapes.Tape, found *Difference, s
 		return []string{tape.Name() + " holds no evidence, so it cannot say which is right"}, nil
 	}
 
-	settings := ingest.DefaultSettings()
+	settings := indexer.DefaultSettings()
 	settings.To = &found.Block
 	settings.Prove = true
 	run := replay.Options{Tape: tape, Nest: n.WithoutEntities(), FS: vfs.NewMem(), Data: "/", From: &found.Block, Settings: settings, Strict: true}
@@ -86,7 +86,7 @@ func judgeByEvidence(ctx context.Context, tape *tapes.Tape, found *Difference, s
 	switch {
 	case isUnproven(err):
 		return []string{fmt.Sprintf("%s does not prove block %d: %v", tape.Name(), found.Block, err)}, nil
-	case err != nil && !errors.Is(err, ingest.ErrUnresolved):
+	case err != nil && !errors.Is(err, indexer.ErrUnresolved):
 		return nil, err
 	case found.Column == "result" || found.Column == "reverted":
 		return []string{"no evidence covers the result of an eth_call"}, nil
@@ -128,8 +128,8 @@ func DiffTapes(ctx context.Context, both [2]*tapes.Tape, scratch string) (*repor
 		}
 
 		sides[i] = Side{Name: tape.Name(), Data: filepath.Join(scratch, fmt.Sprint(i))}
-		_, err = replay.Backfill(ctx, replay.Options{Tape: tape, Nest: n.WithoutEntities(), Data: sides[i].Data, Settings: ingest.DefaultSettings()})
-		sealed := err == nil || errors.Is(err, replay.ErrDigest) || errors.Is(err, ingest.ErrUnresolved)
+		_, err = replay.Backfill(ctx, replay.Options{Tape: tape, Nest: n.WithoutEntities(), Data: sides[i].Data, Settings: indexer.DefaultSettings()})
+		sealed := err == nil || errors.Is(err, replay.ErrDigest) || errors.Is(err, indexer.ErrUnresolved)
 		if !sealed {
 			return nil, err
 		}

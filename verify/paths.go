@@ -11,7 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
@@ -23,18 +23,18 @@ import (
 type PathsOptions struct {
 	replay.Options
 	// WrapPath, if set, puts something between one path and the tape.
-	WrapPath func(ingest.Path, http.RoundTripper) http.RoundTripper
+	WrapPath func(indexer.Path, http.RoundTripper) http.RoundTripper
 }
 
 // schedules makes each path's windows end at other blocks than the others' do. A window
 // is the range divided by parts, but no more than maxWindow, plus extra blocks.
-var schedules = map[ingest.Path]struct {
+var schedules = map[indexer.Path]struct {
 	concurrency             int
 	parts, maxWindow, extra uint64
 }{
-	ingest.Hot:       {concurrency: 1, parts: 7, maxWindow: 70_001, extra: 2},
-	ingest.Direct:    {concurrency: 3, parts: 31, maxWindow: 30_011, extra: 1},
-	ingest.Pipelined: {concurrency: 8, parts: 2, maxWindow: 100_000, extra: 3},
+	indexer.Hot:       {concurrency: 1, parts: 7, maxWindow: 70_001, extra: 2},
+	indexer.Direct:    {concurrency: 3, parts: 31, maxWindow: 30_011, extra: 1},
+	indexer.Pipelined: {concurrency: 8, parts: 2, maxWindow: 100_000, extra: 3},
 }
 
 // pathRun is one path's replay.
@@ -90,9 +90,9 @@ func replayPaths(ctx context.Context, o PathsOptions) ([]*pathRun, error) {
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 2))
 
-	runs := make([]*pathRun, len(ingest.Paths))
-	failures := make([]error, len(ingest.Paths))
-	for i, path := range ingest.Paths {
+	runs := make([]*pathRun, len(indexer.Paths))
+	failures := make([]error, len(indexer.Paths))
+	for i, path := range indexer.Paths {
 		runs[i] = &pathRun{name: string(path), options: pathOptions(o, path)}
 		group.Go(func() error {
 			failures[i] = runs[i].replay(ctx)
@@ -103,7 +103,7 @@ func replayPaths(ctx context.Context, o PathsOptions) ([]*pathRun, error) {
 	return runs, cmp.Or(failures...)
 }
 
-func pathOptions(o PathsOptions, path ingest.Path) replay.Options {
+func pathOptions(o PathsOptions, path indexer.Path) replay.Options {
 	blocks := o.Settings.Window
 	if from, to := replay.Range(o.Tape, o.Nest, o.From, o.Settings.To); to != nil && *to >= from {
 		blocks = *to - from + 1
@@ -120,7 +120,7 @@ func pathOptions(o PathsOptions, path ingest.Path) replay.Options {
 	}
 
 	// Progress is told from one replay only: the hot path's, which takes longest.
-	if path != ingest.Hot {
+	if path != indexer.Hot {
 		run.Progress = nil
 	}
 	return run
