@@ -75,7 +75,7 @@ func spell(t Failer, value any) any {
 }
 
 // gethRows decodes logs with go-ethereum's abi package, as the rows of one event's table.
-func gethRows(t Failer, event gethabi.Event, emitter *common.Address, blocks []*Block) (rows []map[string]string) {
+func gethRows(t Failer, event gethabi.Event, emitters []common.Address, blocks []*Block) (rows []map[string]string) {
 	indexed := slices.DeleteFunc(slices.Clone(event.Inputs), func(a gethabi.Argument) bool { return !a.Indexed })
 	for _, b := range blocks {
 		for _, raw := range b.Logs {
@@ -87,7 +87,7 @@ func gethRows(t Failer, event gethabi.Event, emitter *common.Address, blocks []*
 			}
 			Check(t, json.Unmarshal(raw, &log))
 			values := map[string]any{}
-			if len(log.Topics) != 1+len(indexed) || log.Topics[0] != event.ID || emitter != nil && *emitter != log.Address ||
+			if len(log.Topics) != 1+len(indexed) || log.Topics[0] != event.ID || len(emitters) > 0 && !slices.Contains(emitters, log.Address) ||
 				event.Inputs.UnpackIntoMap(values, log.Data) != nil || gethabi.ParseTopicsIntoMap(values, indexed, log.Topics[1:]) != nil {
 				continue
 			}
@@ -122,7 +122,7 @@ func equalsGeth(t *testing.T, files nest.Bundle, d *segment.Dataset, blocks []*B
 	for _, s := range Must(nest.Load(files))(t).Sources {
 		contract := Must(gethabi.JSON(strings.NewReader(string(Must(abi.Parse([]byte(files[s.Name+".json"])))(t).JSON))))(t)
 		for _, event := range s.Events {
-			want := gethRows(t, *Must(contract.EventByID(event.ID))(t), s.Address, blocks)
+			want := gethRows(t, *Must(contract.EventByID(event.ID))(t), s.Addresses, blocks)
 			if diff := cmp.Diff(want, storedRows(t, d, event.Table.Name)); diff != "" {
 				t.Errorf("block %d on, %s: %s", blocks[0].Number, event.Table.Name, diff)
 			}

@@ -19,12 +19,6 @@ type Mention struct {
 	Name ipfs.Name
 }
 
-// Mentions returns the documents that a source's rows name.
-func Mentions(d *nest.Document, source *rows.Table) []Mention {
-	mentions, _ := CountMentions(d, source)
-	return mentions
-}
-
 // CountMentions returns the documents that a source's rows name, and counts the
 // values that should name one but do not. A row that the nest leaves out, or whose value is NULL, is not counted.
 func CountMentions(d *nest.Document, source *rows.Table) (mentions []Mention, withoutCID int) {

@@ -46,8 +46,6 @@ type Source struct {
 	Template bool
 	// Addresses is sorted. It is empty for a template, and for a contract that is any emitter.
 	Addresses []evm.Address
-	// Address is the one address, if there is exactly one.
-	Address *evm.Address
 	// Start and End are the first and the last block that can hold one of its rows.
 	Start uint64
 	End   uint64
@@ -79,6 +77,11 @@ func (s *Source) Lists(address *evm.Address) bool {
 
 // AnyEmitter reports whether the source is a contract that takes the logs of every address.
 func (s *Source) AnyEmitter() bool { return !s.Template && len(s.Addresses) == 0 }
+
+// HasFilters reports whether only some logs of one of its events count.
+func (s *Source) HasFilters() bool {
+	return slices.ContainsFunc(s.Events, func(event *Decoded) bool { return len(event.Filters) > 0 })
+}
 
 // Decoded is an event or a function with its table.
 type Decoded struct {
@@ -128,9 +131,6 @@ func (b *builder) addContract(place string, c *contractConfig) {
 
 	if c.Address != nil {
 		s.Addresses, c.Address = b.addresses(place+".address", c.Address)
-	}
-	if len(s.Addresses) == 1 {
-		s.Address = &s.Addresses[0]
 	}
 	if len(s.Addresses) > 1 {
 		s.listed = make(map[evm.Address]struct{}, len(s.Addresses))

@@ -18,14 +18,12 @@ func eventSources(n *nest.Nest, family decode.Family) []*Source {
 	}
 
 	for _, contract := range n.Sources {
-		interest := Interest{Contract: contract, Start: contract.Start}
+		var interests []Interest
 		for _, event := range contract.Events {
-			interest.Topics = append(interest.Topics, event.ID)
+			interests = AddEvent(interests, contract, event.ID, event.Filters, contract.Start)
 			s.Tables = append(s.Tables, event.Table)
 		}
-		if len(interest.Topics) > 0 {
-			s.Logs = append(s.Logs, interest)
-		}
+		s.Logs = append(s.Logs, interests...)
 	}
 	return []*Source{s}
 }

@@ -80,13 +80,13 @@ type searchedWindow struct {
 // search returns the children that one contract or template announces in some blocks. report may be nil.
 func (f *Fetcher) search(watch *nest.Source, from, to uint64, report func(Progress)) (announcements, error) {
 	factories := slices.DeleteFunc(slices.Clone(f.nest.Factories), func(x *nest.Factory) bool { return x.Watch != watch })
-	interest := source.Interest{Contract: watch, Start: factories[0].Start}
+	selection := &source.Selection{Family: f.options.Family}
+	start := factories[0].Start
 	for _, factory := range factories {
-		interest.Topics = append(interest.Topics, factory.Event.ID)
-		interest.Start = min(interest.Start, factory.Start)
+		selection.Interests = source.AddEvent(selection.Interests, watch, factory.Event.ID, factory.Filters, factory.Start)
+		start = min(start, factory.Start)
 	}
-	selection := &source.Selection{Interests: []source.Interest{interest}, Family: f.options.Family}
-	from = max(from, interest.Start)
+	from = max(from, start)
 
 	all := announcements{}
 	var earlier *evidence
