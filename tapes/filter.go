@@ -2,7 +2,6 @@ package tapes
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,15 +26,13 @@ type logFilter struct {
 
 // logFilter is not ok for any other call, or for one that names its blocks by tags.
 func (c Call) logFilter() (f logFilter, ok bool) {
-	var params []struct {
-		FromBlock, ToBlock, Address json.RawMessage
-		BlockHash                   *string
-		Topics                      []json.RawMessage
-	}
-	if c.Method != "eth_getLogs" || json.Unmarshal(c.Params, &params) != nil || len(params) != 1 {
+	if c.Method != "eth_getLogs" {
 		return f, false
 	}
-	p := params[0]
+	p, ok := readFilterParams(c.Params)
+	if !ok {
+		return f, false
+	}
 
 	if p.BlockHash != nil {
 		f.hash = c.blockHash()
@@ -51,13 +48,60 @@ func (c Call) logFilter() (f logFilter, ok bool) {
 		return f, false
 	}
 
-	for i, raw := range append([]json.RawMessage{p.Address}, p.Topics...) {
+	for i, raw := range append([][]byte{p.Address}, p.Topics...) {
 		f.sets[i], ok = parseSet(raw)
 		if !ok {
 			return f, false
 		}
 	}
 	return f, true
+}
+
+// filterParams is the members of a filter, as text. One that is missing is nil.
+type filterParams struct {
+	FromBlock, ToBlock, BlockHash, Address []byte
+	Topics                                 [][]byte
+}
+
+// readFilterParams takes apart the valid JSON of a call's parameters, which must be one object.
+// A filter may list thousands of addresses, over which encoding/json takes as long as the answer does.
+func readFilterParams(params []byte) (p filterParams, ok bool) {
+	var objects [][]byte
+	for _, object := range elements(params) {
+		objects = append(objects, object)
+	}
+	if len(objects) != 1 || params[0] != '[' || objects[0][0] != '{' {
+		return p, false
+	}
+
+	// Keys and values come in turn. Nodes take a key in any letter case.
+	var key string
+	for _, text := range elements(objects[0]) {
+		switch key {
+		case "":
+			key = strings.ToLower(string(text))
+			continue
+		case `"fromblock"`:
+			p.FromBlock = text
+		case `"toblock"`:
+			p.ToBlock = text
+		case `"address"`:
+			p.Address = text
+		case `"blockhash"`:
+			if !isNull(text) {
+				p.BlockHash = text
+			}
+		case `"topics"`:
+			if text[0] != '[' && !isNull(text) {
+				return p, false
+			}
+			for _, topic := range elements(text) {
+				p.Topics = append(p.Topics, topic)
+			}
+		}
+		key = ""
+	}
+	return p, true
 }
 
 // parseSet reads one value or a list. A null, in a list too, and an empty list mean any.
@@ -120,9 +164,11 @@ func (s selection) subtract(other selection) (left []selection, ok bool) {
 
 	// For each position in turn, the values that other lacks are split off, and s keeps the rest.
 	for i, set := range other.sets {
-		if set == nil {
+		// A replay mostly asks for the very list that was recorded, which may be long.
+		if set == nil || slices.Equal(set, s.sets[i]) {
 			continue
 		}
+
 		var inside, outside []string
 		for _, value := range s.sets[i] {
 			if holds(set, value) {

@@ -75,7 +75,7 @@ func (b Bundle) List(folder, extension string) ([]string, error) {
 }
 
 // ErrExists means that a file of a bundle would have overwritten another.
-var ErrExists = errors.New("already exists; choose another --dir")
+var ErrExists = errors.New("already exists")
 
 // WriteTo saves the files under dir, overwriting none.
 func (b Bundle) WriteTo(dir string) error {

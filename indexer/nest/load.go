@@ -20,7 +20,7 @@ const (
 )
 
 // ErrNotFound means that a folder holds no nest.
-var ErrNotFound = errors.New("not found; name the nest's folder with --dir, or create one with `mynah init`")
+var ErrNotFound = errors.New("not found")
 
 // Load reads and checks a nest. Its errors are *userfile.Error.
 func Load(files Files) (*Nest, error) {

@@ -76,6 +76,8 @@ type Client struct {
 
 	// These say that a way of asking has been refused, so that its alternative is used at once.
 	noBlockReceipts, noOpenFilters, noJoinedFilters bool
+	// longFilters says that requests for logs are so long that small answers would not be worth them.
+	longFilters bool
 
 	head headState
 
@@ -146,7 +148,7 @@ func (c *Client) softLimit() int {
 
 // TargetSize is the size of answer to aim for. It leaves room for surprises below the limit.
 func (c *Client) TargetSize() int {
-	if c.options.LargeAnswers {
+	if c.options.LargeAnswers || c.longFilters {
 		return ordinaryAnswer * 5 / 8
 	}
 	return ordinaryAnswer / 8

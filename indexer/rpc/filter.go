@@ -15,7 +15,7 @@ type Filter struct {
 	From, To uint64
 	// Addresses is sorted.
 	Addresses []evm.Address
-	// Topics lists the first topics that match, and Args the second to fourth.
+	// Topics lists the first topics that match, and Args the second to fourth. Each list of Args is sorted.
 	Topics []evm.Hash
 	Args   [3][]evm.Hash
 
@@ -42,6 +42,11 @@ func (f Filter) over(from, to uint64) Filter {
 	f.To = to
 	f.Fallback = nil
 	return f
+}
+
+// isLong reports whether the filter lists so many values that its text takes tens of kilobytes.
+func (f Filter) isLong() bool {
+	return len(f.Addresses)+len(f.Args[0])+len(f.Args[1])+len(f.Args[2]) > 1000
 }
 
 func (f *Filter) width() uint64 { return f.To - f.From + 1 }
@@ -88,7 +93,11 @@ func (f *Filter) matches(log *evm.Log) bool {
 		return false
 	}
 	for i, values := range f.Args {
-		if len(values) > 0 && (i+1 >= int(log.NumTopics) || !slices.Contains(values, log.Topics[i+1])) {
+		if len(values) == 0 {
+			continue
+		}
+		_, listed := slices.BinarySearchFunc(values, log.Topics[i+1], evm.Hash.Cmp)
+		if !listed || i+1 >= int(log.NumTopics) {
 			return false
 		}
 	}

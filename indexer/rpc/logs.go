@@ -80,6 +80,7 @@ func (c *Client) Span() uint64 {
 // Logs fetches several filters at once and merges their logs. If a filter's
 // range is too wide, the error is a *NarrowError.
 func (c *Client) Logs(filters []Filter) (Logs, error) {
+	c.longFilters = c.longFilters || slices.ContainsFunc(filters, Filter.isLong)
 	filters = c.byHash(filters)
 	parts := make([]Logs, len(filters))
 

@@ -46,6 +46,9 @@ func parseFilter(params []byte) (Filter, error) {
 
 	f := Filter{From: uint64(*object.From), To: uint64(*object.To), Addresses: object.Addresses, Topics: object.Topics[0]}
 	copy(f.Args[:], object.Topics[1:])
+	for _, values := range f.Args {
+		slices.SortFunc(values, evm.Hash.Cmp)
+	}
 	slices.SortFunc(f.Addresses, evm.Address.Cmp)
 	return f, nil
 }

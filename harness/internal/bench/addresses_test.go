@@ -10,7 +10,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/harness/testkit/fixture"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -32,11 +32,11 @@ func listedPairs(b *testing.B, pairs uint64) (rate func() float64) {
 	_, path := fixture.Backfill(b, fixture.Run{Nest: n, Node: sim.Node{Chain: chain}})
 
 	return func() float64 {
-		var result ingest.Result
+		var result indexer.Result
 		spent := CPUTime(b, func() {
 			tape := Must(tapes.Open(path))(b)
 			defer tape.Close()
-			options := replay.Options{Tape: tape, Nest: n, Data: "/data", FS: vfs.NewMem(), Settings: ingest.DefaultSettings()}
+			options := replay.Options{Tape: tape, Nest: n, Data: "/data", FS: vfs.NewMem(), Settings: indexer.DefaultSettings()}
 			result = Must(replay.Backfill(b.Context(), options))(b)
 		})
 		return float64(result.Rows) / spent.Seconds()

@@ -19,6 +19,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/trial/stage"
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
+	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
@@ -69,6 +70,9 @@ var hints = []hint{
 	{matches: is(rpc.ErrNoEndpoint), advice: "give --rpc URL, set MYNAH_RPC, or add rpc_urls to the nest"},
 	{matches: is(rpc.ErrWebSocket), advice: "give the provider's http:// or https:// URL with --rpc; `run` takes the WebSocket with --ws"},
 	{matches: isLiveExhaustion, adviceFor: adviseEndpoints},
+
+	{matches: is(nest.ErrExists), advice: "choose another --dir"},
+	{matches: is(nest.ErrNotFound), advice: "name the nest's folder with --dir, or create one with `mynah init`"},
 
 	{matches: is(publish.ErrTooLarge), advice: "raise --max-size"},
 
