@@ -34,6 +34,9 @@ type Job struct {
 	// Planned is told the last block once that is known, and Progress of each window. Neither may block.
 	Planned  func(to uint64)
 	Progress func(FetchProgress)
+
+	// kept is set by Grow.
+	kept fetch.Kept
 }
 
 // Result is what a backfill did.
@@ -103,6 +106,7 @@ func (b *backfill) run(l *loop.Loop) (err error) {
 		Nest:        b.dataset.Nest,
 		Settings:    b.job.Settings,
 		Family:      b.dataset.Children.Family,
+		Kept:        b.job.kept,
 		Strict:      b.job.Strict,
 		SearchOnly:  b.job.Part.OnlySearches(),
 		Discovering: b.job.Progress,

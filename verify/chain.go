@@ -32,6 +32,8 @@ type ChainOptions struct {
 	// All fetches every sealed block. Otherwise Seed picks a sample.
 	All  bool
 	Seed uint64
+	// GoLive lets a dataset that was built from a tape go on from endpoints, if it passes.
+	GoLive bool
 }
 
 // Mismatch is a window of blocks in which the chain gives other rows than a dataset has.
@@ -73,6 +75,10 @@ func Chain(ctx context.Context, s Subject, o ChainOptions) (*reports.Report, err
 
 	r.Note("calls", "%d", stats.Calls)
 	r.Add(c.judge(stretches))
+	if o.GoLive && r.Status == reports.Pass {
+		r.Note("origin", "backfill and run may continue it from endpoints")
+		return r, segment.MarkChecked(o.World.FS, s.Data, snap.Sealed.Digest)
+	}
 	return r, nil
 }
 

@@ -21,6 +21,8 @@ type Subject struct {
 	Limits query.Limits
 	// Mirror, if set, fills Data from elsewhere.
 	Mirror snapshot.Mirror
+	// Only is as in snapshot.Source.
+	Only []string
 	// Tape, if set, is decoded again, and answers for subgraphs unless Subgraphs is set.
 	Tape      *tapes.Tape
 	Subgraphs http.RoundTripper
@@ -48,6 +50,7 @@ func (s Subject) open(ctx context.Context, title string) (*reports.Report, error
 func (s Subject) Source() *snapshot.Source {
 	source := snapshot.New(vfs.Default, s.Data, s.Nest)
 	source.Mirror = s.Mirror
+	source.Only = s.Only
 	return source
 }
 

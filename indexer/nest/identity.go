@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/abi"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // facts collects the lines that an identity is the hash of. Stored datasets and
@@ -22,17 +23,28 @@ func (f *facts) add(parts ...any) { f.lines = append(f.lines, fmt.Sprintln(parts
 func (n *Nest) Identity() string {
 	var f facts
 	f.add("chain", n.ChainID, "seal", n.Seal.Span, n.Seal.Rows, n.Seal.Bytes)
+	n.addRowFacts(&f)
+	return f.hash()
+}
+
+func (n *Nest) addRowFacts(f *facts) {
 	for _, table := range n.Tables {
-		for i, column := range table.Fields {
-			f.add("column", table.Name, i, column.Name, column.Type, column.Nullable)
-		}
+		f.addColumns(table)
 	}
 	for _, k := range kinds {
 		if k.identify != nil {
-			k.identify(n, &f)
+			k.identify(n, f)
 		}
 	}
+}
 
+func (f *facts) addColumns(table *rows.Schema) {
+	for i, column := range table.Fields {
+		f.add("column", table.Name, i, column.Name, column.Type, column.Nullable)
+	}
+}
+
+func (f *facts) hash() string {
 	slices.Sort(f.lines)
 	text := strings.Join(slices.Compact(f.lines), "")
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))

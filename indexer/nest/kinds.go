@@ -1,5 +1,7 @@
 package nest
 
+import "github.com/mynah-indexer/mynah/indexer/rows"
+
 // config mirrors nest.toml. The toml tags are the list of known keys.
 type config struct {
 	Nest      *headerConfig    `toml:"nest"`
@@ -34,17 +36,20 @@ type kind struct {
 	identify func(*Nest, *facts)
 	// describe says the same for people.
 	describe func(*Nest) []Description
+	// recipe adds only what decides the rows of one table, if that is the kind's, and returns the table that
+	// they are made from, if any. Without it, the kind's tables are fetched again whenever the nest changes.
+	recipe func(*Nest, *rows.Schema, *facts) (input *rows.Schema, owns bool)
 }
 
 // kinds lists the kinds of rows. Each may rely on those before it having loaded.
 // A kind whose columns say all there is to say has only load.
 var kinds = []kind{
-	{load: (*builder).loadSources, identify: identifySources, describe: describeSources},
+	{load: (*builder).loadSources, identify: identifySources, describe: describeSources, recipe: recipeOfEvents},
 	{load: (*builder).loadFactories, identify: identifyFactories, describe: describeFactories},
-	{load: (*builder).loadBlocks},
-	{load: (*builder).loadCalldata, identify: identifyCalldata, describe: describeCalldata},
-	{load: (*builder).loadCalls, identify: identifyCalls, describe: describeCalls},
-	{load: (*builder).loadDocuments, identify: identifyDocuments, describe: describeDocuments},
+	{load: (*builder).loadBlocks, recipe: recipeOfBlocks},
+	{load: (*builder).loadCalldata, identify: identifyCalldata, describe: describeCalldata, recipe: recipeOfCalldata},
+	{load: (*builder).loadCalls, identify: identifyCalls, describe: describeCalls, recipe: recipeOfCalls},
+	{load: (*builder).loadDocuments, identify: identifyDocuments, describe: describeDocuments, recipe: recipeOfDocuments},
 }
 
 // Description says where some of a nest's rows come from.

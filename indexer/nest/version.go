@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/abi"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // DecodingVersion numbers the latest rules that turn chain data into rows.
@@ -21,12 +22,14 @@ const DecodingVersion = 2
 type revision struct {
 	version int
 	affects func(*Nest) bool
+	// reaches, if set, says which of such a nest's tables it can change.
+	reaches func(*Nest, *rows.Schema) bool
 	// change completes the sentence "Version 2 …".
 	change string
 }
 
 var revisions = []revision{
-	{version: 2, affects: (*Nest).HasDocuments, change: "finds the document of a reference that has spaces around it"},
+	{version: 2, affects: (*Nest).HasDocuments, reaches: (*Nest).IsDerived, change: "finds the document of a reference that has spaces around it"},
 	{version: 2, affects: repeatsFieldName, change: "writes a tuple as a JSON array if two of its fields have one name"},
 }
 

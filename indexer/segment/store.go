@@ -145,14 +145,17 @@ func (s *Store) check(spec Spec) error {
 		return fmt.Errorf("%w: %s was decoded by version %d of the rules, and the nest was loaded for version %d; backfill into a new data folder",
 			ErrMismatch, s.dir, s.Decoding, spec.Nest.Decoding())
 	}
-	if spec.Origin != "" && s.Origin != spec.Origin {
-		return fmt.Errorf("%w: %s holds rows from a %s run and this is a %s run; use another data folder",
-			ErrMismatch, s.dir, s.Origin, spec.Origin)
+	if err := s.CheckOrigin(spec.Origin); err != nil {
+		return err
 	}
 	if spec.From != nil && *spec.From != s.FromBlock {
 		return fmt.Errorf("%w: %s starts at block %d, not %d; name no first block to continue it, or use another data folder",
 			ErrMismatch, s.dir, s.FromBlock, *spec.From)
 	}
+	return s.checkWhole()
+}
+
+func (s *Store) checkWhole() error {
 	if len(s.Cuts) == 0 {
 		return nil
 	}

@@ -65,6 +65,9 @@ func (s *Snapshot) join(noManifest error) error {
 	} else {
 		s.Schemas = s.Sealed.Schemas()
 	}
+	if only := s.source.Only; only != nil {
+		s.Schemas = slices.DeleteFunc(s.Schemas, func(table *rows.Schema) bool { return !slices.Contains(only, table.Name) })
+	}
 	return nil
 }
 
@@ -100,6 +103,8 @@ type Provenance struct {
 	Synthetic     bool   `json:"synthetic,omitempty"`
 	// Incomplete says that some sealed rows wait for documents.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// CheckedReplay says that the first rows are from a tape, and that a check against the chain let the dataset go live.
+	CheckedReplay bool `json:"checked_replay,omitempty"`
 }
 
 // Provenance describes the snapshot.
@@ -108,6 +113,8 @@ func (s *Snapshot) Provenance() Provenance {
 		AsOf:         s.Next - 1,
 		FromBlock:    s.From,
 		FinalThrough: max(min(s.Unfinal, s.Next), 1) - 1,
+
+		CheckedReplay: s.source.origin() == segment.CheckedReplay,
 	}
 	if n := s.source.Nest; n != nil {
 		p.Synthetic = n.ChainID == nest.SyntheticChainID

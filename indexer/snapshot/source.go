@@ -48,10 +48,13 @@ type Source struct {
 	Live *hot.Store
 	// Mirror is set if the dataset's files are fetched on demand.
 	Mirror Mirror
+	// Only, if set, hides all other tables, and the rows that are not sealed. Nest must then be nil.
+	Only []string
 
 	files    vfs.FS
 	dir      string
 	identity string
+	origin   func() string
 	checked  checkedFiles
 
 	// mu guards the manifest that was read last, and the stamp that its file had.
@@ -63,6 +66,7 @@ type Source struct {
 // New returns the source of the dataset in dir.
 func New(files vfs.FS, dir string, n *nest.Nest) *Source {
 	s := &Source{Nest: n, files: files, dir: dir}
+	s.origin = sync.OnceValue(func() string { return segment.ReadOrigin(files, dir) })
 	s.checked.files = files
 	s.checked.path = files.PathJoin(dir, checkedName)
 	if n != nil {
@@ -129,6 +133,9 @@ func (s *Source) takeOnce(ctx context.Context) (*Snapshot, error) {
 
 // hotView returns the hot store as it is now, or nil if there is none.
 func (s *Source) hotView(ctx context.Context) (*hot.View, error) {
+	if s.Only != nil {
+		return nil, nil
+	}
 	if s.Live != nil {
 		return s.Live.Snapshot()
 	}

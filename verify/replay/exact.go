@@ -68,7 +68,7 @@ func (r repetition) repeat(ctx context.Context) (result indexer.Result, err erro
 	world.Script = script
 	world.Order = nil
 
-	dataset, err := indexer.Open(ctx, world, indexer.Options{Dir: o.Data, Nest: o.Nest, Origin: origin, From: &r.first})
+	dataset, err := indexer.Open(ctx, world, indexer.Options{Dir: o.Data, Nest: o.Nest, Origin: segment.Replay, From: &r.first})
 	if err != nil {
 		return result, err
 	}

@@ -21,12 +21,10 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/recording"
 )
-
-// origin marks a dataset as built by replay.
-const origin = "replay"
 
 var (
 	// ErrNotCovered means that a replay needs more than the tape holds.
@@ -54,6 +52,9 @@ type Options struct {
 	// Strict and Part are as in indexer.Job.
 	Strict bool
 	Part   *indexer.Part
+	// Drop and Growing are for a nest that has changed. They are as Drop and Planned in indexer.Growth.
+	Drop    bool
+	Growing func(indexer.Plan) error
 	// Order is as in env.World.
 	Order func(n int) int
 	// Wrap puts something between the indexer and the tape.
@@ -117,7 +118,13 @@ func Backfill(ctx context.Context, o Options) (result indexer.Result, err error)
 	}
 
 	first, last := recording.Range(o.Tape, o.Nest, nil, o.Settings.To)
-	dataset, err := indexer.Open(ctx, world, indexer.Options{Dir: o.Data, Nest: o.Nest, Origin: origin, From: o.From, DefaultFrom: &first})
+	options := indexer.Options{Dir: o.Data, Nest: o.Nest, Origin: segment.Replay, From: o.From, DefaultFrom: &first}
+	growth := indexer.Growth{Settings: o.Settings.ForTape(), Drop: o.Drop, Planned: o.Growing, Progress: o.Progress}
+	if _, err := indexer.Grow(ctx, world, options, growth); err != nil {
+		return result, explain(err, o.Tape, indexer.Job{})
+	}
+
+	dataset, err := indexer.Open(ctx, world, options)
 	if err != nil {
 		return result, err
 	}

@@ -30,6 +30,7 @@ type backfillCommand struct {
 	pool      poolFlags
 	stores    storeFlag
 	stats     statsFlag
+	drop      dropFlag
 
 	record   string
 	exact    bool
@@ -65,6 +66,7 @@ whatever the path, window, concurrency or endpoints. Run the command again to re
 	c.pool.add(cmd)
 	c.stores.add(cmd)
 	c.stats.add(cmd)
+	c.drop.add(cmd)
 
 	flags := cmd.Flags()
 	flags.StringVar(&c.record, "record", "", "append every request and its answer to this `tape`")
@@ -145,6 +147,8 @@ func (c *backfillCommand) fromTape(ctx context.Context, progress func(ingest.Pro
 	defer run.Tape.Close()
 
 	run.Progress = progress
+	run.Drop = bool(c.drop)
+	run.Growing = c.app.announceGrowth
 	run.Settings.IPFSDeadline = c.endpoints.ipfsDeadline
 	run.Settings.Timeout = c.endpoints.timeout
 	if c.exact {
@@ -172,6 +176,8 @@ func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(inges
 		Transport: c.app.network.Transport(),
 		Log:       c.app.log,
 		Progress:  progress,
+		Drop:      bool(c.drop),
+		Growing:   c.app.announceGrowth,
 	}
 	if err := run.Settings.Check(); err != nil {
 		return ingest.Result{}, err

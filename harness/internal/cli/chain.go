@@ -17,8 +17,9 @@ type verifyChainCommand struct {
 	endpoints endpointFlags
 	out       reportFlag
 
-	all  bool
-	seed uint64
+	all    bool
+	goLive bool
+	seed   uint64
 }
 
 func newVerifyChainCommand(a *app) *cobra.Command {
@@ -41,6 +42,7 @@ It tells most if you name another provider than the one that built it.`,
 
 	flags := cmd.Flags()
 	flags.BoolVar(&c.all, "all", false, "compare every sealed block, which takes as many calls as a backfill")
+	flags.BoolVar(&c.goLive, "go-live", false, "if it passes, let backfill and run continue a dataset that was built from a tape")
 	flags.Uint64Var(&c.seed, "seed", 1, "picks the sample")
 	return cmd
 }
@@ -56,5 +58,5 @@ func (c *verifyChainCommand) check(ctx context.Context, subject verify.Subject) 
 	}
 
 	world := indexer.NewWorld(c.app.network.Transport(), c.app.log)
-	return verify.Chain(ctx, subject, verify.ChainOptions{World: world, Settings: settings, All: c.all, Seed: c.seed})
+	return verify.Chain(ctx, subject, verify.ChainOptions{World: world, Settings: settings, All: c.all, Seed: c.seed, GoLive: c.goLive})
 }

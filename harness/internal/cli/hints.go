@@ -60,6 +60,7 @@ var hints = []hint{
 	{matches: isType[*indexer.FinalChangedError], adviceFor: adviseRewind},
 	{matches: is(indexer.ErrNoGateway), advice: "name one with --ipfs URL or MYNAH_IPFS"},
 	{matches: is(indexer.ErrNotFinal), advice: "--to sets the last block"},
+	{matches: is(indexer.ErrWouldDrop), advice: "--drop allows that, and --data names another folder"},
 	{matches: is(indexer.ErrUnresolved), advice: "run the backfill again, perhaps with another --ipfs or a longer --ipfs-deadline"},
 
 	{matches: isType[*live.MemoryError], advice: "raise --max-memory, or lower --concurrency or --sql-slots"},
@@ -80,6 +81,7 @@ var hints = []hint{
 	{matches: isType[*scaffold.WrongChainError], advice: "change --chain or --rpc"},
 
 	{matches: isType[*segment.NoDatasetError], advice: "run `mynah backfill`, or name the dataset with --data"},
+	{matches: is(segment.ErrUnchecked), advice: "`mynah verify chain --go-live` does that"},
 	{matches: advisesAnotherFolder, advice: "--data names the folder"},
 
 	{matches: is(trial.ErrNoConfig), advice: "write one with `mynah trial --init`"},

@@ -27,6 +27,7 @@ type runCommand struct {
 	endpoints endpointFlags
 	tape      tapeFlags
 	server    serverFlags
+	drop      dropFlag
 
 	// recording is the folder of tapes. Its Dir is empty without --record.
 	recording  live.Folder
@@ -59,6 +60,7 @@ With --replay it repeats a recorded run instead, with the same reorgs and failur
 	c.endpoints.add(cmd)
 	c.tape.add(cmd)
 	c.server.add(cmd)
+	c.drop.add(cmd)
 
 	flags := cmd.Flags()
 	flags.Bool("exact", false, "repeat the recorded run exactly; --replay always does")
@@ -129,6 +131,8 @@ func (c *runCommand) newFollower() (live.Follower, error) {
 		Transport: c.app.network.Transport(),
 		Log:       c.app.log,
 		Monitor:   monitor,
+		Drop:      bool(c.drop),
+		Growing:   c.app.announceGrowth,
 	}}
 
 	lastLogged := time.Now()

@@ -169,6 +169,7 @@ func (c *sqlCommand) withReader(ctx context.Context, work func(*indexer.Reader) 
 		return err
 	}
 
+	c.subject.takesKeptTables = true
 	return c.subject.with(ctx, c.app, func(subject verify.Subject) error {
 		reader := indexer.NewReader(subject.Source())
 		reader.Limits = subject.Limits

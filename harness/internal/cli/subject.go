@@ -30,6 +30,8 @@ type subjectFlags struct {
 	tape   tapeFlags
 	stores storeFlag
 	sql    limitFlags
+	// takesKeptTables makes do with the tables that a change of the nest has left alone.
+	takesKeptTables bool
 }
 
 func defaultSubjectFlags() subjectFlags {
@@ -89,6 +91,9 @@ func (f subjectFlags) with(ctx context.Context, a *app, work func(verify.Subject
 		return work(subject)
 
 	default:
+		if f.takesKeptTables {
+			subject = a.narrowToKept(subject)
+		}
 		if err := updateEntities(ctx, subject, a.log); err != nil {
 			return err
 		}

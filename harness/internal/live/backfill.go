@@ -15,6 +15,25 @@ import (
 // Backfill indexes a range of final blocks, and records that if the options have a recorder.
 func Backfill(ctx context.Context, o Options) (result indexer.Result, err error) {
 	world := o.World()
+	growth, err := o.grow(ctx, world)
+	if err != nil {
+		return result, err
+	}
+
+	result, err = o.backfill(ctx, world)
+	if growth == nil {
+		return result, err
+	}
+	if errors.Is(err, errNothingToRecord) {
+		// The growth was recorded, which is all that there was to do.
+		o.Recorder = nil
+		result, err = o.backfill(ctx, o.World())
+	}
+	result.RPC.Add(*growth)
+	return result, err
+}
+
+func (o Options) backfill(ctx context.Context, world indexer.World) (result indexer.Result, err error) {
 	dataset, err := o.open(ctx, world)
 	if err != nil {
 		return result, err
@@ -99,8 +118,10 @@ func (o Options) recordBackfill(ctx context.Context, dataset *indexer.Dataset, j
 	return result, endSession(o.Recorder, end, err)
 }
 
+var errNothingToRecord = errors.New("there is nothing to record")
+
 func nothingToRecord(data string, through uint64) error {
-	return fmt.Errorf("%w: %s already holds the blocks up to %d, so there is nothing to record; use a new data folder", segment.ErrMismatch, data, through)
+	return fmt.Errorf("%w: %s already holds the blocks up to %d, so %w; use a new data folder", segment.ErrMismatch, data, through, errNothingToRecord)
 }
 
 // work is what earlier backfills of a dataset have left on a tape.

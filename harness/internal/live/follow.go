@@ -37,6 +37,9 @@ func Follow(ctx context.Context, f Follower) (err error) {
 	// All sessions share one pool of connections.
 	world := f.World()
 	f.Transport = world.Transport
+	if _, err := f.grow(ctx, world); err != nil {
+		return err
+	}
 	dataset, err := f.open(ctx, world)
 	if err != nil {
 		return err

@@ -21,12 +21,11 @@ import (
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/rpc"
+	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/recording"
 )
-
-// origin marks a dataset as built from endpoints.
-const origin = "live"
 
 // Options describes one live run.
 type Options struct {
@@ -45,6 +44,9 @@ type Options struct {
 	Log       *slog.Logger
 	Progress  func(indexer.FetchProgress)
 	Monitor   env.Monitor
+	// Drop and Growing are for a nest that has changed. They are as Drop and Planned in indexer.Growth.
+	Drop    bool
+	Growing func(indexer.Plan) error
 	// Order and Heads are as in env.World.
 	Order func(n int) int
 	Heads <-chan struct{}
@@ -70,7 +72,40 @@ func (o Options) World() indexer.World {
 }
 
 func (o Options) open(ctx context.Context, world indexer.World) (*indexer.Dataset, error) {
-	return indexer.Open(ctx, world, indexer.Options{Dir: o.Data, Nest: o.Nest, Origin: origin, From: o.From})
+	return indexer.Open(ctx, world, o.dataset())
+}
+
+func (o Options) dataset() indexer.Options {
+	return indexer.Options{Dir: o.Data, Nest: o.Nest, Origin: segment.Live, From: o.From}
+}
+
+// grow brings the dataset to the nest, if that has changed, and then returns its traffic.
+// On a tape this is a session that claims no range, since its rows are partly from the dataset.
+func (o Options) grow(ctx context.Context, world indexer.World) (*rpc.Stats, error) {
+	grew := false
+	growth := indexer.Growth{Settings: o.Settings, Drop: o.Drop, Progress: o.Progress}
+	growth.Planned = func(plan indexer.Plan) error {
+		if o.Growing != nil {
+			if err := o.Growing(plan); err != nil {
+				return err
+			}
+		}
+
+		grew = true
+		if o.Recorder == nil {
+			return nil
+		}
+		return o.beginSession(tapes.Begin{Command: "grow", FinalOnly: true}, recording.Recorded{Settings: o.Settings})
+	}
+
+	stats, err := indexer.Grow(ctx, world, o.dataset(), growth)
+	if !grew {
+		return nil, err
+	}
+	if o.Recorder != nil {
+		err = endSession(o.Recorder, tapes.End{}, err)
+	}
+	return &stats, err
 }
 
 // LastBlock returns where a backfill would end.

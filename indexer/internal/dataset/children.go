@@ -76,6 +76,12 @@ func (c *Children) Replace(byTemplate map[string][]decode.Child, below uint64) {
 	c.Searched = below
 }
 
+// copyFrom takes another's children, and saves them.
+func (c *Children) copyFrom(other *Children) error {
+	c.Replace(other.Between(0, other.Searched), other.Searched)
+	return c.Save(other.Searched)
+}
+
 // Between returns the children that were announced in the blocks from from to next-1, by the name of their template.
 func (c *Children) Between(from, next uint64) map[string][]decode.Child {
 	byTemplate := map[string][]decode.Child{}

@@ -78,7 +78,7 @@ func Open(ctx context.Context, files vfs.FS, dir string, spec segment.Spec, log 
 		Source:   snapshot.New(files, dir, spec.Nest),
 		files:    files,
 		dir:      dir,
-		owner:    fmt.Sprintf("%s/%d/%d", sealed.Nest, sealed.Decoding, sealed.FromBlock),
+		owner:    ownerOf(sealed),
 		entities: entities,
 	}
 	d.Children = loadChildren(files, dir, d.Nest, d.owner+sealed.Origin)
@@ -87,6 +87,10 @@ func Open(ctx context.Context, files vfs.FS, dir string, spec segment.Spec, log 
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
+}
+
+func ownerOf(sealed *segment.Store) string {
+	return fmt.Sprintf("%s/%d/%d", sealed.Nest, sealed.Decoding, sealed.FromBlock)
 }
 
 func (d *Dataset) hasEntities() bool { return len(d.Nest.Entities) > 0 }

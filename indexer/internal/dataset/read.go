@@ -29,7 +29,20 @@ func (d *Dataset) Anchor(ctx context.Context) (*evm.Link, error) {
 }
 
 // LastWithRows returns the last block up to through that has rows, and so a stored hash. It is nil if there is none.
-func (d *Dataset) LastWithRows(ctx context.Context, through uint64) (*evm.Link, error) {
+func (d *Dataset) LastWithRows(ctx context.Context, through uint64) (last *evm.Link, err error) {
+	err = d.read(ctx, func(snap *snapshot.Snapshot) (err error) {
+		last, err = lastWithRows(snap, through)
+		return err
+	})
+	return last, err
+}
+
+// lastWithRows takes a nil snapshot for an empty one.
+func lastWithRows(snap *snapshot.Snapshot, through uint64) (*evm.Link, error) {
+	if snap == nil {
+		return nil, nil
+	}
+
 	var last *evm.Link
 	note := func(batch *rows.Batch) error { //nolint:unparam // Read's callback may fail.
 		for _, table := range batch.Tables {
@@ -42,27 +55,21 @@ func (d *Dataset) LastWithRows(ctx context.Context, through uint64) (*evm.Link, 
 		return nil
 	}
 
-	err := d.read(ctx, func(snap *snapshot.Snapshot) error {
-		if snap == nil {
-			return nil
-		}
-		err := snap.Read(snap.Unsealed, through, snapshot.AllTables, note)
-		if err != nil || last != nil || snap.Sealed == nil {
-			return err
-		}
+	err := snap.Read(snap.Unsealed, through, snapshot.AllTables, note)
+	if err != nil || last != nil || snap.Sealed == nil {
+		return last, err
+	}
 
-		for _, cut := range slices.Backward(snap.Sealed.Cuts) {
-			if cut.Rows == 0 || cut.From > through {
-				continue
-			}
-			err := snap.Read(cut.From, min(cut.To, through), snapshot.AllTables, note)
-			if err != nil || last != nil {
-				return err
-			}
+	for _, cut := range slices.Backward(snap.Sealed.Cuts) {
+		if cut.Rows == 0 || cut.From > through {
+			continue
 		}
-		return nil
-	})
-	return last, err
+		err := snap.Read(cut.From, min(cut.To, through), snapshot.AllTables, note)
+		if err != nil || last != nil {
+			return last, err
+		}
+	}
+	return nil, nil
 }
 
 // Waiting returns the documents that final rows wait for, in order. It stops soon after it has the most that are wanted.

@@ -41,6 +41,9 @@ type Writer struct {
 
 // NewWriter continues the dataset.
 func (d *Dataset) NewWriter(ctx context.Context, o WriterOptions) (*Writer, error) {
+	if err := saveRecipes(d.files, d.dir, d.Nest, ""); err != nil {
+		return nil, err
+	}
 	if o.ViaHot || o.Following {
 		if err := d.openHot(); err != nil {
 			return nil, err

@@ -110,6 +110,9 @@ type Options struct {
 	// Family is the children that are known. Discover adds to it.
 	Family decode.Family
 
+	// Kept, if set, has the rows of some tables.
+	Kept Kept
+
 	// Strict, with proofs, fails on an answer that the evidence contradicts instead of overruling it.
 	Strict bool
 	// SearchOnly says that only children will be fetched, so that the proofs are about them.
@@ -150,6 +153,9 @@ func New(l *loop.Loop, world env.World, o Options) (*Fetcher, error) {
 	}
 
 	sources := source.Of(o.Nest, o.Family)
+	if o.Kept != nil {
+		sources = sources.Without(o.Kept.Has)
+	}
 	f := &Fetcher{
 		Clients:  clients,
 		options:  o,

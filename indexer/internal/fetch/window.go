@@ -9,6 +9,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/proof"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/source"
 )
@@ -79,6 +80,9 @@ type assembly struct {
 	// surveying says that only the marks are wanted.
 	surveying bool
 
+	// kept is the stored rows that the window takes, if any.
+	kept *rows.Batch
+
 	logs     rpc.Logs
 	evidence *evidence
 	marks    []Mark
@@ -104,6 +108,9 @@ func (f *Fetcher) newAssembly(from, to uint64) *assembly {
 }
 
 func (a *assembly) run() error {
+	if err := a.readKept(); err != nil {
+		return err
+	}
 	if err := a.fetchLogs(); err != nil {
 		return err
 	}
@@ -143,6 +150,9 @@ func (a *assembly) fetchLogs() (err error) {
 	w.Counts.Duplicates = a.logs.Duplicates
 	a.origins = a.logs.Origins
 	a.bytes = a.logs.Bytes
+	if err := a.addKeptLogs(); err != nil {
+		return err
+	}
 
 	needsOnlyWanted := f.atHead || a.surveying || f.ReadsEveryBlock() || len(f.sources.Headers(w.From, w.To)) > 0
 	err = f.loop.Do(func() error {
@@ -259,6 +269,7 @@ func (a *assembly) makeRows() error {
 				s.Decode(w)
 			}
 		}
+		a.takeKeptRows()
 
 		a.logs.Release()
 		w.Logs = nil
