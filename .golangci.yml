@@ -51,7 +51,8 @@ linters:
             - {pkg: github.com/mynah-indexer/mynah/indexer/abi}
             - {pkg: github.com/mynah-indexer/mynah/indexer/decode}
             - {pkg: github.com/mynah-indexer/mynah/indexer/rpc}
-            - {pkg: github.com/mynah-indexer/mynah/indexer/ingest}
+            - {pkg: github.com/mynah-indexer/mynah/indexer/source}
+            - {pkg: github.com/mynah-indexer/mynah/indexer$}
         shipped:
           files: ["$all", "!$test"]
           deny:

@@ -178,10 +178,11 @@ func TestGrowingFetchesOnlyWhatIsNewAndDropsNothingUnasked(t *testing.T) {
 	s := newSite(t, chain.Nest("")).with(tokenNest(t, chain, `"Transfer"`), vfs.NewMem())
 	Must(s.backfill(sim.Node{Chain: chain}))(t)
 
+	// A check may ask for any log.
+	s.job.Checks = false
 	const transferTopic = "0xddf252ad"
 	node := EditAnswers(sim.Node{Chain: chain}, func(request, answer string) string {
-		// A check may ask for any one log again.
-		if strings.Contains(request, transferTopic) && strings.Count(answer, transferTopic) > 1 {
+		if strings.Contains(request, transferTopic) {
 			t.Errorf("transfers were fetched again: %s", request)
 		}
 		return answer

@@ -112,7 +112,7 @@ func TestInitBackfillAuditAndRunOnAFreshAnvil(t *testing.T) {
 	if result.Rows != 5 {
 		t.Fatalf("%d rows", result.Rows)
 	}
-	mustRun(t.Context(), t, "audit", tape, "--anchor", node.headHash())
+	mustRun(t.Context(), t, "audit", tape, "--trust", node.headHash())
 	mustRun(t.Context(), t, "verify", "chain", "--dir", dir, "--rpc", url)
 
 	ctx, stop := context.WithCancel(t.Context())
