@@ -13,6 +13,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -74,7 +75,7 @@ func judgeByEvidence(ctx context.Context, tape *tapes.Tape, found *Difference, s
 	if err != nil {
 		return nil, err
 	}
-	if !replay.HasEvidence(tape, n) {
+	if !recording.HasEvidence(tape, n) {
 		return []string{tape.Name() + " holds no evidence, so it cannot say which is right"}, nil
 	}
 

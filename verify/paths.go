@@ -15,6 +15,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -105,7 +106,7 @@ func replayPaths(ctx context.Context, o PathsOptions) ([]*pathRun, error) {
 
 func pathOptions(o PathsOptions, path indexer.Path) replay.Options {
 	blocks := o.Settings.Window
-	if from, to := replay.Range(o.Tape, o.Nest, o.From, o.Settings.To); to != nil && *to >= from {
+	if from, to := recording.Range(o.Tape, o.Nest, o.From, o.Settings.To); to != nil && *to >= from {
 		blocks = *to - from + 1
 	}
 

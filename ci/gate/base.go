@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/mynah-indexer/mynah/ci/revision"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/entity"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/reports"
@@ -116,7 +116,7 @@ func (j *judge) buildBase(ctx context.Context) (*dataset, error) {
 
 	// If the rows differ from the recorded ones, the gate's own replay has said so.
 	data := filepath.Join(j.scratch, "base")
-	_, err = replay.Backfill(ctx, replay.Options{Tape: j.tape, Nest: n, Data: data, Settings: ingest.DefaultSettings()})
+	_, err = replay.Backfill(ctx, replay.Options{Tape: j.tape, Nest: n, Data: data, Settings: indexer.DefaultSettings()})
 	if err != nil && !errors.Is(err, replay.ErrDigest) {
 		return nil, err
 	}

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/entity"
 	"github.com/mynah-indexer/mynah/indexer/env"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -198,7 +198,7 @@ func (j *judge) judgeSQL(compiled []query.Compiled) (buildable bool) {
 
 // build replays the tape. If the gate compares the paths, one of their datasets is used, which saves a replay.
 func (j *judge) build(ctx context.Context, n *nest.Nest, compiled []query.Compiled) (*dataset, error) {
-	run := replay.Options{Tape: j.tape, Nest: n, Data: filepath.Join(j.scratch, "data"), Settings: ingest.DefaultSettings()}
+	run := replay.Options{Tape: j.tape, Nest: n, Data: filepath.Join(j.scratch, "data"), Settings: indexer.DefaultSettings()}
 
 	if j.gate.Paths {
 		paths, err := verify.Paths(ctx, verify.PathsOptions{Options: run})
@@ -209,7 +209,7 @@ func (j *judge) build(ctx context.Context, n *nest.Nest, compiled []query.Compil
 
 		// If a path is wrong, there is no telling which rows a measured run would give.
 		j.wrongRows = paths.Verdict() == reports.Fail
-		return openDataset(filepath.Join(run.Data, string(ingest.Pipelined)), n, compiled)
+		return openDataset(filepath.Join(run.Data, string(indexer.Pipelined)), n, compiled)
 	}
 
 	_, err := replay.Backfill(ctx, run)

@@ -15,7 +15,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -177,7 +177,7 @@ func TestDepthStandsInOnlyForAnUnsupportedTag(t *testing.T) {
 
 	o = liveRun(simNest(t, small, ""), sim.Node{Chain: small})
 	o.Settings.To = new(small.Blocks + 1)
-	if _, err = live.Backfill(background, o); !errors.Is(err, ingest.ErrNotFinal) {
+	if _, err = live.Backfill(background, o); !errors.Is(err, indexer.ErrNotFinal) {
 		t.Error(err)
 	}
 }

@@ -25,12 +25,12 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -43,9 +43,9 @@ func follower(n *nest.Nest, transport http.RoundTripper) live.Follower {
 func follow(f live.Follower, step func(n int) (more bool)) (reorged uint64, err error) {
 	ctx, stop := context.WithCancel(background)
 	defer stop()
-	var last ingest.Status
+	var last indexer.Status
 	steps, calm, failures := 0, 0, 0
-	f.Status = func(s ingest.Status) {
+	f.Status = func(s indexer.Status) {
 		if reorged += s.Reorged; s.Err != nil {
 			if failures++; failures > 50 {
 				err = s.Err
@@ -95,8 +95,8 @@ func equalsBackfill(t *testing.T, f live.Follower, final http.RoundTripper, head
 }
 
 func folderRun(t Failer, f live.Follower) replay.Options {
-	tape := Must(tapes.Join(f.Tapes.Dir, Must(replay.Parts(f.FS, f.Tapes.Dir))(t), replay.Opener(f.FS)))(t)
-	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape))(t), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+	tape := Must(tapes.Join(f.Tapes.Dir, Must(recording.Parts(f.FS, f.Tapes.Dir))(t), recording.Opener(f.FS)))(t)
+	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape))(t), Data: data, Settings: indexer.DefaultSettings(), FS: vfs.NewMem()}
 }
 
 // replaysAlike repeats a followed run exactly, and backfills from its tapes.
@@ -151,7 +151,7 @@ func TestFollowingThroughReorgsRestartsAndRotation(t *testing.T) {
 		reorged := Must(follow(f, func(n int) bool { node.Reorg(changes[n][0], changes[n][1]); return n+1 < len(changes) }))(t)
 		node.Reorg(6, 9) // while it is down
 		reorged += Must(follow(f, func(n int) bool { node.Reorg(uint64(2*(1-n)), uint64(120*(1-n))); return n == 0 }))(t)
-		if parts := len(Must(replay.Parts(f.FS, "/tapes"))(t)); reorged < 1+12+5+3+5 || parts < 4 {
+		if parts := len(Must(recording.Parts(f.FS, "/tapes"))(t)); reorged < 1+12+5+3+5 || parts < 4 {
 			t.Errorf("%d blocks taken back, %d tapes", reorged, parts)
 		}
 		head := node.Node().Tip.Head
@@ -242,7 +242,7 @@ func TestAChangeBelowFinalityStopsUntilARewind(t *testing.T) {
 	_, again := follow(f, func(int) bool { return false })
 	changed, _ := errors.AsType[*indexer.FinalChangedError](err)
 	to := changed.Intact.Number
-	if !errors.Is(again, ingest.ErrFinalChanged) || to > 35 || to < 15 {
+	if !errors.Is(again, indexer.ErrFinalChanged) || to > 35 || to < 15 {
 		t.Fatal(to, again)
 	}
 	dataset := Must(indexer.Open(background, f.World(), indexer.Options{Dir: data, Nest: f.Nest}))(t)
@@ -298,7 +298,7 @@ func TestRetentionKeepsWhatDiscoveryNeeds(t *testing.T) {
 	Must(follow(f, func(n int) bool { node.Grow(uint64(min(6-n, 1) * 10)); return n < 6 }))(t)
 	whole := folderRun(t, f)
 	Check(t, f.FS.Rename("/tapes/00000002.tape", "/tapes/away"))
-	_, err := tapes.Join("", Must(replay.Parts(f.FS, "/tapes"))(t), replay.Opener(f.FS))
+	_, err := tapes.Join("", Must(recording.Parts(f.FS, "/tapes"))(t), recording.Opener(f.FS))
 	WantError(t, err, "00000003.tape does not follow")
 	Check(t, f.FS.Rename("/tapes/away", "/tapes/00000002.tape"))
 	f.Tapes.Keep, f.Tapes.MaxBytes = time.Nanosecond, 1<<30
@@ -306,7 +306,7 @@ func TestRetentionKeepsWhatDiscoveryNeeds(t *testing.T) {
 		Must(follow(f, func(n int) bool { node.Grow(uint64(25 * (1 - n))); return n == 0 }))(t)
 	}
 	kept := folderRun(t, f).Tape
-	if parts := Must(replay.Parts(f.FS, "/tapes"))(t); len(parts) != 2 || kept.Range().From != whole.Tape.Range().To+26 {
+	if parts := Must(recording.Parts(f.FS, "/tapes"))(t); len(parts) != 2 || kept.Range().From != whole.Tape.Range().To+26 {
 		t.Errorf("%v cover %v", parts, kept.Range())
 	}
 	replaysAlike(t, f)
@@ -353,7 +353,7 @@ func TestEntitiesNeverKeepAForkThatWasLostWhileDown(t *testing.T) {
 	ctx, stop := context.WithCancel(background)
 	defer stop()
 	crashed := t.TempDir()
-	f.Status = func(s ingest.Status) {
+	f.Status = func(s indexer.Status) {
 		if s.Next > 30 && ctx.Err() == nil {
 			Check(t, os.CopyFS(crashed, os.DirFS(f.Data)))
 			stop()

@@ -17,7 +17,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/replay"
@@ -107,14 +107,14 @@ func (v *victim) check(tape string, to uint64) {
 	if got := hashes(v, vfs.Default, v.dir+"/data"); !maps.Equal(want, got) {
 		v.Fatalf("after %d kills: %s", v.kills, cmp.Diff(want, got))
 	}
-	for name, run := range map[string]func(replay.Options) (ingest.Result, error){
-		"by content": func(o replay.Options) (ingest.Result, error) {
+	for name, run := range map[string]func(replay.Options) (indexer.Result, error){
+		"by content": func(o replay.Options) (indexer.Result, error) {
 			o.Settings.To = &to
 			return replay.Backfill(background, o)
 		},
-		"exact": func(o replay.Options) (ingest.Result, error) { return replay.Exact(background, o) },
+		"exact": func(o replay.Options) (indexer.Result, error) { return replay.Exact(background, o) },
 	} {
-		o := replay.Options{Tape: Must(tapes.Open(tape))(v), Nest: simNest(v, chain, killedSettings), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+		o := replay.Options{Tape: Must(tapes.Open(tape))(v), Nest: simNest(v, chain, killedSettings), Data: data, Settings: indexer.DefaultSettings(), FS: vfs.NewMem()}
 		if _, err := run(o); err != nil {
 			v.Fatalf("%s: %v", name, err)
 		}
@@ -124,7 +124,7 @@ func (v *victim) check(tape string, to uint64) {
 }
 
 func killBackfills(v *victim) {
-	for !v.kill("backfill", "--record", v.dir+"/t.tape", "--to", "200", "--path", string(ingest.Paths[v.kills%3])) {
+	for !v.kill("backfill", "--record", v.dir+"/t.tape", "--to", "200", "--path", string(indexer.Paths[v.kills%3])) {
 	}
 	v.check(v.dir+"/t.tape", 200)
 }

@@ -18,8 +18,9 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
@@ -38,21 +39,21 @@ func simNest(t Failer, chain *sim.Chain, settings string) *nest.Nest {
 
 // liveRun is a backfill into memory that waits for nothing.
 func liveRun(n *nest.Nest, transport http.RoundTripper) live.Options {
-	o := live.Options{Nest: n, Data: data, Settings: ingest.DefaultSettings(), Transport: transport, FS: vfs.NewMem(), Clock: &replay.SkippingClock{}}
+	o := live.Options{Nest: n, Data: data, Settings: indexer.DefaultSettings(), Transport: transport, FS: vfs.NewMem(), Clock: &env.SkippingClock{}}
 	o.Settings.Endpoints, o.Settings.Gateways = []string{"http://a"}, []string{"http://a"}
 	return o
 }
 
 func replayRun(t Failer, path string) replay.Options {
 	tape := Must(tapes.Read(path, strings.NewReader(string(ReadFile(t, path))), Must(os.Stat(path))(t).Size()))(t)
-	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape))(t), Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+	return replay.Options{Tape: tape, Nest: Must(replay.Nest(tape))(t), Data: data, Settings: indexer.DefaultSettings(), FS: vfs.NewMem()}
 }
 
 func newTape(t Failer, dir string) string {
 	return filepath.Join(Must(os.MkdirTemp(dir, ""))(t), "t.tape")
 }
 
-func record(t Failer, ctx context.Context, o live.Options, tape string) (ingest.Result, error) {
+func record(t Failer, ctx context.Context, o live.Options, tape string) (indexer.Result, error) {
 	o.Recorder = Must(tapes.Append(tape))(t)
 	result, err := live.Backfill(ctx, o)
 	return result, errors.Join(err, o.Recorder.Close())

@@ -17,7 +17,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
@@ -49,8 +49,8 @@ func pick[T any](t *rapid.T, label string, values ...T) T {
 	return rapid.SampledFrom(values).Draw(t, label)
 }
 
-func drawSettings(t *rapid.T, s *ingest.Settings) {
-	s.Path, s.Window, s.Concurrency = pick(t, "path", ingest.Paths...), pick[uint64](t, "window", 1000, 1, 3, 7, 40), pick(t, "concurrency", 8, 1, 2, 30)
+func drawSettings(t *rapid.T, s *indexer.Settings) {
+	s.Path, s.Window, s.Concurrency = pick(t, "path", indexer.Paths...), pick[uint64](t, "window", 1000, 1, 3, 7, 40), pick(t, "concurrency", 8, 1, 2, 30)
 }
 
 // drawPool returns endpoints of different minds. Only the first lies in ways

@@ -19,8 +19,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/abi"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
@@ -39,8 +39,8 @@ func TestVerifyPathsNamesAPlantedDifference(t *testing.T) {
 		"table token__transfer, block 30, row 1, column value: direct has": "${1}1${2}false",
 		"table token__transfer, block 30, row 1":                           "${1}0${2}true",
 	} {
-		r := Must(verify.Paths(background, verify.PathsOptions{Options: replayRun(t, tape), WrapPath: func(path ingest.Path, next http.RoundTripper) http.RoundTripper {
-			if path != ingest.Direct {
+		r := Must(verify.Paths(background, verify.PathsOptions{Options: replayRun(t, tape), WrapPath: func(path indexer.Path, next http.RoundTripper) http.RoundTripper {
+			if path != indexer.Direct {
 				return next
 			}
 			return EditAnswers(next, func(_, answer string) string { return log.ReplaceAllString(answer, replacement) })
@@ -118,7 +118,7 @@ func TestAnUnfinishedTapeGivesRightRowsAsFarAsItGoes(t *testing.T) {
 	t.Parallel()
 	n, dir := simNest(t, small, "seal_span = 25"), t.TempDir()
 	o, tape := liveRun(n, &faulty.Provider{Next: sim.Node{Chain: small}, Faults: faulty.All(), Rate: 0.2, Limits: faulty.Limits{NoTimestamps: true}}), newTape(t, dir)
-	o.Settings.Window, o.Settings.Path = 7, ingest.Direct
+	o.Settings.Window, o.Settings.Path = 7, indexer.Direct
 	Must(record(t, background, o, tape))(t)
 	whole, reached := ReadFile(t, tape), map[string]uint64{}
 	step := QuickOrFull(662, 331)
@@ -127,8 +127,8 @@ func TestAnUnfinishedTapeGivesRightRowsAsFarAsItGoes(t *testing.T) {
 		if Must(verify.Tape(tape))(t).Status != reports.Unclear {
 			t.Fatalf("cut at %d: not reported", size)
 		}
-		for name, run := range map[string]func(context.Context, replay.Options) (ingest.Result, error){"by content": replay.Backfill, "exact": replay.Exact} {
-			r := replay.Options{Tape: Must(tapes.Open(tape))(t), Nest: n, Data: data, Settings: ingest.DefaultSettings(), FS: vfs.NewMem()}
+		for name, run := range map[string]func(context.Context, replay.Options) (indexer.Result, error){"by content": replay.Backfill, "exact": replay.Exact} {
+			r := replay.Options{Tape: Must(tapes.Open(tape))(t), Nest: n, Data: data, Settings: indexer.DefaultSettings(), FS: vfs.NewMem()}
 			result, err := run(background, r)
 			if Check(t, r.Tape.Close()); result.SealedThrough < reached[name] || err == nil && result.SealedThrough != small.Blocks || errors.Is(err, tapes.ErrDiverged) {
 				t.Fatalf("%s, cut at %d: through block %d: %v", name, size, result.SealedThrough, err)

@@ -19,8 +19,9 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/source"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
@@ -137,7 +138,7 @@ func TestAnUnresolvedDocumentIsNamedAndLaterResealed(t *testing.T) {
 	t.Parallel()
 	n := simNest(t, everything, "seal_span = 40\nseal_rows = 70")
 	want := cleanRun(t, everything, n, nil, nil)
-	for _, path := range ingest.Paths {
+	for _, path := range indexer.Paths {
 		var down atomic.Bool
 		var withheld sync.Map
 		var log strings.Builder
@@ -152,7 +153,7 @@ func TestAnUnresolvedDocumentIsNamedAndLaterResealed(t *testing.T) {
 		o.Settings.Path, o.Log = path, slog.New(slog.NewTextHandler(&log, nil))
 		for range 2 {
 			result, err := record(t, background, o, tape)
-			if !errors.Is(err, ingest.ErrUnresolved) || result.SealedThrough != 90 || result.Tables["readings"] == 0 || !strings.Contains(log.String(), "asking again for a document") {
+			if !errors.Is(err, indexer.ErrUnresolved) || result.SealedThrough != 90 || result.Tables["readings"] == 0 || !strings.Contains(log.String(), "asking again for a document") {
 				t.Fatal(result, err)
 			}
 			withheld.Range(func(name, _ any) bool { WantError(t, err, name.(string)); return true })
@@ -160,7 +161,7 @@ func TestAnUnresolvedDocumentIsNamedAndLaterResealed(t *testing.T) {
 		if Must(verify.Dataset(o.FS, data))(t).Status != reports.Unclear {
 			t.Error("an incomplete dataset passed")
 		}
-		if _, err := verify.Paths(background, verify.PathsOptions{Options: replayRun(t, tape)}); !errors.Is(err, ingest.ErrUnresolved) {
+		if _, err := verify.Paths(background, verify.PathsOptions{Options: replayRun(t, tape)}); !errors.Is(err, indexer.ErrUnresolved) {
 			t.Error(err)
 		}
 		down.Store(false)
@@ -252,10 +253,10 @@ func TestLargeCallResultsNarrowTheWindow(t *testing.T) {
 		}
 		return sim.Respond(r, http.StatusOK, []byte(answers[0])), nil
 	}))
-	var before ingest.Progress
-	o.Progress = func(p ingest.Progress) { largest, before = max(largest, p.Rows-before.Rows), p }
+	var before indexer.FetchProgress
+	o.Progress = func(p indexer.FetchProgress) { largest, before = max(largest, p.Rows-before.Rows), p }
 	// A row of a transfer and one of its call are 2 MiB.
-	if rows := Must(live.Backfill(background, o))(t).Tables["c"]; rows < 60 || largest<<20 > 2*ingest.WindowBudget {
+	if rows := Must(live.Backfill(background, o))(t).Tables["c"]; rows < 60 || largest<<20 > 2*source.WindowBudget {
 		t.Error(rows, largest)
 	}
 }

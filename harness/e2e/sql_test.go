@@ -16,7 +16,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -138,7 +138,7 @@ func TestReadsThatRaceSealsSeeEveryRowOnce(t *testing.T) {
 	}
 	o := onDisk(t, rich, rich.Nest("seal_span = 30\nseal_rows = 700"))
 	turn, done := make(chan struct{}), make(chan struct{})
-	o.Settings.Path, o.Settings.Window = ingest.Hot, 3
+	o.Settings.Path, o.Settings.Window = indexer.Hot, 3
 	o.Transport = Transport(func(r *http.Request) (*http.Response, error) {
 		if strings.Contains(RequestBody(r), "eth_getLogs") {
 			<-turn // so that each write meets a read

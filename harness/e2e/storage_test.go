@@ -20,7 +20,6 @@ import (
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/disk"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/verify"
@@ -42,7 +41,7 @@ func TestGoldenBytes(t *testing.T) {
 		}
 		// Large tables are encoded as rows arrive, so this is the check that pages do not follow windows.
 		o := liveRun(n, sim.Node{Chain: chain})
-		o.Settings.Path, o.Settings.Window = ingest.Hot, 7
+		o.Settings.Path, o.Settings.Window = indexer.Hot, 7
 		if Must(live.Backfill(background, o))(t); hashes(t, o.FS, data)[segment.ManifestName] != want {
 			t.Errorf("%s: other bytes on the hot path", config.Workload)
 		}
@@ -65,7 +64,7 @@ func TestPowerLossAtAnyWrite(t *testing.T) {
 	t.Parallel()
 	n := simNest(t, exchange, "seal_span = 10")
 	want, random := cleanRun(t, exchange, n, nil, nil), rand.New(rand.NewPCG(1, 1))
-	for _, path := range ingest.Paths {
+	for _, path := range indexer.Paths {
 		memory := vfs.NewCrashableMem()
 		var crashes []vfs.FS
 		var mu sync.Mutex
@@ -83,7 +82,7 @@ func TestPowerLossAtAnyWrite(t *testing.T) {
 			Must(live.Backfill(background, o))(t)
 		}
 		for i := 0; i < len(crashes); i += QuickOrFull(2, 1) {
-			o.FS, o.Settings.Path = crashes[i], ingest.Paths[i%3]
+			o.FS, o.Settings.Path = crashes[i], indexer.Paths[i%3]
 			intact(t, fmt.Sprintf("%s, write %d", path, i), o, want)
 		}
 		if len(crashes) < 50 {
@@ -96,7 +95,7 @@ func TestADiskThatFillsAtAnyWrite(t *testing.T) {
 	t.Parallel()
 	n := simNest(t, exchange, "seal_span = 10")
 	want := cleanRun(t, exchange, n, nil, nil)
-	for _, path := range ingest.Paths {
+	for _, path := range indexer.Paths {
 		for room := int64(0); ; room++ {
 			memory, writes := vfs.NewMem(), new(atomic.Int64)
 			o := liveRun(n, sim.Node{Chain: exchange})

@@ -13,7 +13,6 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -21,6 +20,7 @@ import (
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -40,14 +40,14 @@ type Options struct {
 	Scratch string
 	// FS, if set, holds the scratch folder. The nest must then have no checks or entities.
 	FS       vfs.FS
-	Progress func(ingest.Progress)
+	Progress func(indexer.FetchProgress)
 }
 
 // Result is an audit's report, with what joins it to the audits of the ranges beside it.
 type Result struct {
 	*reports.Report
 	// Findings is nil if nothing was proven.
-	Findings *ingest.Findings
+	Findings *indexer.Findings
 }
 
 type auditor struct {
@@ -95,7 +95,7 @@ func Tape(ctx context.Context, tape *tapes.Tape, o Options) (Result, error) {
 
 // CheckRange refuses a range that is too long to audit, or nil.
 func CheckRange(name string, covered *tapes.Range) error {
-	if covered == nil || covered.To-covered.From >= maxBlocks || covered.To > ingest.MaxBlock {
+	if covered == nil || covered.To-covered.From >= maxBlocks || covered.To > indexer.MaxBlock {
 		return fmt.Errorf("%s is %w: it must cover from 1 to 2³² blocks", name, tapes.ErrForeign)
 	}
 	return nil
@@ -164,9 +164,9 @@ func (a *auditor) describeNest() {
 
 // replay builds the rows from the evidence if there is any, and else from the answers. It reports whether it could.
 func (a *auditor) replay(ctx context.Context) (replayed bool, err error) {
-	o := replay.Options{Tape: a.tape, Nest: a.nest, FS: a.FS, Settings: ingest.DefaultSettings(), Strict: true, Progress: a.Progress, Data: filepath.Join(a.Scratch, "proven")}
-	var result ingest.Result
-	if o.Settings.Prove = replay.HasEvidence(a.tape, a.nest); o.Settings.Prove {
+	o := replay.Options{Tape: a.tape, Nest: a.nest, FS: a.FS, Settings: indexer.DefaultSettings(), Strict: true, Progress: a.Progress, Data: filepath.Join(a.Scratch, "proven")}
+	var result indexer.Result
+	if o.Settings.Prove = recording.HasEvidence(a.tape, a.nest); o.Settings.Prove {
 		result, err = replay.Backfill(ctx, o)
 	} else {
 		a.unproven = withoutProve
@@ -181,7 +181,7 @@ func (a *auditor) replay(ctx context.Context) (replayed bool, err error) {
 	}
 	_, missed := errors.AsType[*tapes.Miss](err)
 	switch a.data, a.Findings = o.Data, result.Proof; {
-	case err == nil || errors.Is(err, ingest.ErrUnresolved) || errors.Is(err, replay.ErrDigest):
+	case err == nil || errors.Is(err, indexer.ErrUnresolved) || errors.Is(err, replay.ErrDigest):
 		return true, nil
 	case errors.Is(err, proof.ErrWrong), (missed || errors.Is(err, replay.ErrNotCovered)) && a.tape.Latest().Succeeded():
 		a.Findings = nil

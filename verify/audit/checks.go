@@ -9,8 +9,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/query"
@@ -22,7 +22,7 @@ import (
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
-func (a *auditor) checkTrust(ctx context.Context, built *ingest.Dataset) (err error) {
+func (a *auditor) checkTrust(ctx context.Context, built *indexer.Dataset) (err error) {
 	var last *evm.Link
 	if f := a.Findings; f != nil {
 		a.Add(reports.Judge("evidence", fmt.Sprintf("%d headers hash and link, and the transactions and receipts of %d blocks match their roots", f.Headers, f.Bodies), nil))
@@ -54,7 +54,7 @@ func (a *auditor) checkTrust(ctx context.Context, built *ingest.Dataset) (err er
 	return nil
 }
 
-func (a *auditor) checkDigests(d *ingest.Dataset, claims []*tapes.Session, sameNest bool) error {
+func (a *auditor) checkDigests(d *indexer.Dataset, claims []*tapes.Session, sameNest bool) error {
 	check := reports.Check{Name: "digest", Status: reports.Unclear}
 	switch {
 	case !sameNest:

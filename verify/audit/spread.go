@@ -8,8 +8,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
@@ -21,7 +21,7 @@ import (
 type Piece struct {
 	From, To uint64
 	Search   bool
-	Findings *ingest.Findings
+	Findings *indexer.Findings
 	Checks   []reports.Check
 }
 
@@ -61,8 +61,8 @@ func Join(ctx context.Context, s Spread, o Options) (*reports.Report, error) {
 }
 
 // link goes down from the last block. A piece is on that block's chain if it ends at a block known to be, and then so is the block before it.
-func link(pieces []Piece) (all *ingest.Findings, problem string) {
-	all = &ingest.Findings{Recorded: map[string]uint64{}}
+func link(pieces []Piece) (all *indexer.Findings, problem string) {
+	all = &indexer.Findings{Recorded: map[string]uint64{}}
 	pieces = slices.DeleteFunc(slices.Clone(pieces), func(p Piece) bool { return p.Search && (p.Findings == nil || p.Findings.Headers == 0) })
 	for _, p := range pieces {
 		if p.Findings == nil || p.Findings.First == nil || p.Findings.Last == nil {

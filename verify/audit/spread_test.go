@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 )
 
 func TestPiecesOfAnotherForkDoNotJoin(t *testing.T) {
 	piece := func(from, to uint64, search bool) Piece {
-		return Piece{From: from, To: to, Search: search, Findings: &ingest.Findings{
+		return Piece{From: from, To: to, Search: search, Findings: &indexer.Findings{
 			First: &evm.Link{Number: from - 1, Hash: evm.Hash{1, byte(from - 1)}}, Last: &evm.Link{Number: to, Hash: evm.Hash{1, byte(to)}}, Headers: to - from + 1,
 		}}
 	}

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 )
 
 // Stats is what a measured process says of itself as it ends. Builds of
 // different versions read each other's, so the names in its JSON must not change.
 type Stats struct {
-	ingest.Result
+	indexer.Result
 	PeakRSS     uint64 `json:"peak_rss_bytes"`
 	Allocations uint64 `json:"allocations"`
 	// CoreShare is the part of their runnable time in which its threads had a core; zero if unknown.

@@ -16,12 +16,12 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // Tip is the benchmark of a follower at the head of the synthetic chain.
@@ -150,16 +150,16 @@ func (t *tipRun) follow(ctx context.Context, n *nest.Nest, data string) error {
 	follower := live.Follower{Options: live.Options{
 		Nest:      n,
 		Data:      data,
-		Settings:  ingest.DefaultSettings(),
+		Settings:  indexer.DefaultSettings(),
 		Transport: t.node,
-		Clock:     &replay.SkippingClock{},
+		Clock:     &env.SkippingClock{},
 	}}
 	follower.Settings.Endpoints = []string{"http://synthetic"}
 	follower.Serve = func(source *snapshot.Source) func() {
 		t.source = source
 		return func() {}
 	}
-	follower.Status = func(status ingest.Status) {
+	follower.Status = func(status indexer.Status) {
 		if ctx.Err() != nil {
 			return
 		}
@@ -178,7 +178,7 @@ func (t *tipRun) follow(ctx context.Context, n *nest.Nest, data string) error {
 }
 
 // step times the block that has come in. Once the follower has nothing left to do, it lets the next one arrive.
-func (t *tipRun) step(ctx context.Context, status ingest.Status) error {
+func (t *tipRun) step(ctx context.Context, status indexer.Status) error {
 	if status.Err != nil {
 		return status.Err
 	}

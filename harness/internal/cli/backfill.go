@@ -13,7 +13,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/live"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/reports"
@@ -139,10 +139,10 @@ func checkReplayFlags(cmd *cobra.Command, replaying, exact bool) error {
 	return nil
 }
 
-func (c *backfillCommand) fromTape(ctx context.Context, progress func(ingest.Progress)) (ingest.Result, error) {
+func (c *backfillCommand) fromTape(ctx context.Context, progress func(indexer.FetchProgress)) (indexer.Result, error) {
 	run, err := c.tape.open(c.app, c.nest, c.index)
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 	defer run.Tape.Close()
 
@@ -157,15 +157,15 @@ func (c *backfillCommand) fromTape(ctx context.Context, progress func(ingest.Pro
 	return replay.Backfill(ctx, run)
 }
 
-func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(ingest.Progress)) (ingest.Result, error) {
+func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(indexer.FetchProgress)) (indexer.Result, error) {
 	n, err := c.loadNest()
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 
 	settings, err := c.endpoints.apply(c.app, c.index.settings, n)
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 
 	run := live.Options{
@@ -180,7 +180,7 @@ func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(inges
 		Growing:   c.app.announceGrowth,
 	}
 	if err := run.Settings.Check(); err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 	if c.record == "" {
 		return live.Backfill(ctx, run)
@@ -188,7 +188,7 @@ func (c *backfillCommand) fromEndpoints(ctx context.Context, progress func(inges
 
 	run.Recorder, err = tapes.Append(c.record)
 	if err != nil {
-		return ingest.Result{}, err
+		return indexer.Result{}, err
 	}
 	result, err := live.Backfill(ctx, run)
 	return result, errors.Join(err, run.Recorder.Close())
@@ -206,7 +206,7 @@ func (c *backfillCommand) loadNest() (*nest.Nest, error) {
 	return opened.Nest, opened.Tape.Close()
 }
 
-func describeBackfill(r ingest.Result) string {
+func describeBackfill(r indexer.Result) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "sealed blocks %d to %d%s: %d rows, %d of them new\n", r.FromBlock, r.SealedThrough, syntheticLabel(r.Synthetic), r.Rows, r.NewRows)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/mynah-indexer/mynah/ci/gate"
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -108,7 +109,7 @@ func (c *benchCompareCommand) compareOverHTTP(cmd *cobra.Command, opened replay.
 	commandLine := []string{"backfill", "--nest-from=" + c.replay.tape.path}
 	commandLine = append(commandLine, passOn(cmd, "dir", "path", "window", "concurrency")...)
 
-	from, to := replay.Range(opened.Tape, opened.Nest, opened.From, opened.Settings.To)
+	from, to := recording.Range(opened.Tape, opened.Nest, opened.From, opened.Settings.To)
 	commandLine = append(commandLine, fmt.Sprint("--from=", from))
 	if to != nil {
 		commandLine = append(commandLine, fmt.Sprint("--to=", *to))

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/tapes"
 )
 
@@ -75,14 +75,14 @@ func (c *console) setStatus(line string) {
 
 // progress shows a backfill's progress until stop is called: as a bar on a
 // terminal, and otherwise as a line now and then.
-func (c *console) progress() (update func(ingest.Progress), stop func()) {
-	var latest atomic.Pointer[ingest.Progress]
+func (c *console) progress() (update func(indexer.FetchProgress), stop func()) {
+	var latest atomic.Pointer[indexer.FetchProgress]
 	done := make(chan struct{})
 
 	var running sync.WaitGroup
 	running.Go(func() { c.showUntil(done, &latest) })
 
-	update = func(p ingest.Progress) { latest.Store(&p) }
+	update = func(p indexer.FetchProgress) { latest.Store(&p) }
 	stop = func() {
 		close(done)
 		running.Wait()
@@ -90,7 +90,7 @@ func (c *console) progress() (update func(ingest.Progress), stop func()) {
 	return update, stop
 }
 
-func (c *console) showUntil(done <-chan struct{}, latest *atomic.Pointer[ingest.Progress]) {
+func (c *console) showUntil(done <-chan struct{}, latest *atomic.Pointer[indexer.FetchProgress]) {
 	interval := 5 * time.Second
 	if c.isTerminal() {
 		interval = 100 * time.Millisecond
@@ -119,7 +119,7 @@ func (c *console) showUntil(done <-chan struct{}, latest *atomic.Pointer[ingest.
 	}
 }
 
-func (c *console) show(p *ingest.Progress, elapsed time.Duration, finished bool) {
+func (c *console) show(p *indexer.FetchProgress, elapsed time.Duration, finished bool) {
 	if !c.isTerminal() {
 		if p != nil || !finished {
 			fmt.Fprintln(c, progressLine(p, elapsed, 0))
@@ -141,7 +141,7 @@ func (c *console) show(p *ingest.Progress, elapsed time.Duration, finished bool)
 }
 
 // progressLine describes progress, with a bar of the given width unless that is zero.
-func progressLine(p *ingest.Progress, elapsed time.Duration, width int) string {
+func progressLine(p *indexer.FetchProgress, elapsed time.Duration, width int) string {
 	if p == nil {
 		return "waiting for the first blocks"
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/doctor"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/ipfs"
 )
 
@@ -50,7 +50,7 @@ func (c *doctorCommand) run(cmd *cobra.Command, _ []string) error {
 		return usagef("--cid is not a CID")
 	}
 
-	settings, err := c.endpoints.apply(c.app, ingest.DefaultSettings(), n)
+	settings, err := c.endpoints.apply(c.app, indexer.DefaultSettings(), n)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,6 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
@@ -82,7 +81,7 @@ func matchesAny(matchers []matcher, err error) bool {
 // failedChecks are the errors that end in exit 1.
 var failedChecks = []matcher{
 	is(verdict(reports.Fail)),
-	is(ingest.ErrFinalChanged),
+	is(indexer.ErrFinalChanged),
 	is(proof.ErrWrong),
 	is(publish.ErrMismatch),
 	is(replay.ErrDigest),
@@ -98,7 +97,7 @@ var badInputs = []matcher{
 	is(endpoint.ErrHeader, endpoint.ErrSeveralHosts),
 	is(fleet.ErrTemporalConfig),
 	is(hot.ErrNewer, hot.ErrForeign),
-	is(ingest.ErrSettings, ingest.ErrNotFinal, indexer.ErrRange),
+	is(indexer.ErrSettings, indexer.ErrNotFinal, indexer.ErrRange),
 	is(indexer.ErrNoTable),
 	is(lookup.ErrNotVerified),
 	is(node.ErrNothingToPlay),

@@ -16,7 +16,7 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -101,11 +101,11 @@ func (f *reportFlag) add(cmd *cobra.Command) {
 // indexFlags say which blocks to index, and how. Make them with defaultIndexFlags.
 type indexFlags struct {
 	from     *uint64
-	settings ingest.Settings
+	settings indexer.Settings
 }
 
 func defaultIndexFlags() indexFlags {
-	return indexFlags{settings: ingest.DefaultSettings()}
+	return indexFlags{settings: indexer.DefaultSettings()}
 }
 
 func (f *indexFlags) addFrom(cmd *cobra.Command) {
@@ -143,7 +143,7 @@ type endpointFlags struct {
 }
 
 func defaultEndpointFlags() endpointFlags {
-	defaults := ingest.DefaultSettings()
+	defaults := indexer.DefaultSettings()
 	return endpointFlags{ipfsDeadline: defaults.IPFSDeadline, timeout: defaults.Timeout}
 }
 
@@ -183,7 +183,7 @@ func (f endpointFlags) gatewayURLs(a *app) []string {
 }
 
 // apply returns the settings with the endpoints and their time limits filled in.
-func (f endpointFlags) apply(a *app, settings ingest.Settings, n *nest.Nest) (ingest.Settings, error) {
+func (f endpointFlags) apply(a *app, settings indexer.Settings, n *nest.Nest) (indexer.Settings, error) {
 	endpoints, err := f.rpcURLs(a, n.RPCURLs)
 	if err != nil {
 		return settings, err

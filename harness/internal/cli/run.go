@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/live"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/api"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
 	"github.com/mynah-indexer/mynah/tapes"
@@ -136,7 +136,7 @@ func (c *runCommand) newFollower() (live.Follower, error) {
 	}}
 
 	lastLogged := time.Now()
-	follower.Status = func(status ingest.Status) {
+	follower.Status = func(status indexer.Status) {
 		monitor.Status(status)
 		if status.Err == nil && time.Since(lastLogged) > 30*time.Second {
 			lastLogged = time.Now()

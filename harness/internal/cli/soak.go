@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/harness/internal/soak"
-	"github.com/mynah-indexer/mynah/verify/replay"
+	"github.com/mynah-indexer/mynah/verify/recording"
 )
 
 type soakCommand struct {
@@ -67,7 +67,7 @@ func (c *soakCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		defer opened.Tape.Close()
 
-		from, to := replay.Range(opened.Tape, opened.Nest, opened.From, opened.Settings.To)
+		from, to := recording.Range(opened.Tape, opened.Nest, opened.From, opened.Settings.To)
 		if to == nil {
 			return usagef("%s", opened.Tape.Coverage())
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/indexer"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -159,7 +158,7 @@ func entitiesBehind(ctx context.Context, subject verify.Subject) (bool, error) {
 }
 
 // openExisting takes over a dataset, however it was built, to work on it without fetching.
-func openExisting(ctx context.Context, dir string, n *nest.Nest, log *slog.Logger) (*ingest.Dataset, error) {
+func openExisting(ctx context.Context, dir string, n *nest.Nest, log *slog.Logger) (*indexer.Dataset, error) {
 	snap, err := snapshot.New(vfs.Default, dir, n).Take(ctx)
 	if err != nil {
 		return nil, err

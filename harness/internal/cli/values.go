@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
 )
 
 // number is a flag's value that is written 19000000, 19_000_000, 19,000,000 or 0x121eac0.
@@ -38,7 +38,7 @@ var (
 
 func (n *number) Set(text string) error {
 	value, err := parseNumber(text)
-	if err != nil || value > ingest.MaxBlock {
+	if err != nil || value > indexer.MaxBlock {
 		return errNumber
 	}
 

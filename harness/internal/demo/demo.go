@@ -18,8 +18,8 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/simtape"
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
+	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
@@ -36,7 +36,7 @@ type Options struct {
 	// Steps gets a line as each step begins.
 	Steps io.Writer
 	// ShowProgress shows the progress of a backfill until stop is called.
-	ShowProgress func() (update func(ingest.Progress), stop func())
+	ShowProgress func() (update func(indexer.FetchProgress), stop func())
 }
 
 type demo struct {
@@ -134,7 +134,7 @@ func (d *demo) record(ctx context.Context) error {
 		Faults: faulty.All(),
 		Rate:   0.15,
 	}
-	settings := ingest.DefaultSettings()
+	settings := indexer.DefaultSettings()
 	settings.Prove = true
 
 	update, stop := d.options.ShowProgress()
@@ -163,7 +163,7 @@ func (d *demo) record(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.replay = replay.Options{Tape: tape, Nest: n, Settings: ingest.DefaultSettings()}
+	d.replay = replay.Options{Tape: tape, Nest: n, Settings: indexer.DefaultSettings()}
 	return nil
 }
 

@@ -25,10 +25,10 @@ import (
 	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/harness/testkit/fixture"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
+	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
-	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 var transfer = crypto.Keccak256Hash([]byte("Transfer(address,address,uint256)"))
@@ -91,7 +91,7 @@ func recordFollowing(t *testing.T) (history []sim.Node, folder string) {
 		return chain.RoundTrip(r)
 	})
 
-	settings := ingest.DefaultSettings()
+	settings := indexer.DefaultSettings()
 	settings.Endpoints = []string{"http://node"}
 	folder = t.TempDir()
 	Check(t, live.Follow(ctx, live.Follower{
@@ -100,7 +100,7 @@ func recordFollowing(t *testing.T) (history []sim.Node, folder string) {
 			Data:      t.TempDir(),
 			Settings:  settings,
 			Transport: transport,
-			Clock:     &replay.SkippingClock{},
+			Clock:     &env.SkippingClock{},
 		},
 		Tapes: &live.Folder{Dir: folder, MaxBytes: 1 << 30, MaxAge: 1000 * time.Hour},
 	}))

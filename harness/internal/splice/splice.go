@@ -18,9 +18,9 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/indexer"
-	"github.com/mynah-indexer/mynah/indexer/ingest"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/tapes"
+	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
@@ -29,7 +29,7 @@ type Tape struct {
 	Path string
 	// Proven says that it holds the evidence for an audit.
 	Proven bool
-	Result ingest.Result
+	Result indexer.Result
 }
 
 // Blocks is the range of a slice. An end that is nil is the source's own.
@@ -167,7 +167,7 @@ func planFor(sources []*tapes.Tape) (plan, error) {
 		}
 
 		p.to = max(p.to, tape.Range().To)
-		p.proven = p.proven && replay.HasEvidence(tape, n)
+		p.proven = p.proven && recording.HasEvidence(tape, n)
 		p.claims = append(p.claims, replay.Claims(tape)...)
 	}
 	return p, nil
@@ -181,7 +181,7 @@ func (p plan) record(ctx context.Context, answers *tapes.Tape, path string, log 
 	}
 	defer os.RemoveAll(data)
 
-	run := live.Options{Nest: p.nest, Data: data, From: &p.from, Settings: ingest.DefaultSettings(), Log: log}
+	run := live.Options{Nest: p.nest, Data: data, From: &p.from, Settings: indexer.DefaultSettings(), Log: log}
 	run.Settings.To = &p.to
 	run.Settings.Prove = p.proven
 
