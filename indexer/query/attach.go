@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -50,9 +51,24 @@ func (s *session) alignWithEntities(d *dataset, p *plan) error {
 	return nil
 }
 
+// threadsSetting names the one setting that can be changed after a database has been locked down.
+const threadsSetting = "threads"
+
+// setThreads returns the statements that set the number of threads, where 0 is one for each core.
+// With a set number, DuckDB has no other threads that read ahead, and so holds less in memory.
+func setThreads(count int) string {
+	if count == 0 {
+		return "RESET threads; RESET async_threads;"
+	}
+	return fmt.Sprintf("SET threads = %d; SET async_threads = 0;", count)
+}
+
 // attach points the tables that a plan reads at the snapshots' rows.
 func (s *session) attach(ctx context.Context, p *plan) error {
-	wanted := map[string]string{strictVariable: fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict)}
+	wanted := map[string]string{
+		strictVariable: fmt.Sprintf("SET VARIABLE %s = %t;", strictVariable, p.strict),
+		threadsSetting: setThreads(cmp.Or(p.threads, s.limits.Threads)),
+	}
 	var segments []string
 
 	for table, scans := range p.scans {

@@ -24,12 +24,18 @@ type plan struct {
 	// strict says that a NULL in place of an overflowed _dec would change the answer.
 	strict bool
 	// volatile says that the same rows may give another answer.
-	volatile   bool
+	volatile bool
+	// gathers says that it collects rows before it gives any, as grouping and sorting do.
+	gathers bool
+	// threads, if it is not 0, takes the place of Limits.Threads.
+	threads    int
 	provenance Provenance
 }
 
 // volatileFunctions may answer differently each time.
 var volatileFunctions = regexp.MustCompile(`^(now|today|age|ago|stats|getvariable|vector_type|in_search_path|currval|reservoir_quantile)$|random|uuid|current|^local|^transaction_|^txid|^duckdb_`)
+
+var gatheringOperators = regexp.MustCompile(`^LOGICAL_(AGGREGATE_AND_GROUP_BY|DISTINCT|ORDER_BY|WINDOW)$`)
 
 // planStatement takes a user's statement through all the steps before it runs.
 func (s *session) planStatement(ctx context.Context, statement string, params []Param) (*plan, error) {
@@ -168,6 +174,9 @@ func (c *compiler) plan(sql string) (*plan, error) {
 	duck.Walk(bound, func(n node) bool {
 		if volatileFunctions.MatchString(n.Name()) || n["sample_options"] != nil {
 			p.volatile = true
+		}
+		if gatheringOperators.MatchString(n.Text("type")) {
+			p.gathers = true
 		}
 		if table := c.session.scannedTable(n); table != nil {
 			p.scans[table] = nil

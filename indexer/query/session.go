@@ -71,7 +71,7 @@ func newSession(limits Limits, scratch string, states []datasetState) (*session,
 		scratch:    scratch,
 		purpose:    rewrite.ToCheck,
 		stored:     map[string]*storedTable{},
-		inForce:    map[string]string{},
+		inForce:    map[string]string{threadsSetting: setThreads(0)},
 		resolved:   map[string]bool{},
 		remembered: map[string]answer{},
 	}
@@ -89,7 +89,7 @@ func (s *session) setUp(ctx context.Context, linkedFolders []string) error {
 	}
 
 	// With statistics, DuckDB would see that the shapes are empty and plan no scan.
-	const shapeSettings = "SET threads = 1; SET disabled_optimizers = 'statistics_propagation';"
+	shapeSettings := setThreads(1) + "SET disabled_optimizers = 'statistics_propagation';"
 	if _, err := s.ask(ctx, shapes, shapeSettings+s.lockDown(nil)+schemas+rewrite.Macros(s.purpose)); err != nil {
 		return err
 	}
@@ -102,12 +102,8 @@ func (s *session) setUp(ctx context.Context, linkedFolders []string) error {
 	}
 	s.readable = append(s.readable, linkedFolders...)
 
-	settings := ""
-	if s.limits.Threads > 0 {
-		settings = fmt.Sprintf("SET threads = %d;", s.limits.Threads)
-	}
 	folders := append(slices.Clone(s.readable), s.scratch)
-	_, err := s.ask(ctx, data, settings+s.lockDown(folders)+schemas+rewrite.Macros(rewrite.ToRun))
+	_, err := s.ask(ctx, data, s.lockDown(folders)+schemas+rewrite.Macros(rewrite.ToRun))
 	return err
 }
 
@@ -154,6 +150,7 @@ func (s *session) lockDown(folders []string) string {
 		fmt.Sprintf("SET allowed_directories = [%s];", strings.Join(allowed, ", ")),
 		"SET enable_external_file_cache = false;",
 		"SET enable_external_access = false;",
+		"SET allowed_configs = ['threads', 'async_threads'];",
 		"SET lock_configuration = true;",
 	}, " ")
 }

@@ -49,6 +49,13 @@ func (e *Engine) Stream(ctx context.Context, w io.Writer, format Format, stateme
 	var provenance Provenance
 	err := e.run(ctx, statement, params, func(ctx context.Context, p *plan) error {
 		provenance = p.provenance
+
+		// To keep rows in order, several threads fill all the memory that they may with rows that wait
+		// their turn. One thread holds almost none, and takes half the CPU time.
+		if !p.gathers {
+			p.threads = 1
+		}
+
 		out := &streamOutput{w: w}
 		if format == CSV {
 			out.header = csvLine((&Result{Columns: p.columns}).Header())

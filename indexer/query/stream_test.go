@@ -91,6 +91,9 @@ func TestAStreamHasNoLimitOnRows(t *testing.T) {
 		t.Errorf("%d lines", len(lines))
 	}
 
+	// The stream has had one thread, and the next statement has them all again.
+	p.want("SELECT current_setting('threads')", newProject(t, moves).answer("SELECT current_setting('threads')"))
+
 	_, err := p.engine.Query(t.Context(), "FROM range(11)")
 	if past, isPast := errors.AsType[*query.LimitError](err); !isPast || past.Limit != query.RowLimit {
 		t.Errorf("%v", err)

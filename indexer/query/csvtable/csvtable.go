@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -33,6 +34,11 @@ type Table struct {
 	// Rows holds the values as text. An empty one is NULL.
 	Rows [][]string
 }
+
+// titleLines is how far down a header may have been pushed by a title, and columnName what its fields look like.
+const titleLines = 5
+
+var columnName = regexp.MustCompile(`^[\pL_ ]+$`)
 
 // record is a line that is not blank.
 type record struct {
@@ -106,6 +112,9 @@ func (t *Table) addColumn(header record, body []record, i int) *userfile.Error {
 	}
 	column, misfit, advice := settleType(values)
 	if advice != "" {
+		if misfit < titleLines && columnName.MatchString(values[misfit]) {
+			advice += "; if this line names the columns, remove the lines above it"
+		}
 		return problemf(body[misfit].line, "column %.100s has %.100q; %s", name, values[misfit], advice)
 	}
 
@@ -118,6 +127,11 @@ func (t *Table) addColumn(header record, body []record, i int) *userfile.Error {
 }
 
 func readRecords(text []byte) ([]record, *userfile.Error) {
+	// Excel for the Mac ends lines in a carriage return alone.
+	if !bytes.ContainsRune(text, '\n') {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+
 	reader := csv.NewReader(bytes.NewReader(text))
 	reader.Comma = separatorOf(text)
 	reader.FieldsPerRecord = -1
@@ -142,8 +156,6 @@ func readRecords(text []byte) ([]record, *userfile.Error) {
 		switch {
 		case !utf8.ValidString(joined) || strings.ContainsRune(joined, 0):
 			return nil, problemf(line, "this is not UTF-8 text; save the file as CSV UTF-8")
-		case strings.ContainsRune(joined, '\r'):
-			return nil, problemf(line, "a line ends in a carriage return alone; save the file with Unix or Windows line endings")
 		case joined == "" || len(records) == 0 && fields[0] == "sep=":
 			// The second is Excel's note of the separator.
 		default:

@@ -42,6 +42,7 @@ func TestEachWayOfSavingGivesTheSameTable(t *testing.T) {
 	for _, text := range []string{
 		"name,n\n\"a, b\",1\n",
 		"name;n\r\na, b;1\r\n;\r\n",
+		"name,n\r\"a, b\",1.0\r",
 		"sep=;\nname;n\na, b;1",
 		"\nname\tn\t\na, b\t1\t\n\n",
 		"name, n \n \"a, b\", 1\n",
@@ -55,18 +56,19 @@ func TestEachWayOfSavingGivesTheSameTable(t *testing.T) {
 func TestWhatIsAmbiguousIsNamed(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"n\n1\n\"1,234\"\n":       `t.csv:3: column n has "1,234"; write a number as`,
-		"n\n1\n2\nn/a\n":          `t.csv:4: column n has "n/a"`,
-		"n\n$5\n":                 `t.csv:2: column n has "$5"`,
-		"day\n01/02/2024\n":       `t.csv:2: column day has "01/02/2024"; write a date as`,
-		"Prices\na,b\n":           "t.csv:2: this line has 2 fields",
-		"Prices,\na,b\n":          "t.csv:1: column 2 has no name",
-		"a,A\n1,2\n":              "t.csv:1: two columns are named",
-		"0xabcdef12,x\n":          "is a value",
-		"name\ncaf\xe9\n":         "t.csv:2: this is not UTF-8",
-		"a,b\n1,x\na,b\n":         "t.csv:3: this line repeats the header",
-		"a\n\"unclosed\nand on\n": "t.csv:2: ",
-		"":                        "t.csv: the file is empty",
+		"n\n1\n\"1,234\"\n":                 `t.csv:3: column n has "1,234"; write a number as`,
+		"n\n1\n2\nn/a\n":                    `t.csv:4: column n has "n/a"`,
+		"n\n$5\n":                           `t.csv:2: column n has "$5"`,
+		"day\n01/02/2024\n":                 `t.csv:2: column day has "01/02/2024"; write a date as`,
+		"Prices\na,b\n":                     "t.csv:2: this line has 2 fields",
+		"Prices,\na,b\n":                    "t.csv:1: column 2 has no name",
+		"Prices,USD\nday,price\nx,1\ny,2\n": "remove the lines above it",
+		"a,A\n1,2\n":                        "t.csv:1: two columns are named",
+		"0xabcdef12,x\n":                    "is a value",
+		"name\ncaf\xe9\n":                   "t.csv:2: this is not UTF-8",
+		"a,b\n1,x\na,b\n":                   "t.csv:3: this line repeats the header",
+		"a\n\"unclosed\nand on\n":           "t.csv:2: ",
+		"":                                  "t.csv: the file is empty",
 	} {
 		if got := describe(text); !strings.Contains(got, want) {
 			t.Errorf("%q: %s", text, got)

@@ -117,13 +117,22 @@ func isNumber(value string) bool {
 // numberColumn picks a type that holds the values exactly, if there is one.
 func numberColumn(values []string) Column {
 	wholeDigits, scale := 0, 0
-	hasExponent := false
+	hasExponent, hasFraction := false, false
 	for _, value := range values {
-		if parts := numberText.FindStringSubmatch(value); parts != nil {
+		if parts := numberText.FindStringSubmatch(value); parts != nil && value != "" {
 			wholeDigits = max(wholeDigits, len(parts[1]))
 			scale = max(scale, len(parts[2]))
 			hasExponent = hasExponent || parts[3] != ""
+			hasFraction = hasFraction || parts[1] == "" || strings.Trim(parts[2], "0") != ""
 		}
+	}
+
+	// Some programs write every number with a point, as in 18.0.
+	if scale > 0 && !hasFraction && !hasExponent {
+		for i, value := range values {
+			values[i], _, _ = strings.Cut(value, ".")
+		}
+		scale = 0
 	}
 
 	switch {
