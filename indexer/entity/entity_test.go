@@ -222,6 +222,19 @@ func TestAFaultStopsOnlyItsEntity(t *testing.T) {
 	}
 }
 
+func TestTakingBackAFinalBlockIsAFaultAndNotAWrongMaximum(t *testing.T) {
+	t.Parallel()
+	d := newDataset(t, "SELECT 1 AS k, max(value) FROM token__move")
+	d.addFinal(fixture.Row{"value": "9"})
+	last := d.batch([]fixture.Row{{"value": "10"}})
+	d.addFinal(fixture.Row{"value": "10"})
+
+	Check(t, errors.Join(d.set.Apply(last, last.From, last.To, -1), d.set.Commit(last.From)))
+	if got := d.answer("FROM e0"); !strings.Contains(got, "applied as final") {
+		t.Error(got)
+	}
+}
+
 func TestAnEntityInAnEarlierLayoutIsReadAndThenBuiltAnew(t *testing.T) {
 	t.Parallel()
 	d := newDataset(t, "SELECT 1 AS k, max(value) AS most FROM token__move")

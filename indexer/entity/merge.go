@@ -115,7 +115,11 @@ func (g *grouping) recount(a *aggregate, slot []byte, changes map[string]int64) 
 
 	var best []byte
 	for rank, change := range changes {
-		if g.program.addCount(append(prefix, rank...), change) > 0 {
+		count := g.program.addCount(append(prefix, rank...), change)
+		if count < 0 {
+			faultf("a block that was applied as final has been taken back")
+		}
+		if count > 0 {
 			best = a.better(best, []byte(rank))
 		}
 	}

@@ -70,7 +70,7 @@ func (w *Writer) putHot(batch *rows.Batch, final bool) error {
 	change.Append(batch, final)
 
 	// Stored entities must not outlast rows that they have had. At the head they are stored with every block, for readers.
-	return w.commitHot(change, batch, replaces || !final)
+	return w.commitHot(change, batch, final, replaces || !final)
 }
 
 func (w *Writer) dropHot(from uint64) error {

@@ -98,7 +98,7 @@ func (w *Writer) appendViaHot(batch *rows.Batch) error {
 
 	change := w.dataset.hot.Begin()
 	change.Append(batch, true)
-	if err := w.commitHot(change, batch, false); err != nil {
+	if err := w.commitHot(change, batch, true, false); err != nil {
 		return err
 	}
 
@@ -112,16 +112,23 @@ func (w *Writer) appendViaHot(batch *rows.Batch) error {
 
 // commitHot commits a change that appends a batch. The entities' part goes into
 // the same change if storeEntities is set, or if they have gathered much.
-func (w *Writer) commitHot(change *hot.Change, batch *rows.Batch, storeEntities bool) error {
+func (w *Writer) commitHot(change *hot.Change, batch *rows.Batch, final, storeEntities bool) error {
 	d := w.dataset
 	if err := d.Sealed.Claim(); err != nil {
 		return err
 	}
 
 	w.next = batch.To + 1
-	if err := d.entities.ApplyFinal(batch, batch.From, batch.To); err != nil {
+	var err error
+	if final {
+		err = d.entities.ApplyFinal(batch, batch.From, batch.To)
+	} else {
+		err = d.entities.Apply(batch, batch.From, batch.To, 1)
+	}
+	if err != nil {
 		return err
 	}
+
 	if storeEntities || d.entities.Due() {
 		if err := d.entities.Flush(change, w.next); err != nil {
 			return err
