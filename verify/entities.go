@@ -39,7 +39,7 @@ func Entities(ctx context.Context, s Subject) (*reports.Report, error) {
 // Entity is Entities for one, with an engine that is used for nothing else.
 func Entity(ctx context.Context, engine *query.Engine, e nest.Entity) (reports.Check, error) {
 	name := "entity " + e.Name
-	engine.AllowFloats = true
+	engine.EntityRules = true
 	shape, err := engine.Query(ctx, "FROM "+query.QuoteName(e.Name)+" LIMIT 0")
 	if errors.Is(err, snapshot.ErrFaulted) {
 		return reports.Judge(name, "", []string{err.Error()}), nil

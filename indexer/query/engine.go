@@ -65,9 +65,9 @@ type Provenance struct {
 
 // Engine answers statements over one dataset and those attached to it. It runs one statement at a time.
 type Engine struct {
-	// AllowFloats has statements follow the rules of entities, to recompute one. arg_min and arg_max
+	// EntityRules has statements follow the rules of entities, to recompute one. arg_min and arg_max
 	// break ties by value. A _dec that overflows is NULL and no error, since an entity that has used one is faulted.
-	AllowFloats bool
+	EntityRules bool
 
 	// sources holds the engine's own dataset, and then the attached ones.
 	sources []namedSource
@@ -141,7 +141,7 @@ func (e *Engine) Query(ctx context.Context, statement string, params ...Param) (
 	err := e.run(ctx, statement, params, func(ctx context.Context, p *plan) error {
 		result = &Result{Columns: p.columns, Provenance: p.provenance}
 
-		key := fmt.Sprintf("%s %t %q %s", e.session.rowsKey(), e.AllowFloats, params, statement)
+		key := fmt.Sprintf("%s %t %q %s", e.session.rowsKey(), e.EntityRules, params, statement)
 		if rows, isCached := e.cache.get(key); isCached {
 			result.Rows = rows
 			result.Provenance.Cached = true
@@ -176,12 +176,12 @@ func (e *Engine) Export(ctx context.Context, statement string) (file string, col
 // run plans a statement over a snapshot of each dataset, and passes the plan to act.
 func (e *Engine) run(ctx context.Context, statement string, params []Param, act func(context.Context, *plan) error) error {
 	return e.withSession(ctx, func(ctx context.Context) error {
-		e.session.recomputes = e.AllowFloats
+		e.session.entityRules = e.EntityRules
 		p, err := e.session.planStatement(ctx, statement, params)
 		if err != nil {
 			return err
 		}
-		p.strict = p.strict && !e.AllowFloats
+		p.strict = p.strict && !e.EntityRules
 
 		if err := e.session.prepare(p); err != nil {
 			return err

@@ -125,7 +125,7 @@ func (c *compiler) rewrite(text string, parameters map[string]string) (*rewrite.
 			return nil, err
 		}
 	}
-	return rewrite.Rewrite(c, text, tree, rewrite.Options{Parameters: parameters, BreakTies: c.session.recomputes})
+	return rewrite.Rewrite(c, text, tree, rewrite.Options{Parameters: parameters, BreakTies: c.session.entityRules})
 }
 
 // inOriginal moves the position of a mistake in rewritten SQL to the text that it was rewritten from.

@@ -35,8 +35,8 @@ type session struct {
 	scratch string
 	// purpose says what the shapes database is for. With ToCompile there is no data database.
 	purpose rewrite.Purpose
-	// recomputes is Engine.AllowFloats for the statement at hand.
-	recomputes bool
+	// entityRules is Engine.EntityRules for the statement at hand.
+	entityRules bool
 
 	// datasets holds the engine's own dataset, and then the attached ones.
 	datasets []*dataset

@@ -30,7 +30,7 @@ type formatRules struct {
 var formats = map[Format]formatRules{
 	CSV:       {spell: spellForCSV, options: "FORMAT csv, HEADER false", spoiler: "\n\"the export failed here, and rows are missing"},
 	JSONLines: {spell: spellForJSON, options: "FORMAT json", spoiler: "\nthe export failed here, and rows are missing"},
-	Parquet:   {spell: spellForParquet, options: "FORMAT parquet, ROW_GROUP_SIZE 32768"},
+	Parquet:   {spell: spellForParquet, options: "FORMAT parquet, ROW_GROUP_SIZE 16384"},
 }
 
 // midwayError is a failure after some of the output has been written, so that the statement cannot be tried again.

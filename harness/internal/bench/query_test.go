@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -54,20 +53,7 @@ func parityRun(b *testing.B, millions int) (seconds, peakMB float64) {
 	if _, err := os.Stat(reference); err != nil {
 		duckSeconds(b, fmt.Sprintf("COPY (%s '%s/segments/token__transfer/*.parquet' ORDER BY tx_hash) TO '%s'", columns, data, reference))
 	}
-	cmd := exec.CommandContext(b.Context(), binary(b), "parity", "--data", data, "--query", columns+"token__transfer", "--against", reference, "--key", "block_number,log_index")
-	started, done := time.Now(), make(chan error)
-	Check(b, cmd.Start())
-	go func() { done <- cmd.Wait() }()
-	for {
-		select {
-		case err := <-done:
-			Check(b, err)
-			return time.Since(started).Seconds(), peakMB
-		case <-time.After(50 * time.Millisecond):
-		}
-		peak, _ := bench.TreePeakRSS(cmd.Process.Pid) // it may just have ended
-		peakMB = max(peakMB, float64(peak)/1e6)
-	}
+	return timedTree(b, "parity", "--data", data, "--query", columns+"token__transfer", "--against", reference, "--key", "block_number,log_index")
 }
 
 func BenchmarkParity(b *testing.B) {

@@ -20,6 +20,7 @@ import (
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/hot"
 	"github.com/mynah-indexer/mynah/indexer/nest"
+	"github.com/mynah-indexer/mynah/indexer/query"
 	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/parity"
@@ -76,6 +77,10 @@ var hints = []hint{
 	{matches: is(nest.ErrNotFound), advice: "name the nest's folder with --dir, or create one with `mynah init`"},
 
 	{matches: is(publish.ErrTooLarge), advice: "raise --max-size"},
+
+	{matches: pastLimit(query.TimeLimit), advice: "narrow it, or raise --max-time"},
+	{matches: pastLimit(query.MemoryLimit), advice: "narrow it, or raise --max-memory"},
+	{matches: pastLimit(query.RowLimit), advice: "add a LIMIT, export it with `mynah sql --output`, or raise --max-rows and --max-memory"},
 
 	{matches: isType[*scaffold.NoABIError], advice: "or give the ABI with --abi FILE"},
 	{matches: isType[*scaffold.WrongChainError], advice: "change --chain or --rpc"},

@@ -45,14 +45,6 @@ func writeWhole(path string, write func(io.Writer) error) error {
 	return os.Rename(partial, path)
 }
 
-func init() {
-	hints = append(hints,
-		hint{matches: pastLimit(query.TimeLimit), advice: "narrow it, or raise --max-time"},
-		hint{matches: pastLimit(query.MemoryLimit), advice: "narrow it, or raise --max-memory"},
-		hint{matches: pastLimit(query.RowLimit), advice: "add a LIMIT, export it with `mynah sql --output`, or raise --max-rows and --max-memory"},
-	)
-}
-
 // pastLimit matches the error of a statement that went past one of its limits.
 func pastLimit(limit query.Limit) matcher {
 	return func(err error) bool {
