@@ -155,6 +155,23 @@ func TestLogsThatAreLostInSilenceAreFetchedOrMissed(t *testing.T) {
 	}
 }
 
+func TestPrunedHistoryIsNoticedOnAChainOfMostlyEmptyBlocks(t *testing.T) {
+	chain := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 200_000, Events: 5000, Sparse: true})
+	for _, first := range []uint64{50_000, 199_000, 200_001} {
+		_, err := newSite(t, chain.Nest("")).backfill(behind(chain, faulty.Limits{PrunedBelow: first}))
+		WantError(t, err, "no logs for block")
+	}
+}
+
+func TestExtraChecksOfAQuietStartAreBounded(t *testing.T) {
+	chain := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 200_000, Quiet: 150_000, Events: 5000, Sparse: true})
+	s := newSite(t, chain.Nest(""))
+	if result := Must(s.backfill(sim.Node{Chain: chain}))(t); result.RPC.Calls > 500 {
+		t.Errorf("%+v", result.RPC)
+	}
+	s.mustHold(chain)
+}
+
 func TestABrokenParentLinkIsNoticedWhereverTheWindowsFall(t *testing.T) {
 	chain := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 20, Events: 20})
 	files := chain.Nest("")

@@ -10,6 +10,10 @@ import (
 const (
 	// historyHeaders is how many headers are read to find a block with logs in a silent stretch.
 	historyHeaders = 4
+	// mostHistoryHeaders is how many are read at once if those are all empty, and expectedBlocks
+	// how many blocks with logs the stretch should have had for that to be done.
+	mostHistoryHeaders = 256
+	expectedBlocks     = 8
 	// historyBlocks is how many of those blocks are then asked for their logs.
 	historyBlocks = 2
 )
@@ -20,6 +24,8 @@ type historyProbes struct {
 	silences uint
 	// below is the block below which the stretch before a first log was last probed.
 	below *uint64
+	// ended says that a silence has been probed that lasted to the last final block.
+	ended bool
 }
 
 // reachesBackTo reports whether the endpoint has returned a log at or below a block.
@@ -44,20 +50,61 @@ func (c *Client) checkHistory(a *logsAnswer) *Failure {
 		t.pruned.through = max(t.pruned.through, silent.to)
 		return t.pruned.failure
 	}
-	if !t.history.isDue(a, silent) {
+	endsInSilence := t.earliest == nil && a.filter.To >= c.lastFinal && !t.history.ended
+	t.history.ended = t.history.ended || endsInSilence
+	if !t.history.isDue(a, silent) && !endsInSilence {
 		return nil
 	}
 
-	busy := slices.DeleteFunc(c.askHeaders(ep, silent.spread(historyHeaders)...), func(h evm.Block) bool {
-		return h.TransactionCount == 0 && !h.Bloom.ShowsLogs()
-	})
-	if slices.ContainsFunc(busy, func(h evm.Block) bool { return h.Bloom.ShowsLogs() }) {
-		busy = slices.DeleteFunc(busy, func(h evm.Block) bool { return !h.Bloom.ShowsLogs() })
+	busy := c.busyHeaders(ep, silent.spread(historyHeaders))
+	if len(busy) == 0 && (endsInSilence || t.shouldHaveLogs(a, silent)) {
+		busy = c.searchBusyHeaders(ep, t.unwitnessed(silent))
 	}
 
 	for _, header := range busy[:min(len(busy), historyBlocks)] {
 		if failure := c.probeBlock(a, &header); failure != nil || t.reachesBackTo(header.Number) {
 			return failure
+		}
+	}
+	return nil
+}
+
+// busyHeaders returns the headers of those of some blocks that may have logs. Blooms that show some count before transactions.
+func (c *Client) busyHeaders(ep *endpoint, numbers []uint64) []evm.Block {
+	headers := c.askHeaders(ep, numbers...)
+	showsLogs := func(h evm.Block) bool { return h.Bloom.ShowsLogs() }
+
+	if slices.ContainsFunc(headers, showsLogs) {
+		return slices.DeleteFunc(headers, func(h evm.Block) bool { return !showsLogs(h) })
+	}
+	return slices.DeleteFunc(headers, func(h evm.Block) bool { return h.TransactionCount == 0 })
+}
+
+// shouldHaveLogs reports whether the logs that follow a silence are dense enough to expect some in it.
+func (t *trust) shouldHaveLogs(a *logsAnswer, silent blockRange) bool {
+	if len(a.logs) == 0 {
+		return false
+	}
+
+	whole := t.unwitnessed(silent)
+	density := float64(len(a.blocks)) / float64(a.filter.To-silent.to)
+	return density*float64(whole.to-whole.from+1) >= expectedBlocks
+}
+
+// unwitnessed widens a silent stretch by the earlier ones that have been believed.
+func (t *trust) unwitnessed(silent blockRange) blockRange {
+	if t.supplied != nil {
+		silent.from = min(silent.from, t.supplied.from)
+	}
+	return silent
+}
+
+// searchBusyHeaders reads ever more headers of a stretch, until one may have logs.
+func (c *Client) searchBusyHeaders(ep *endpoint, silent blockRange) []evm.Block {
+	for count := uint64(4 * historyHeaders); count <= mostHistoryHeaders; count *= 4 {
+		busy := c.busyHeaders(ep, silent.spread(count))
+		if len(busy) > 0 || count > silent.to-silent.from {
+			return busy
 		}
 	}
 	return nil
@@ -81,6 +128,7 @@ func (p *historyProbes) isDue(a *logsAnswer, silent blockRange) bool {
 
 // spread returns up to n blocks of the range, evenly spaced, with both of its ends.
 func (r blockRange) spread(n uint64) []uint64 {
+	n = min(n, r.to-r.from+1)
 	var numbers []uint64
 	for i := range n - 1 {
 		numbers = append(numbers, r.from+(r.to-r.from)/(n-1)*i)
