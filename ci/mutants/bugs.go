@@ -79,8 +79,8 @@ var bugs = []bug{
 	{
 		name:  "a pruned node is believed",
 		file:  "indexer/rpc/check_history.go",
-		right: "	if !t.history.isDue(a, silent) {",
-		wrong: "	if !t.history.isDue(a, silent) || true {",
+		right: "	if !t.history.isDue(a, silent) && !endsInSilence {",
+		wrong: "	if !t.history.isDue(a, silent) || !endsInSilence || true {",
 	},
 	{
 		name:  "a list is never taken to be cut",

@@ -15,7 +15,7 @@ import (
 func syntheticLogs(count int) string {
 	logs := make([]string, count)
 	for i := range logs {
-		word := fmt.Sprintf("0x%064x", i*7919)
+		word := fmt.Sprintf("0x%064x", (i+1)*7919)
 		logs[i] = fmt.Sprintf(`{"address":"%s","topics":["%s","%[2]s","%[2]s"],"data":"%[2]s","blockNumber":"%#[3]x","blockTimestamp":"0x6553f100",`+
 			`"transactionHash":"%[2]s","transactionIndex":"0x1","blockHash":"%[2]s","logIndex":"%#[3]x","removed":false}`, word[:42], word, i+1)
 	}
@@ -82,7 +82,7 @@ func BenchmarkParseLogs(b *testing.B) {
 	}
 
 	if len(ours) != 1000 || len(theirs) != 1000 || !ours[999].Equal(&theirs[999]) {
-		b.Fatal("the two read other logs")
+		b.Fatalf("the two read other logs: %d and %d", len(ours), len(theirs))
 	}
 	b.ReportMetric(float64(theirTime)/float64(ourTime), "x-library")
 }
