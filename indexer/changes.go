@@ -52,7 +52,7 @@ const (
 	// ChangeRows adds Rows, which are all the rows of Block.
 	ChangeRows = ChangeKind(feed.Rows)
 	// ChangeReorg takes back every table's rows from Block on. It follows a
-	// reorg of the chain, a rewind of the dataset, or a document that came late.
+	// reorg of the chain, a rewind of the dataset, a document that came late, or a change of the nest.
 	ChangeReorg = ChangeKind(feed.Reorg)
 	// ChangeReset drops all rows of Entity, whose columns may have changed.
 	// Updates then send it whole. It comes first, and again whenever the consumer
@@ -207,6 +207,9 @@ func (c *consumer) changeOf(event feed.Event, step feed.Step) Change {
 	switch event.Kind {
 	case feed.Rows:
 		change.Rows = c.rowsInLogOrder(event.Runs)
+	case feed.Reorg:
+		// After a change of the nest, a table may have other columns.
+		clear(c.tables)
 	case feed.Reset:
 		change.Entity = describeEntity(event.Entity)
 	case feed.Update:

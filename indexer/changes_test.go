@@ -301,6 +301,22 @@ func TestARevisionTakesBackFinalRows(t *testing.T) {
 	}
 }
 
+func TestAChangedNestHasAllRowsSentAgain(t *testing.T) {
+	t.Parallel()
+	chain := tokenChain(11)
+	narrow := chain.Nest("")
+	narrow["nest.toml"] = strings.Replace(narrow["nest.toml"], "start_block = 1", "start_block = 8", 1)
+	before, _ := backfilled(t, chain, narrow, 15)
+	grown, _ := backfilled(t, chain, chain.Nest(""), 20)
+
+	copied := newReplica()
+	copied.catchUp(t, before, indexer.ChangeOptions{}, 0)
+	copied.catchUp(t, grown, indexer.ChangeOptions{}, 2)
+	if diff := cmp.Diff(expectedRows(chain, 1, 20), copied.spelled()); diff != "" || copied.seen[indexer.ChangeReorg] != 1 {
+		t.Errorf("after %v: %s", copied.seen, diff)
+	}
+}
+
 func TestCursorsThatDoNotFitAreRefused(t *testing.T) {
 	t.Parallel()
 	chain := tokenChain(6)
@@ -323,7 +339,7 @@ func TestCursorsThatDoNotFitAreRefused(t *testing.T) {
 		"1-9-9-0-1":                    indexer.ErrCursor,
 		"1-8-9-0-0":                    indexer.ErrCursor,
 		"1-9999999-9-0-0":              indexer.ErrCursor,
-		"1-9-9-0-0-0-0.e-1-f":          indexer.ErrCursor,
+		"1-9-9-0-0-0-0-0.e-1-f":          indexer.ErrCursor,
 		"nonsense":                     indexer.ErrCursor,
 	} {
 		if err := feedError(reader.Changes(t.Context(), cursor, indexer.ChangeOptions{})); !errors.Is(err, want) {

@@ -15,6 +15,7 @@ const maxUnfinal = 1_000_000
 
 // position is what a cursor says: the consumer has the rows of the blocks first to next-1.
 type position struct {
+	// first is zero for a consumer that wants the dataset from wherever it starts.
 	first, next uint64
 	// The blocks from unfinal on could still change when they were sent, and sum is the sum of their marks.
 	unfinal, sum uint64
@@ -22,7 +23,9 @@ type position struct {
 	revisions uint64
 	// witness is the last final block with rows that was sent. It tells a
 	// dataset from one that was built again from another chain.
-	witness  witness
+	witness witness
+	// nest is a hash of the identity of the nest that made the rows, or zero if that is not known.
+	nest     uint64
 	entities []entityPosition
 }
 
@@ -46,10 +49,10 @@ type field struct {
 	base  int
 }
 
-// requiredFields is the length of a cursor that has no witness.
+// requiredFields is the length of a cursor that names no witness and no nest.
 const requiredFields = 5
 
-func (p *position) fields() [7]field {
+func (p *position) fields() [8]field {
 	return [...]field{
 		{value: &p.first, base: 10},
 		{value: &p.next, base: 10},
@@ -58,6 +61,7 @@ func (p *position) fields() [7]field {
 		{value: &p.revisions, base: 10},
 		{value: &p.witness.block, base: 10},
 		{value: &p.witness.hash, base: 16},
+		{value: &p.nest, base: 16},
 	}
 }
 
@@ -140,7 +144,7 @@ func At(block uint64) string { return strconv.FormatUint(block, 10) }
 // resolve returns the position that a cursor stands for in a dataset.
 func resolve(cursor string, snap *snapshot.Snapshot, revisions int) (position, error) {
 	if cursor == "" {
-		cursor = At(snap.From)
+		return position{next: snap.From, unfinal: snap.From, revisions: uint64(revisions)}, nil
 	}
 
 	if block, err := strconv.ParseUint(cursor, 10, 64); err == nil {

@@ -11,6 +11,8 @@
 //     differs, while a resumed one takes back all blocks that were not final.
 //   - Final blocks change only through a rewind or a late document. The dataset
 //     lists those revisions, and the cursor counts how many it has seen.
+//   - A changed nest can change the rows of any block. The cursor names the nest,
+//     and if that differs, all rows are taken back and sent again.
 //   - An entity has a version, and the hot store lists the keys that its latest
 //     versions changed. A consumer that is further behind gets all rows again.
 //
@@ -238,6 +240,7 @@ func (s *stepper) addTables(revisions []uint64) error {
 		return nil
 	}
 
+	s.checkNest()
 	s.applyRevisions(revisions)
 	if err := s.checkWitness(); err != nil {
 		return err

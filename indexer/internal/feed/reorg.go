@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -59,6 +60,18 @@ func (s *stepper) takeBack(from uint64) {
 		at.witness = witness{}
 	}
 	s.emit(Event{Kind: Reorg, Block: from})
+}
+
+// checkNest takes back all rows once the dataset has been brought to a changed
+// nest. Any block may then have more rows or other ones, and there may be earlier blocks.
+func (s *stepper) checkNest() {
+	at := &s.state.position
+	previous := at.nest
+	at.nest = uint64(crc32.ChecksumIEEE([]byte(s.snap.NestIdentity())))
+
+	if previous != 0 && previous != at.nest {
+		s.takeBack(max(at.first, s.snap.From))
+	}
 }
 
 // applyRevisions takes back the final rows that have changed since the consumer got them.
