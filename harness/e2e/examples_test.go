@@ -17,7 +17,8 @@ func runExample(t *testing.T, name string, edit *strings.Replacer) (dir, output 
 	Check(t, os.CopyFS(dir, os.DirFS("../../examples/"+name)))
 	if name == "qos" { // the copy is outside the module, so `go run` would not work there
 		Must(exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/figures", "../../examples/qos/reference").Output())(t)
-		rewrite(t, dir+"/parity.toml", `"go", "run", "./reference"`, `"./figures"`)
+		// Each table of the reference is also kept, as NAME.json.
+		rewrite(t, dir+"/parity.toml", `"go", "run", "./reference"`, `"sh", "-c", "./figures $0 >$0.json && cat $0.json"`)
 	}
 	return dir, RunScript(t, dir, nil, edit.Replace(ShellBlocks(t, dir+"/README.md")))
 }
@@ -49,13 +50,25 @@ func TestADayOfQoSMatchesItsReference(t *testing.T) {
 	if got := mynah(t, 0, "sql", "--dir", dir, "--format", "csv", "SELECT day, settled, attempt_buckets BETWEEN 280 AND 287 FROM days ORDER BY day"); !strings.HasSuffix(got, "\n2026-01-01,true,true\n2026-01-02,false,false\n") {
 		t.Error(got)
 	}
-	Check(t, os.WriteFile(dir+"/theirs.json", Must((&exec.Cmd{Path: "./figures", Args: []string{"figures", "indexer_days"}, Dir: dir, Env: []string{"MYNAH_TAPE=run.tape"}}).Output())(t), 0o644))
-	first, _, _ := strings.Cut(string(ReadFile(t, dir+"/parity.toml")), "\n\n")
-	Check(t, os.WriteFile(dir+"/parity.toml", regexp.MustCompile(`command = .*`).ReplaceAll([]byte(first), []byte(`file = "theirs.json"`)), 0o644))
+	for _, view := range []string{"indexer_grades", "grade_losses"} {
+		if !strings.Contains(out, "PASS    parity with "+view) {
+			t.Fatal(out)
+		}
+	}
+
+	// From here on the reference's rows come from those kept files, so that it need not read the tape for each mistake.
+	var references []string
+	for _, view := range []string{"indexer_days", "indexer_grades"} {
+		entry := regexp.MustCompile(`\[\[references]]\nname = "` + view + `"\n(.+\n)+`).FindString(string(ReadFile(t, dir+"/parity.toml")))
+		references = append(references, regexp.MustCompile(`command = .*`).ReplaceAllString(entry, `file = "`+view+`.json"`))
+	}
+	Check(t, os.WriteFile(dir+"/parity.toml", []byte(strings.Join(references, "\n")), 0o644))
 	mynah(t, 0, "parity", "--dir", dir)
+
 	for _, mistake := range [][4]string{
 		{"indexers.sql", "sum(successes) / nullif(sum(queries), 0) AS success_rate", "avg(successes / queries) AS success_rate", "differ in success_rate"},
 		{"buckets.sql", "make_timestamp(bucket * 1000000)", "make_timestamp((bucket + 300) * 1000000)", "differ in queries"},
+		{"grades.sql", "sqrt(freshness), queries) AS quality", "sqrt(freshness), served_share) AS quality", "differ in score"},
 	} {
 		file := filepath.Join(dir, "views", mistake[0])
 		rewrite(t, file, mistake[1], mistake[2])

@@ -20,7 +20,7 @@ import (
 	"github.com/mynah-indexer/mynah/parity"
 )
 
-var tableNames = []string{"indexer_days", "served_shares", "gateway_days"}
+var tableNames = []string{"indexer_days", "served_shares", "gateway_days", "indexer_grades", "grade_losses"}
 
 func main() {
 	if len(os.Args) != 2 || !slices.Contains(tableNames, os.Args[1]) {

@@ -13,16 +13,15 @@ FROM counted_attempts GROUP BY day, bucket, indexer;
 
 -- Each indexer on each deployment, against its peers. behind is NULL where it cannot be measured.
 CREATE VIEW deployment_days AS
-SELECT day, deployment, indexer, queries,
+SELECT day, deployment, indexer, queries, blocks_behind * block_seconds AS lag,
        queries / nullif(sum(queries) OVER peers, 0) AS served_share,
        CASE WHEN lag IS NOT NULL AND count(*) FILTER (queries >= 100) OVER peers >= 3
             THEN greatest(0, lag - min(lag) FILTER (queries >= 100) OVER peers) END AS behind
 FROM (
     SELECT day, deployment, indexer, sum(queries) AS queries,
-           sum(blocks_behind * queries) / nullif(sum(queries), 0) * CASE any_value(chain)
-               WHEN 'mainnet' THEN 12 WHEN 'gnosis' THEN 5 WHEN 'bsc' THEN 3 WHEN 'base' THEN 2 WHEN 'arbitrum-one' THEN 0.25 END AS lag
+           sum(blocks_behind * queries) / nullif(sum(queries), 0) AS blocks_behind, any_value(chain) AS chain
     FROM counted_attempts GROUP BY day, deployment, indexer
-)
+) LEFT JOIN block_times USING (chain)
 WINDOW peers AS (PARTITION BY day, deployment);
 
 CREATE VIEW served_shares AS

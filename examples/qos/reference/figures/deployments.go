@@ -25,6 +25,8 @@ type deploymentDay struct {
 // allocation is one indexer's day on one deployment.
 type allocation struct {
 	queries              int64
+	successes            int64
+	weightedLatency      float64
 	weightedBlocksBehind float64
 }
 
@@ -38,11 +40,15 @@ func (days deploymentDays) addBucket(day string, elements []element) {
 	for _, e := range elements {
 		d := entry(days, daily{day, e.Deployment})
 		if d.byIndexer == nil {
-			d.chain, d.byIndexer = e.Chain, map[string]*allocation{}
+			d.chain = e.Chain
+			d.byIndexer = map[string]*allocation{}
 		}
 		d.queries += e.Queries
+
 		a := entry(d.byIndexer, strings.ToLower(e.Indexer))
 		a.queries += e.Queries
+		a.successes += e.Successes
+		a.weightedLatency += e.IndexerLatency * float64(e.Queries)
 		a.weightedBlocksBehind += e.BlocksBehind * float64(e.Queries)
 	}
 }

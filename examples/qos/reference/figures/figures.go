@@ -21,20 +21,30 @@ const (
 	maxDocumentBytes = 16 << 20
 )
 
-// Figures returns the tables indexer_days, served_shares and gateway_days for
-// what the publishers posted in the blocks from to to. Rows are sorted by their
-// keys. Counts and unix times are int64, other numbers float64, and NULL is nil.
+// Figures returns the example's tables by name, for what the publishers posted
+// in the given range of blocks. Rows are sorted by their keys.
+// Counts and unix times are int64, other numbers float64, and NULL is nil.
 func Figures(source reference.Source, from, to uint64, publishers []string) (map[string][]map[string]any, error) {
-	t := tally{source, map[topicBucket]bool{}, indexerDays{}, deploymentDays{}, gatewayDays{}}
+	t := tally{
+		source:      source,
+		counted:     map[topicBucket]bool{},
+		indexers:    indexerDays{},
+		deployments: deploymentDays{},
+		gateway:     gatewayDays{},
+	}
 	for block := from; block <= to; block++ {
 		if err := t.addBlock(block, publishers); err != nil {
 			return nil, fmt.Errorf("block %d: %w", block, err)
 		}
 	}
+
+	grades, losses := t.deployments.grades(time.Unix(t.lastStart, 0).UTC())
 	return map[string][]map[string]any{
-		"indexer_days":  t.indexers.rows(t.deployments.freshness()),
-		"served_shares": t.deployments.servedShares(),
-		"gateway_days":  t.gateway.rows(),
+		"indexer_days":   t.indexers.rows(t.deployments.freshness()),
+		"served_shares":  t.deployments.servedShares(),
+		"gateway_days":   t.gateway.rows(),
+		"indexer_grades": grades,
+		"grade_losses":   losses,
 	}, nil
 }
 
@@ -45,6 +55,7 @@ type tally struct {
 	indexers    indexerDays
 	deployments deploymentDays
 	gateway     gatewayDays
+	lastStart   int64 // When the latest bucket of attempts starts.
 }
 
 type topicBucket struct {
@@ -82,7 +93,7 @@ func (t *tally) addBlock(block uint64, publishers []string) error {
 }
 
 func (t *tally) addPosting(p posting) error {
-	bucket := topicBucket{p.Topic, p.BucketEnd}
+	bucket := topicBucket{topic: p.Topic, end: p.BucketEnd}
 	if t.counted[bucket] || (p.Topic != attemptsTopic && p.Topic != resultsTopic) {
 		return nil
 	}
@@ -97,6 +108,7 @@ func (t *tally) addPosting(p posting) error {
 	if p.Topic == attemptsTopic {
 		t.indexers.addBucket(day, start, elements)
 		t.deployments.addBucket(day, elements)
+		t.lastStart = max(t.lastStart, start)
 	} else {
 		t.gateway.addBucket(day, elements)
 	}

@@ -12,11 +12,12 @@ import (
 
 const midnight = 1767225600 // 2026-01-01
 
+var chains = map[string]string{"D": "mainnet", "E": "unlisted", "F": "base"}
+
 func attempt(deployment, indexer string, queries, successes, latency, blocksBehind int) string {
-	chain := map[string]string{"D": "mainnet", "E": "unlisted", "F": "base"}[deployment]
 	return fmt.Sprintf(`{"subgraph_deployment_ipfs_hash":%q,"chain":%q,"indexer_wallet":%q,"query_count":%d,"total_query_fees":5e-01,
 		"num_indexer_200_responses":%d,"avg_indexer_latency_ms":%d,"avg_indexer_blocks_behind":%d}`,
-		deployment, chain, indexer, queries, successes, latency, blocksBehind)
+		deployment, chains[deployment], indexer, queries, successes, latency, blocksBehind)
 }
 
 func result(queries int, successRate float64, latency int) string {
