@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
@@ -11,6 +12,8 @@ const (
 	probeLead = 4
 	// witnessSearch is how many of the last final blocks are searched when an endpoint has returned no log yet.
 	witnessSearch = 1000
+	// lateWitnessSearch is how many of them are searched for a log of any contract.
+	lateWitnessSearch = 64
 )
 
 // widthProbes is how far an endpoint's width of range has been tried.
@@ -19,6 +22,8 @@ type widthProbes struct {
 	forward, backward uint64
 	// busy says that a task is probing, and searched that a witness has been searched for.
 	busy, searched bool
+	// searchedLate says that a witness near the last final block has been searched for.
+	searchedLate bool
 }
 
 // hasServedWidth reports whether the endpoint has returned logs at both ends of ranges of a width.
@@ -42,6 +47,10 @@ func (c *Client) checkWidth(a *logsAnswer) *Failure {
 	if t.latest == nil && !t.width.searched {
 		t.width.searched = true
 		c.searchWitness(ep, &a.filter)
+	}
+	if t.lacksLateWitness(a, needed) && !t.width.searchedLate {
+		t.width.searchedLate = true
+		c.searchLateWitness(ep)
 	}
 	if t.latest == nil {
 		return nil
@@ -78,6 +87,37 @@ func (c *Client) searchWitness(ep *endpoint, f *Filter) {
 	for ; width > 0; width /= 32 {
 		_, failure := c.askLogs(ep, f.over(c.lastFinal-width+1, c.lastFinal))
 		if failure == nil {
+			return
+		}
+	}
+}
+
+// lacksLateWitness reports whether every witness is too near the chain's start to end a probe of the
+// needed width. For a list, half of that will do, since the rest of its range is asked for again.
+func (t *trust) lacksLateWitness(a *logsAnswer, needed uint64) bool {
+	if len(a.logs) > 0 {
+		needed /= 2
+	}
+	return t.latest == nil || t.latest.Block+1 < needed
+}
+
+// searchLateWitness looks for a log of any contract in the last final blocks. A contract that
+// logs when it is deployed, and then not for long, gives no other way to try a wide range.
+func (c *Client) searchLateWitness(ep *endpoint) {
+	for width := uint64(1); width <= min(lateWitnessSearch, c.lastFinal); width *= 8 {
+		first := c.lastFinal - width + 1
+		answers, refusal := c.askLogs(ep, Filter{From: first, To: c.lastFinal})
+		if refusal == nil && len(answers[0].logs) > 0 {
+			return
+		}
+		if refusal == nil {
+			continue
+		}
+
+		// The endpoint wants an address, or the blocks have too many logs.
+		receipts, _ := c.askReceipts(ep, first) // A failure leaves none.
+		if i := slices.IndexFunc(receipts.logs, func(log evm.Log) bool { return log.NumTopics > 0 }); i >= 0 {
+			_, _ = c.askLogs(ep, filterOf(&receipts.logs[i], first, first)) // An answer with the log makes it a witness.
 			return
 		}
 	}

@@ -271,6 +271,9 @@ func (p *plan) drawTrialChain(d dice, name string) {
 		p.chain.Blocks = sampledAnswers * d.between(1, 2)
 		p.chain.Events = sampledAnswers * 3
 		p.chain.Quiet = 0
+	case kind.sign == faulty.FiredPruned:
+		// Where nearly all blocks are empty, only reading every header would show a pruned history.
+		p.chain.Bystanders = true
 	case name == "short-zero-topics":
 		p.chain.Workload = sim.ERC20
 		p.chain.SystemLogs = true
