@@ -54,7 +54,7 @@ linters:
             - {pkg: github.com/mynah-indexer/mynah/indexer/source}
             - {pkg: github.com/mynah-indexer/mynah/indexer$}
         shipped:
-          files: ["$all", "!$test"]
+          files: ["$all", "!$test", "!${base-path}/harness/testkit/**"]
           deny:
             - {pkg: github.com/ethereum/go-ethereum/eth/, desc: it pulls in files under the GPL}
             - {pkg: github.com/ethereum/go-ethereum/eth$, desc: it pulls in files under the GPL}

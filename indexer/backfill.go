@@ -251,7 +251,7 @@ func (b *backfill) store(w *fetch.Window) error {
 
 	b.next = w.Batch.To + 1
 	b.result.NewRows += uint64(w.Batch.Len())
-	b.result.Counts.Add(w.Counts)
+	b.result.Add(w.Counts)
 	if b.job.Progress != nil {
 		b.job.Progress(FetchProgress{From: b.result.From, To: b.result.To, Next: b.next, Rows: b.result.NewRows})
 	}

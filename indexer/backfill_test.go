@@ -256,7 +256,7 @@ func TestAHintBringsAPollForwardAndChangesNoRow(t *testing.T) {
 	ended := make(chan error)
 	go func() { ended <- dataset.Follow(t.Context(), watch) }()
 	t.Cleanup(func() {
-		<-ended
+		WantError(t, <-ended, "canceled")
 		Check(t, dataset.Close())
 	})
 

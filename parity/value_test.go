@@ -27,7 +27,7 @@ func TestEachValueHasOneSpelling(t *testing.T) {
 		kindBool: {"true": {"t", "TRUE", "1"}, "false": {"f", "0"}, "yes": {"yes"}},
 		kindTime: {"86400.5": {"1970-01-02 00:00:00.5+00", "86400500e-3"}, refused: {"3/4/2026"}},
 		kindJSON: {`{"a":["1","0xab"],"b":null}`: {`{"b": null, "a": [1.0, "0xAB"]}`}},
-		kindText: {" NULL ": {" NULL "}, "": {""}},
+		kindText: {" NULL ": {" NULL "}, "": {""}}, //nolint:gocritic // The spaces are the point.
 	} {
 		for want, texts := range spellings {
 			for _, text := range texts {

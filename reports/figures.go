@@ -17,10 +17,10 @@ type Figure struct {
 }
 
 // Figure spells out the metric's estimate.
-func (m Metric) Figure() Figure { return m.Estimate.figure(len(m.Samples), m.Unit.Format) }
+func (m Metric) Figure() Figure { return m.figure(len(m.Samples), m.Unit.Format) }
 
 // Figure spells out the comparison's ratio.
-func (c Comparison) Figure() Figure { return c.Estimate.figure(len(c.Ratios), formatRatio) }
+func (c Comparison) Figure() Figure { return c.figure(len(c.Ratios), formatRatio) }
 
 func (e Estimate) figure(runs int, format func(float64) string) Figure {
 	f := Figure{Median: format(e.Median), Interval: "n/a", Confidence: "n/a", Runs: strconv.Itoa(runs)}

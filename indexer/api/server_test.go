@@ -206,7 +206,7 @@ func TestOnlyListedOriginsAreServed(t *testing.T) {
 func TestOriginsAreReadAsPeopleTypeThem(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		" HTTPS://App.Example.org/ ":  "https://app.example.org",
+		" HTTPS://App.Example.org/ ":  "https://app.example.org", //nolint:gocritic // People type spaces.
 		"https://example.org:443":     "https://example.org",
 		"http://example.org:443":      "http://example.org:443",
 		"http://localhost:5173":       "http://localhost:5173",

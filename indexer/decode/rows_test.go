@@ -211,7 +211,7 @@ func TestTypedCalls(t *testing.T) {
 		n := loadNest(t, "[[calls]]\nname = 'x'\ncontract = 'c'\nevery = 2\nargs = [7]\nsignature = 'f(uint8) view returns ("+c.returns+")'")
 		chain := newTestChain()
 		chain.call = func(call evm.Call) evm.CallResult {
-			if want := append(crypto.Keccak256([]byte("f(uint8)"))[:4], word(7)...); call.Data != string(want) {
+			if want := slices.Concat(crypto.Keccak256([]byte("f(uint8)"))[:4], word(7)); call.Data != string(want) {
 				t.Errorf("the calldata is %x", call.Data)
 			}
 			return evm.CallResult{Data: c.result, Reverted: c.result == nil}

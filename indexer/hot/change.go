@@ -50,11 +50,11 @@ func (c *Change) Restart(block uint64) {
 func (c *Change) Rollback(from uint64) {
 	// A deleted range slows every later read, so the frequent small rollback of a reorg uses none.
 	for block := max(from, c.state.Unfinal); block < c.state.Next; block++ {
-		c.delete(blockKey(rowsPrefix, block))
+		c.delete(blockKey(block))
 	}
 
 	if from < c.state.Unfinal {
-		c.deleteRange(blockKey(rowsPrefix, from), blockKey(rowsPrefix, c.state.Unfinal))
+		c.deleteRange(blockKey(from), blockKey(c.state.Unfinal))
 		c.state.Unfinal = from
 		c.state.Anchor = nil
 		c.state.FinalEpoch = rand.Uint64()
@@ -79,7 +79,7 @@ func (c *Change) Append(batch *rows.Batch, final bool) {
 func (c *Change) setRows(batch *rows.Batch) {
 	for block := range batch.Blocks() {
 		c.store.encoded = block.Encode(c.store.encoded[:0])
-		c.set(blockKey(rowsPrefix, block.Number), c.store.encoded)
+		c.set(blockKey(block.Number), c.store.encoded)
 	}
 }
 

@@ -63,8 +63,8 @@ func contents(t Failer, v *View) map[uint64]string {
 	return found
 }
 
-func openStore(t *testing.T, files vfs.FS, from uint64) *Store {
-	s := Must(Open(files, dir, owner, from))(t)
+func openStore(t *testing.T, files vfs.FS) *Store {
+	s := Must(Open(files, dir, owner, 10))(t)
 	t.Cleanup(func() { Check(t, s.Close()) })
 	return s
 }
@@ -157,7 +157,7 @@ func TestTheStoreFollowsAModelThroughReorgsAndPowerLosses(t *testing.T) {
 
 func TestBlocksOutOfOrderChangeNothing(t *testing.T) {
 	t.Parallel()
-	s := openStore(t, vfs.NewMem(), 10)
+	s := openStore(t, vfs.NewMem())
 	WantError(t, appendFinal(s, 11, 12, "a"), "block 11 arrived where block 10 was due")
 	if s.Next != 10 || len(contents(t, &s.View)) != 0 {
 		t.Errorf("the store has moved to %+v", s.State)
@@ -171,7 +171,7 @@ func TestViewsKeepTheirMoment(t *testing.T) {
 		t.Fatal("there is a view of no store")
 	}
 
-	s := openStore(t, files, 10)
+	s := openStore(t, files)
 	Check(t, appendFinal(s, 10, 11, "old"))
 	Check(t, s.db.Flush())
 	views := []*View{Must(s.Snapshot())(t), Must(Peek(t.Context(), files, dir))(t)}
@@ -192,7 +192,7 @@ func TestViewsKeepTheirMoment(t *testing.T) {
 
 func TestALongReadComesInBatchesWithoutGaps(t *testing.T) {
 	t.Parallel()
-	s := openStore(t, vfs.NewMem(), 10)
+	s := openStore(t, vfs.NewMem())
 	Check(t, appendFinal(s, 10, 14, strings.Repeat("x", 1<<20)))
 
 	var got []string
@@ -207,7 +207,7 @@ func TestALongReadComesInBatchesWithoutGaps(t *testing.T) {
 
 func TestEntitiesAreStoredAndDroppedByName(t *testing.T) {
 	t.Parallel()
-	s := openStore(t, vfs.NewMem(), 10)
+	s := openStore(t, vfs.NewMem())
 	c := s.Begin()
 	for _, name := range []string{"sum", "sums"} {
 		writes := s.NewWrites(false)
@@ -251,7 +251,7 @@ func TestAFullDiskIsAnErrorAndLosesNoCommittedRow(t *testing.T) {
 			t.Errorf("the error is %v", err)
 		}
 	}
-	if got := contents(t, &openStore(t, files, 10).View); !maps.Equal(got, map[uint64]string{10: "kept"}) {
+	if got := contents(t, &openStore(t, files).View); !maps.Equal(got, map[uint64]string{10: "kept"}) {
 		t.Errorf("the store has %v", got)
 	}
 }

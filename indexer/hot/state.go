@@ -38,8 +38,8 @@ type State struct {
 	FinalEpoch uint64 `json:"final_epoch"`
 }
 
-func blockKey(prefix byte, number uint64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{prefix}, number)
+func blockKey(number uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{rowsPrefix}, number)
 }
 
 // get returns a copy of a value, or nil if there is none.

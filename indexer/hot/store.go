@@ -149,7 +149,7 @@ func (s *Store) DropBelow(block uint64) error {
 	}
 
 	c := s.Begin()
-	c.deleteRange(blockKey(rowsPrefix, s.From), blockKey(rowsPrefix, block))
+	c.deleteRange(blockKey(s.From), blockKey(block))
 	c.finalizeBelow(block)
 	c.state.From = block
 

@@ -40,7 +40,7 @@ func (v *View) Read(schemas []*rows.Schema, from, to uint64, take func(*rows.Bat
 	batch.From = from
 	size := 0
 
-	err := v.each(blockKey(rowsPrefix, from), blockKey(rowsPrefix, to+1), func(key, value []byte) (bool, error) {
+	err := v.each(blockKey(from), blockKey(to+1), func(key, value []byte) (bool, error) {
 		if size >= batchBytes {
 			number := binary.BigEndian.Uint64(key[1:])
 			batch.To = number - 1

@@ -70,4 +70,3 @@ func CheckDigest(s *tapes.Session, d *indexer.Dataset) error {
 	}
 	return err
 }
-

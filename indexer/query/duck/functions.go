@@ -48,7 +48,7 @@ func opaqueFunction() textFunction {
 }
 
 func keyFunction(key func(string) string) textFunction {
-	compute := func(args []string) (string, error) { return key(args[0]), nil }
+	compute := func(args []string) (string, error) { return key(args[0]), nil } //nolint:unparam // Other functions fail.
 	return textFunction{arity: 1, start: func() func([]string) (string, error) { return compute }}
 }
 
