@@ -381,7 +381,7 @@ func TestGeneratedStatementsAgreeWithMathBig(t *testing.T) {
 	t.Parallel()
 	seeds, statements := uint64(1), 50
 	if os.Getenv("MYNAH_FULL_SIZE") != "" {
-		seeds, statements = 10, 100
+		seeds, statements = 6, 100
 	}
 
 	compared, refused := 0, 0

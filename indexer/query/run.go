@@ -109,6 +109,10 @@ func (s *session) copyTo(ctx context.Context, p *plan, spell spelling, file, opt
 	if err != nil {
 		return err
 	}
-	_, err = s.ask(ctx, data, fmt.Sprintf("COPY (%s) TO %s (%s)", sql, quoteText(file), options))
+	return s.copyQuery(ctx, sql, file, options)
+}
+
+func (s *session) copyQuery(ctx context.Context, sql, file, options string) error {
+	_, err := s.ask(ctx, data, fmt.Sprintf("COPY (%s) TO %s (%s)", sql, quoteText(file), options))
 	return err
 }

@@ -95,6 +95,11 @@ func (o *streamOutput) Write(p []byte) (int, error) {
 
 // stream has DuckDB write into a named pipe, and copies what comes out of it.
 func (s *session) stream(ctx context.Context, p *plan, rules formatRules, out io.Writer) error {
+	sql, err := s.spelled(ctx, p, rules.spell)
+	if err != nil {
+		return err
+	}
+
 	path := filepath.Join(s.scratch, "stream")
 	reader, writer, err := openPipe(path)
 	if err != nil {
@@ -117,7 +122,7 @@ func (s *session) stream(ctx context.Context, p *plan, rules formatRules, out io
 		copied <- err
 	}()
 
-	err = s.copyTo(ctx, p, rules.spell, path, rules.options+", USE_TMP_FILE false")
+	err = s.copyQuery(ctx, sql, path, rules.options+", USE_TMP_FILE false")
 	if err != nil {
 		// DuckDB may keep the pipe open after a failure, which ends the session in any case.
 		s.duckDB.Close()

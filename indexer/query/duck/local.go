@@ -13,6 +13,7 @@ const valueOverhead = 24
 
 // local is DuckDB in this process. A child process serves its parent from one of these.
 type local struct {
+	// databases is nil once the instance has been closed.
 	databases map[string]database
 }
 
@@ -32,7 +33,7 @@ func (l *local) Close() {
 		_ = db.connection.Close()
 		_ = db.pool.Close()
 	}
-	clear(l.databases)
+	l.databases = nil
 }
 
 func (l *local) Query(ctx context.Context, request Request) ([][]Value, error) {
@@ -65,6 +66,10 @@ func classify(message string) error {
 func (l *local) connect(ctx context.Context, name string) (*sql.Conn, error) {
 	if db, isOpen := l.databases[name]; isOpen {
 		return db.connection, nil
+	}
+	if l.databases == nil {
+		// A database that was made now would not have been locked down.
+		return nil, sql.ErrConnDone
 	}
 
 	pool, err := sql.Open("duckdb", "?autoload_known_extensions=false&autoinstall_known_extensions=false")

@@ -22,6 +22,8 @@ var (
 	pickingFunctions = setOf("min", "max", "first", "last", "any_value", "arbitrary", "mode", "quantile_disc",
 		"first_value", "last_value", "nth_value", "lag", "lead", "nullif", "greatest", "least",
 		"arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by", "arg_min_null", "arg_max_null")
+	// unifyingFunctions bring all their arguments to one type.
+	unifyingFunctions = setOf("greatest", "least", "nullif", "list_value", "list_pack", "array_value")
 	// rankingFunctions put their second argument in order.
 	rankingFunctions = setOf("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by", "arg_min_null", "arg_max_null")
 	// spellingFunctions accept a BIGNUM, but should treat a wide column as the text that it is stored as.
@@ -151,13 +153,22 @@ func (r *rewriter) namedCall(c *call) value {
 		}
 	}
 
-	r.prepareArguments(c)
+	// picked describes the values among which the function picks, if it is one that does.
 	picked := first.asColumn()
+	switch {
+	case unifyingFunctions[c.name]:
+		picked = r.unify(c.args)
+	case (c.name == "lag" || c.name == "lead") && len(c.args) == 3:
+		picked = r.unify([]*operand{first, c.args[2]})
+	default:
+		r.prepareArguments(c)
+	}
 	result := r.anyCall(c)
 
 	// With a count, min and its kin return a list of the values.
 	givesList := len(c.args) == 3 && rankingFunctions[c.name] || len(c.args) == 2 && (c.name == "min" || c.name == "max")
-	if pickingFunctions[c.name] && !givesList && result.meaning == Ordinary && picked.meaning != Wide && picked.meaning != Big && picked.meaning != Narrow {
+	isInteger := picked.meaning == Wide || picked.meaning == Big || picked.meaning == Narrow
+	if pickingFunctions[c.name] && !givesList && !isInteger && result.meaning == Ordinary {
 		result.meaning = picked.meaning
 		result.abi = picked.abi
 	}
@@ -172,10 +183,6 @@ func keepsIntegers(places []*operand) bool {
 func (r *rewriter) prepareArguments(c *call) {
 	first := c.args[0]
 	switch {
-	case slices.Contains([]string{"greatest", "least", "nullif", "list_value", "list_pack", "array_value"}, c.name):
-		r.unify(c.args)
-	case (c.name == "lag" || c.name == "lead") && len(c.args) == 3:
-		r.unify([]*operand{first, c.args[2]})
 	case (c.name == "min" || c.name == "max") && first.ordersByKey():
 		r.extremeByKey(c)
 	case rankingFunctions[c.name] && len(c.args) > 1:
@@ -225,8 +232,7 @@ func (r *rewriter) breakTies(c *call) {
 	key := c.args[1]
 	pair := r.resultOf(functionProbe("row", key, picked))
 	r.wrap(key.node, func(inner node) node {
-		branch := node{"when_expr": isNotNullNode(inner.Clone()), "then_expr": callNode("row", inner, picked.node)}
-		return node{"class": "CASE", "type": "CASE_EXPR", "case_checks": []any{branch}, "else_expr": nullNode()}
+		return choiceNode(isNotNullNode(inner.Clone()), callNode("row", inner, picked.node), nullNode())
 	})
 	key.value = pair.asColumn()
 }

@@ -72,15 +72,31 @@ func (r *rewriter) compareByKeys(operands []*operand) {
 
 // compareHex puts in lower case whatever text meets an address or a hash.
 func (r *rewriter) compareHex(operands []*operand) {
+	hasWords := anyOperand(operands, value.isWords)
 	for _, o := range operands {
 		switch {
-		case o.meaning == Hex:
+		case o.meaning == Hex || o.isWords():
 		case o.isLiteral:
 			r.respell(o.node, strings.ToLower(o.spelling))
-		case o.sqlType() == textType:
+		case o.sqlType() != textType:
+		case hasWords:
+			// In x IN ('0xab…', 'Other'), the case of x still matters for the second.
+			r.wrap(o.node, lowerIfHex)
+		default:
 			r.wrapInCall(o.node, "lower")
 		}
 	}
+}
+
+// isWords reports whether the value is a literal that is not hex of any length.
+func (v value) isWords() bool {
+	return v.isLiteral && !strings.HasPrefix(strings.ToLower(v.spelling), "0x")
+}
+
+func lowerIfHex(text node) node {
+	lowered := callNode("lower", text.Clone())
+	startsAsHex := node{"class": "BETWEEN", "type": "COMPARE_BETWEEN", "input": lowered.Clone(), "lower": stringNode("0x"), "upper": stringNode("0xg")}
+	return choiceNode(startsAsHex, lowered, text)
 }
 
 // compareOrdinary keeps a constant such as 1e18 from making DuckDB compare integers in floating point.

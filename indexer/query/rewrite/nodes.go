@@ -29,6 +29,11 @@ func isNotNullNode(child node) node {
 	return node{"class": "OPERATOR", "type": "OPERATOR_IS_NOT_NULL", "children": []any{child}}
 }
 
+func choiceNode(test, then, otherwise node) node {
+	branch := node{"when_expr": test, "then_expr": then}
+	return node{"class": "CASE", "type": "CASE_EXPR", "case_checks": []any{branch}, "else_expr": otherwise}
+}
+
 func columnNode(names ...string) node {
 	return node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": anyList(names)}
 }

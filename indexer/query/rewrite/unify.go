@@ -86,5 +86,9 @@ func sharedMeaning(operands []*operand) (Meaning, *abi.Type) {
 	if shared == nil || shared.meaning == Big || shared.meaning == Narrow {
 		return Ordinary, nil
 	}
+	if shared.meaning == Hex && anyOperand(operands, value.isWords) {
+		// A column of addresses and labels is plain text.
+		return Ordinary, nil
+	}
 	return shared.meaning, shared.abi
 }
