@@ -2,6 +2,7 @@ package tapes
 
 import (
 	"container/list"
+	"slices"
 	"sync"
 )
 
@@ -13,10 +14,21 @@ type cache[T any] struct {
 	// idle lists the slots that nobody uses, the most recent first.
 	idle      list.List
 	idleBytes int
+
+	// dropped is the records that were evicted last. Each that is needed again adds its size to extraBytes.
+	dropped    []droppedRecord
+	extraBytes int
 }
 
-// cacheBytes is enough for the records that neighbouring requests share.
-const cacheBytes = 8 << 20
+type droppedRecord struct{ record, bytes int }
+
+const (
+	// cacheBytes is enough for the records that neighbouring requests usually share.
+	// They share more if each window takes many requests, as a long list of addresses does.
+	cacheBytes    = 8 << 20
+	maxExtraBytes = 40 << 20
+	maxDropped    = 64
+)
 
 type slot[T any] struct {
 	record int
@@ -48,12 +60,22 @@ func (c *cache[T]) use(record int) *slot[T] {
 	case s == nil:
 		s = &slot[T]{record: record}
 		c.slots[record] = s
+		c.growIfDropped(record)
 	case s.users == 0:
 		c.idle.Remove(s.idle)
 		c.idleBytes -= s.bytes
 	}
 	s.users++
 	return s
+}
+
+// growIfDropped makes room for a record that was evicted too early.
+func (c *cache[T]) growIfDropped(record int) {
+	i := slices.IndexFunc(c.dropped, func(d droppedRecord) bool { return d.record == record })
+	if i >= 0 {
+		c.extraBytes = min(c.extraBytes+c.dropped[i].bytes, maxExtraBytes)
+		c.dropped = slices.Delete(c.dropped, i, i+1)
+	}
 }
 
 // release ends a use, and returns the values that nobody can reach any more.
@@ -68,11 +90,16 @@ func (c *cache[T]) release(s *slot[T]) (evicted []T) {
 	c.idleBytes += s.bytes
 
 	// The newest always stays, since many small requests may share one huge record.
-	for c.idleBytes > cacheBytes && c.idle.Len() > 1 {
+	for c.idleBytes > cacheBytes+c.extraBytes && c.idle.Len() > 1 {
 		oldest := c.idle.Remove(c.idle.Back()).(*slot[T])
 		delete(c.slots, oldest.record)
 		c.idleBytes -= oldest.bytes
 		evicted = append(evicted, oldest.value)
+
+		if len(c.dropped) == maxDropped {
+			c.dropped = slices.Delete(c.dropped, 0, 1)
+		}
+		c.dropped = append(c.dropped, droppedRecord{record: oldest.record, bytes: oldest.bytes})
 	}
 	return evicted
 }

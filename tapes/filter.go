@@ -64,7 +64,7 @@ type filterParams struct {
 }
 
 // readFilterParams takes apart the valid JSON of a call's parameters, which must be one object.
-// A filter may list thousands of addresses, over which encoding/json takes as long as the answer does.
+// A filter may list hundreds of addresses, which encoding/json would pass over twice.
 func readFilterParams(params []byte) (p filterParams, ok bool) {
 	var objects [][]byte
 	for _, object := range elements(params) {
@@ -169,8 +169,14 @@ func (s selection) subtract(other selection) (left []selection, ok bool) {
 			continue
 		}
 
+		// A very long list is asked for in parts, which do not interleave.
+		own := s.sets[i]
+		if len(own) == 0 || own[len(own)-1] < set[0] || set[len(set)-1] < own[0] {
+			return nil, false
+		}
+
 		var inside, outside []string
-		for _, value := range s.sets[i] {
+		for _, value := range own {
 			if holds(set, value) {
 				inside = append(inside, value)
 			} else {

@@ -21,6 +21,21 @@ func (f *facts) add(parts ...any) { f.lines = append(f.lines, fmt.Sprintln(parts
 // Identity hashes the settings that decide rows and cuts. Spelling, order,
 // endpoints, finality, fetch hints and unused parts of an ABI do not count.
 func (n *Nest) Identity() string {
+	if n.known.of == n && n.known.seal == n.Seal {
+		return n.known.get()
+	}
+	return n.computeIdentity()
+}
+
+// knownIdentity spares a nest of thousands of tables from being hashed again.
+// It holds only for the nest as it was loaded, and not for a copy that may have been changed.
+type knownIdentity struct {
+	of   *Nest
+	seal Seal
+	get  func() string
+}
+
+func (n *Nest) computeIdentity() string {
 	var f facts
 	f.add("chain", n.ChainID, "seal", n.Seal.Span, n.Seal.Rows, n.Seal.Bytes)
 	n.addRowFacts(&f)

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mynah-indexer/mynah/indexer/abi"
 	"github.com/mynah-indexer/mynah/indexer/rows"
@@ -53,7 +54,14 @@ func load(files Files, rules int) (*Nest, error) {
 	steps = append(steps, (*builder).addDerived, (*builder).finish)
 
 	// Each step stands on those before it, whose mistakes it would only echo.
-	b := &builder{nest: n, config: n.config, file: file, abis: map[string]*abi.ABI{}, tables: map[string]*rows.Schema{}}
+	b := &builder{
+		nest:        n,
+		config:      n.config,
+		file:        file,
+		abis:        map[string]*abi.ABI{},
+		tables:      map[string]*rows.Schema{},
+		sourceNames: map[string]bool{},
+	}
 	for _, step := range steps {
 		step(b)
 		if err := file.Err(); err != nil {
@@ -64,6 +72,7 @@ func load(files Files, rules int) (*Nest, error) {
 	if err := b.loadEntities(); err != nil {
 		return nil, err
 	}
+	n.known = knownIdentity{of: n, seal: n.Seal, get: sync.OnceValue(n.computeIdentity)}
 	return n, nil
 }
 
@@ -87,8 +96,9 @@ type builder struct {
 
 	// abis holds what has been read, by the names of its files.
 	abis map[string]*abi.ABI
-	// tables is by lower-case name, since SQL ignores letter case.
-	tables map[string]*rows.Schema
+	// tables and sourceNames are by lower-case name, since SQL ignores letter case.
+	tables      map[string]*rows.Schema
+	sourceNames map[string]bool
 	// pending is what waits for the table that it reads.
 	pending []pendingTable
 }

@@ -60,6 +60,7 @@ type Nest struct {
 	rules int
 	// starts holds every first block that nest.toml gives.
 	starts []uint64
+	known  knownIdentity
 }
 
 // FirstBlock returns the lowest start that the nest gives a contract or a sampled call.

@@ -143,10 +143,11 @@ func (b *builder) addContract(place string, c *contractConfig) {
 }
 
 func (b *builder) addSource(s *Source, c eventsConfig) {
-	if slices.ContainsFunc(b.nest.Sources, func(other *Source) bool { return strings.EqualFold(other.Name, s.Name) }) {
+	if b.sourceNames[strings.ToLower(s.Name)] {
 		b.failf(s.place, "the name %q is used twice", s.Name)
 		return
 	}
+	b.sourceNames[strings.ToLower(s.Name)] = true
 	b.nest.Sources = append(b.nest.Sources, s)
 
 	s.abi = b.loadABIs(s.place, c.ABI)

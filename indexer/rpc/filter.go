@@ -1,9 +1,12 @@
 package rpc
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
@@ -105,8 +108,17 @@ func (f *Filter) matches(log *evm.Log) bool {
 	if len(f.Addresses) <= 4 {
 		return len(f.Addresses) == 0 || slices.Contains(f.Addresses, log.Address)
 	}
-	_, listed := slices.BinarySearchFunc(f.Addresses, log.Address, evm.Address.Cmp)
-	return listed
+	return hasAddress(f.Addresses, &log.Address)
+}
+
+// hasAddress searches a sorted list. It runs for every log, so it goes by the first eight bytes, which compare as one number.
+func hasAddress(sorted []evm.Address, address *evm.Address) bool {
+	prefix := binary.BigEndian.Uint64(address[:])
+	i := sort.Search(len(sorted), func(i int) bool {
+		other := binary.BigEndian.Uint64(sorted[i][:])
+		return other > prefix || other == prefix && bytes.Compare(sorted[i][8:], address[8:]) >= 0
+	})
+	return i < len(sorted) && sorted[i] == *address
 }
 
 // bloomTest returns a function that reports whether a bloom may hold a log that the filter selects.
