@@ -1,5 +1,7 @@
 package tapes
 
+import "slices"
+
 // largeBody is the size from which a body's memory is worth reusing.
 const largeBody = 64 << 10
 
@@ -8,10 +10,45 @@ const largeBody = 64 << 10
 type buffers chan []byte
 
 var (
-	spareBodies   = make(buffers, 4)
-	spareFrames   = make(buffers, 4)
-	spareCaptures = make(buffers, 8)
+	spareBodies       = make(buffers, 4)
+	spareFrames       = make(buffers, 4)
+	spareCaptures     = make(buffers, 4)
+	spareLongCaptures = make(buffers, 2)
 )
+
+// A capture that outgrows shortCapture moves at once to a buffer of longCapture, which
+// few answers pass. Doubling would leave as much again as garbage, for every answer.
+const (
+	shortCapture = 1 << 20
+	longCapture  = cacheBytes
+)
+
+// growCapture returns a capture's text in a buffer that has room for more bytes.
+func growCapture(text []byte, more int) []byte {
+	needed := len(text) + more
+	if needed <= cap(text) || needed <= shortCapture || needed > longCapture {
+		return slices.Grow(text, more)
+	}
+
+	var long []byte
+	select {
+	case long = <-spareLongCaptures:
+	default:
+		long = make([]byte, 0, longCapture)
+	}
+	long = append(long, text...)
+	spareCaptures.put(text)
+	return long
+}
+
+func releaseCapture(text []byte) {
+	switch {
+	case cap(text) == longCapture:
+		spareLongCaptures.put(text)
+	case cap(text) <= 2*shortCapture:
+		spareCaptures.put(text)
+	}
+}
 
 // get returns an empty buffer with at least the given room.
 func (b buffers) get(size int) []byte {

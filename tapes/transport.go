@@ -41,7 +41,7 @@ func (t recordingTransport) RoundTrip(request *http.Request) (*http.Response, er
 	c := &capture{
 		recorder: r,
 		request:  body,
-		body:     bytes.NewBuffer(spareCaptures.get(largeBody)),
+		body:     spareCaptures.get(largeBody),
 		exchange: Exchange{
 			ID:     r.lastID.Add(1),
 			Method: request.Method,
@@ -130,7 +130,7 @@ type capture struct {
 	request  []byte
 	source   io.ReadCloser
 	// body is nil once the exchange has been written.
-	body *bytes.Buffer
+	body []byte
 
 	ended    bool
 	rejected bool
@@ -144,11 +144,11 @@ func (c *capture) Read(p []byte) (int, error) {
 	}
 
 	n, err := c.source.Read(p)
-	if c.body.Len()+n > MaxBody {
+	if len(c.body)+n > MaxBody {
 		n = 0
 		err = fmt.Errorf("the answer is larger than a tape's limit of %d MiB", MaxBody>>20)
 	}
-	c.body.Write(p[:n])
+	c.body = append(growCapture(c.body, n), p[:n]...)
 
 	if errors.Is(err, io.EOF) {
 		c.end()
@@ -183,7 +183,7 @@ func (c *capture) Close() error {
 	}
 
 	// A JSON decoder stops at the end of its value, a little before the end of the body.
-	lastBytes := c.body.Bytes()[max(0, c.body.Len()-2):]
+	lastBytes := c.body[max(0, len(c.body)-2):]
 	if !c.ended && bytes.ContainsAny(lastBytes, "}]") {
 		_, _ = io.CopyN(io.Discard, c, 512) // Read notes how it ends.
 	}
@@ -193,9 +193,9 @@ func (c *capture) Close() error {
 }
 
 func (c *capture) write() error {
-	body := c.body.Bytes()
+	body := c.body
 	c.body = nil
-	defer spareCaptures.put(body)
+	defer releaseCapture(body)
 
 	c.maskBody(body)
 	request := c.maskedRequest()

@@ -31,6 +31,9 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
+// spareBytes is about how much memory is kept in batches for reuse.
+const spareBytes = 12 << 20
+
 // Clients are what a run asks.
 type Clients struct {
 	Chain *rpc.Client
@@ -165,7 +168,7 @@ func New(l *loop.Loop, world env.World, o Options) (*Fetcher, error) {
 		sources:  sources,
 		rowLogs:  &source.Selection{Interests: sources.Logs(), Family: o.Family},
 		finality: finality{depth: o.Nest.Finality},
-		batches:  make(spare.List[*rows.Batch], 12),
+		batches:  make(spare.List[*rows.Batch], max(fullWindows, spareBytes/clients.Chain.TargetSize())),
 	}
 	if o.Settings.Prove {
 		f.Findings = &Findings{Recorded: map[string]uint64{}}
