@@ -3,11 +3,11 @@ package verify
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/mynah-indexer/mynah/indexer/disk"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -24,7 +24,7 @@ func SameBytes(files vfs.FS, a, b *segment.Dataset, nameA, nameB string) (report
 	case differing == "" && a.Rows == 0:
 		return unclear(name, "there are no rows to compare; check the nest's addresses and the range"), nil
 	case differing == "":
-		return reports.Judge(name, fmt.Sprintf("%d files and the manifest are the same, byte for byte", count), nil), nil
+		return reports.Judge(name, english.Plural(count, "file", "")+" and the manifest are the same, byte for byte", nil), nil
 	}
 
 	check := reports.Check{Name: name, Status: reports.Fail}

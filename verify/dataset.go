@@ -84,7 +84,7 @@ func checkDataset(files vfs.FS, dir string, read segmentReader) (*reports.Report
 	if err != nil {
 		return nil, err
 	}
-	check := reports.Judge("files", fmt.Sprintf("%d files match their hashes", found.files), found.damaged)
+	check := reports.Judge("files", english.Plural(found.files, "file matches its hash", "files match their hashes"), found.damaged)
 	for _, name := range unlisted[:min(len(unlisted), maxProblems)] {
 		check.Details = append(check.Details, name+" is not in the manifest, so it is no part of the dataset")
 	}

@@ -26,7 +26,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Measure endpoints' limits, and compare their answers",
-		Long:    "Find each endpoint's limits, in about 150 requests. An endpoint fails if it loses logs without an error: because its history is pruned, because it cuts lists or ranges short, or at random.\nWith several endpoints, also ask them the same questions and name the one in the minority.",
+		Long:    "It makes up to about 200 requests to each endpoint. An endpoint fails if it loses logs without an error:\nbecause its history is pruned, because it cuts lists or ranges short, or at random.\nWith several endpoints, it also asks them the same questions, and names the one in the minority.",
 		Example: `  mynah doctor --rpc "$FIRST_URL" --rpc "$SECOND_URL" --rpc "$THIRD_URL"`,
 		Args:    cobra.NoArgs,
 		RunE:    c.run,

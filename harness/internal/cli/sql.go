@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -283,7 +284,7 @@ func (c *sqlCommand) print(out, notes io.Writer, result *query.Result) error {
 	if err := writeTable(out, result); err != nil {
 		return err
 	}
-	fmt.Fprintf(notes, "%d rows, as of block %d%s\n", len(result.Rows), result.Provenance.AsOf, syntheticLabel(result.Provenance.Synthetic))
+	fmt.Fprintf(notes, "%s, as of block %d%s\n", english.Plural(len(result.Rows), "row", ""), result.Provenance.AsOf, syntheticLabel(result.Provenance.Synthetic))
 	return nil
 }
 
