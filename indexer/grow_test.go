@@ -41,6 +41,11 @@ func randomNest(t *testing.T, chain *sim.Chain, random *rand.Rand) *nest.Nest {
 	config.Nest["block_timestamps"] = !chance(8)
 	config.Extract["blocks"] = chance(2)
 	config.Extract["transactions"] = chance(2)
+	config.Extract["traces"] = chance(3)
+	config.Extract["only_ether_transfers"] = config.Extract["traces"] == true && chance(2)
+	config.Extract["internal_calls"] = chance(4)
+	config.Extract["receipts"] = chance(2)
+	config.Extract["only_for_events"] = config.Extract["receipts"] == true && chance(2)
 
 	token := config.Contracts[0]
 	if chance(2) {

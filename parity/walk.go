@@ -27,7 +27,7 @@ func tableComparison(table *rows.Schema) *comparison {
 		case rows.Wide, rows.Uint, rows.Int:
 			columns[i].kind = kindNumber
 		}
-		if slices.Contains([]string{"block_number", "tx_index", "log_index", "element"}, f.Name) {
+		if slices.Contains([]string{"block_number", "tx_index", "log_index", "trace_address", "element"}, f.Name) {
 			key = append(key, i)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 type index struct {
 	// logs finds the records that can serve logs, and pinned all others that are about numbered blocks.
 	logs, pinned intervals
+	// flatTraces finds the records with answers to trace_block.
+	flatTraces intervals
 	// keyed holds the best answer to each question that names no block by number.
 	keyed map[packedKey]keyedAnswer
 	// unsettled holds such answers until their rejections and forks are known.
@@ -83,6 +85,7 @@ func (x *index) add(e *Entry, finalOnly bool) {
 	}
 	x.logs.add(logs)
 	x.pinned.add(pinned)
+	x.addFlatTraces(e)
 }
 
 // settle makes what was added searchable, now that its rejections and forks are known.
@@ -119,6 +122,7 @@ func (x *index) settle(records []located) {
 	x.unsettled = nil
 	x.logs.sort()
 	x.pinned.sort()
+	x.flatTraces.sort()
 }
 
 // interval is the blocks that one record touches.

@@ -73,7 +73,9 @@ func (c Call) ChangesWithTime() bool {
 	_, pinned := c.block()
 	_, isLogs := c.logFilter()
 	byTransaction := c.Method == "eth_getTransactionReceipt" || c.Method == "eth_getTransactionByHash"
-	return !pinned && !isLogs && !byTransaction && c.blockHash() == ""
+	_, tracesByNumber := c.tracedBlock()
+	isTraces := tracesByNumber || c.Method == traceByHash
+	return !pinned && !isLogs && !byTransaction && !isTraces && c.blockHash() == ""
 }
 
 // IsPoll reports whether the replayer will answer a call from the recorded order.

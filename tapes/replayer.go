@@ -204,6 +204,9 @@ func (a answerer) answer(c Call) (lacking []Call, err error) {
 	if f, isLogs := c.logFilter(); isLogs {
 		return a.answerLogs(c, f)
 	}
+	if c.asksForTraces() {
+		return a.answerTraces(c)
+	}
 
 	found, err := a.facts.lookUp(c)
 	if err != nil {

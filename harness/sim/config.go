@@ -53,6 +53,9 @@ type Config struct {
 
 	// Narrowed gives the chain's nest a list of addresses, an end, filters and typed calls. It changes no block.
 	Narrowed bool
+	// Traced gives the nest traces and internal calls, and Receipts a table of receipts. They change no block.
+	Traced   bool
+	Receipts ReceiptRows
 
 	// Quirks adds what some real chains do: log indexes that restart in each
 	// transaction or are huge, logs with no transaction, and zero blooms.
@@ -103,6 +106,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("%w: a sparse chain has the erc20 or uniswap workload, with no odd strings or system logs", ErrConfig)
 	case c.hasSystemLogs() && (c.Workload == Uniswap || c.Workload == QoS):
 		return fmt.Errorf("%w: system logs need a workload with a token", ErrConfig)
+	case c.Receipts == EventReceipts && c.Workload == QoS:
+		return fmt.Errorf("%w: the qos workload has no events", ErrConfig)
 	case c.NullRounds && c.Workload == QoS:
 		return fmt.Errorf("%w: the qos workload has no null rounds", ErrConfig)
 	}

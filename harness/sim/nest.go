@@ -42,6 +42,7 @@ func (c *Chain) Nest(settings string) nest.Bundle {
 	if c.Narrowed {
 		w.files["nest.toml"] = c.narrow(w.files["nest.toml"])
 	}
+	w.files["nest.toml"] = c.extract(w.files["nest.toml"])
 	return w.files
 }
 

@@ -196,6 +196,8 @@ func (n Node) appendResult(ctx context.Context, out []byte, call tapes.Call) ([]
 		return n.appendReceipt(out, call.Params)
 	case "eth_getBlockByNumber", "eth_getBlockByHash", "eth_getBlockReceipts":
 		return n.appendBlock(out, call)
+	case "debug_traceBlockByNumber", "debug_traceBlockByHash", "trace_block":
+		return n.appendTraces(out, call)
 	}
 	return nil, &rpcError{Code: -32601, Message: "the method " + call.Method + " does not exist/is not available"}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -59,6 +60,24 @@ func fields(value any) map[string]any {
 	return object
 }
 
+// listed yields each transaction that a block lists: the body that it was made for, and its index there.
+func (c *Chain) listed(b *body) iter.Seq2[*body, int] {
+	return func(yield func(*body, int) bool) {
+		for i := range b.txs {
+			if !yield(b, i) {
+				return
+			}
+		}
+
+		if c.RepeatedTransactions && b.number%4 == 2 {
+			if before := c.body(b.number - 1); len(before.txs) > 0 {
+				c.indexTransactions(before)
+				yield(before, 0)
+			}
+		}
+	}
+}
+
 // blockJSON describes a block, with its transactions in full or as hashes.
 func (c *Chain) blockJSON(b *body, full bool) map[string]any {
 	header := c.header(b)
@@ -69,10 +88,10 @@ func (c *Chain) blockJSON(b *body, full bool) map[string]any {
 	c.indexTransactions(b)
 
 	transactions := []any{}
-	list := func(home *body, index int) {
+	for home, index := range c.listed(b) {
 		if !full {
 			transactions = append(transactions, c.txHash(home, index))
-			return
+			continue
 		}
 		tx := fields(home.txs[index])
 		tx["hash"] = c.txHash(home, index)
@@ -82,16 +101,6 @@ func (c *Chain) blockJSON(b *body, full bool) map[string]any {
 		tx["from"] = senders()[home.actions[index].sender]
 		tx["gasPrice"] = effectiveGasPrice
 		transactions = append(transactions, tx)
-	}
-
-	for i := range b.txs {
-		list(b, i)
-	}
-	if c.RepeatedTransactions && b.number%4 == 2 {
-		if before := c.body(b.number - 1); len(before.txs) > 0 {
-			c.indexTransactions(before)
-			list(before, 0)
-		}
 	}
 
 	block := fields(header)

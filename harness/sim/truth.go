@@ -44,8 +44,14 @@ func (c *Chain) Expected(number uint64) map[string][]Row {
 	if e, log := c.systemLog(b); log != nil {
 		add(c.tableOf(e, log), e, log)
 	}
+	if c.foretellsTraces() && !c.IsNullRound(number) {
+		tables["traces"] = c.expectedTraces(number)
+	}
 	return tables
 }
+
+// foretellsTraces leaves out a sparse chain, whose checks skip the blocks that have no event.
+func (c *Chain) foretellsTraces() bool { return c.Traced && !c.Sparse }
 
 func (c *Chain) expectedRow(table string, e event, log *types.Log) Row {
 	row := Row{
@@ -87,12 +93,12 @@ func (c *Chain) CheckDataset(d *segment.Dataset) error {
 // expectedKey is the key under which a block's expected rows are remembered.
 type expectedKey uint64
 
-// CheckBatch is CheckDataset for one batch. It checks only the tables of events,
-// since only events are foretold. Parity holds the other tables to account.
+// CheckBatch is CheckDataset for one batch. It checks only the events and traces,
+// since only those are foretold. Parity holds the other tables to account.
 func (c *Chain) CheckBatch(batch *rows.Batch) error {
 	cursors := map[string]*cursor{}
 	for _, table := range batch.Tables {
-		if table.Index("log_index") >= 0 && table.Index("calldata") < 0 {
+		if table.Index("log_index") >= 0 && table.Index("calldata") < 0 || table.Name == "traces" && c.foretellsTraces() {
 			cursors[table.Name] = &cursor{table: table}
 		}
 	}

@@ -134,11 +134,10 @@ func (c *testChain) decode(t testing.TB, n *nest.Nest) *rows.Batch {
 
 	bodies := decode.NewBlocks(n, family)
 	wanted := bodies.Wanted(c.blocks)
-	var receipts []evm.Receipt
-	for _, p := range wanted {
-		receipts = append(receipts, evm.Receipt{Success: new(succeeded(p.Tx.Hash))})
+	for i := range wanted {
+		wanted[i].Success = new(succeeded(wanted[i].Tx.Hash))
 	}
-	bodies.DecodeCalls(wanted, receipts, batch)
+	bodies.DecodeCalls(wanted, batch)
 	bodies.Decode(c.blocks, batch)
 
 	for _, call := range n.Samples {

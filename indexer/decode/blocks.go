@@ -41,7 +41,10 @@ func (b *Blocks) Decode(blocks []evm.Block, batch *rows.Batch) {
 		table := batch.Tables[b.nest.TableIndex(b.nest.Transactions)]
 		for i := range blocks {
 			for j := range blocks[i].Transactions {
-				b.addTransaction(table, &blocks[i], &blocks[i].Transactions[j])
+				tx := &blocks[i].Transactions[j]
+				if b.nest.KeepsTransaction(tx) {
+					b.addTransaction(table, &blocks[i], tx)
+				}
 			}
 		}
 	}

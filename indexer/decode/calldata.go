@@ -10,30 +10,40 @@ type selector [selectorSize]byte
 
 const selectorSize = 4
 
-// Posting is a transaction that gives a row of calldata.
+// Posting is a call that may give a row of calldata.
 type Posting struct {
 	Block *evm.Block
 	Tx    *evm.Transaction
+	// Frame is the call, in a nest of internal calls. Otherwise it is nil, and Tx is the call.
+	Frame   *evm.Frame
+	Success *bool
 }
 
-// matching returns the routes of a transaction's function. A transaction may be wanted without any, for calls_raw.
-func (b *Blocks) matching(block uint64, tx *evm.Transaction) (matches []*route, wanted bool) {
-	if tx.To == nil {
+func (p *Posting) message() (to *evm.Address, input []byte) {
+	if p.Frame != nil {
+		return p.Frame.To, p.Frame.Input
+	}
+	return p.Tx.To, p.Tx.Input
+}
+
+// matching returns the routes of a call's function. A call may be wanted without any, for calls_raw.
+func (b *Blocks) matching(block uint64, to *evm.Address, input []byte) (matches []*route, wanted bool) {
+	if to == nil {
 		return nil, false
 	}
-	if len(tx.Input) >= selectorSize {
-		matches = b.bySelector[selector(tx.Input)].matching(nil, tx.To, block)
+	if len(input) >= selectorSize {
+		matches = b.bySelector[selector(input)].matching(nil, to, block)
 	}
-	return matches, len(matches) > 0 || len(b.anySelector.matching(nil, tx.To, block)) > 0
+	return matches, len(matches) > 0 || len(b.anySelector.matching(nil, to, block)) > 0
 }
 
 // Wants reports whether a transaction gives a row of calldata.
 func (b *Blocks) Wants(block uint64, tx *evm.Transaction) bool {
-	_, wanted := b.matching(block, tx)
+	_, wanted := b.matching(block, tx.To, tx.Input)
 	return wanted
 }
 
-// Wanted returns the transactions whose receipts DecodeCalls needs.
+// Wanted returns the transactions that give rows of calldata. The caller fills in their success.
 func (b *Blocks) Wanted(blocks []evm.Block) []Posting {
 	var wanted []Posting
 	for i := range blocks {
@@ -48,33 +58,37 @@ func (b *Blocks) Wanted(blocks []evm.Block) []Posting {
 	return wanted
 }
 
-// DecodeCalls appends a row for each wanted transaction, given its receipt.
-func (b *Blocks) DecodeCalls(wanted []Posting, receipts []evm.Receipt, batch *rows.Batch) Tally {
+// DecodeCalls appends a row for each call that the nest wants.
+func (b *Blocks) DecodeCalls(calls []Posting, batch *rows.Batch) Tally {
 	var tally Tally
-	for i, p := range wanted {
+	for _, p := range calls {
+		to, input := p.message()
+		matches, wanted := b.matching(p.Block.Number, to, input)
+		if !wanted {
+			continue
+		}
+
 		var outcome outcome
-		matches, _ := b.matching(p.Block.Number, p.Tx)
 		if len(matches) == 0 {
 			outcome.failure = errSelector
 		}
-
 		for _, r := range matches {
-			if tally.overflows(batch, len(p.Tx.Input)) {
+			if tally.overflows(batch, len(input)) {
 				return tally
 			}
 
 			table := batch.Tables[r.table]
-			if outcome.try(r, table, nil, p.Tx.Input[selectorSize:]) {
+			if outcome.try(r, table, nil, input[selectorSize:]) {
 				c := b.addCallPosition(table, p)
-				addCallOutcome(c[len(r.params.params):], p, receipts[i])
+				addCallOutcome(c[len(r.params.params):], p)
 			}
 		}
 
 		if reason := outcome.finish(&tally); reason != nil {
 			c := b.addCallPosition(batch.Tables[b.nest.TableIndex(b.nest.CallsRaw)], p)
-			c[0].AddHex(p.Tx.Input)
-			addCallOutcome(c[1:], p, receipts[i])
-			c[3].AddString(reason.Error())
+			c[0].AddHex(input)
+			addCallOutcome(c[1:], p)
+			c[len(c)-1].AddString(reason.Error())
 		}
 	}
 	return tally
@@ -82,13 +96,26 @@ func (b *Blocks) DecodeCalls(wanted []Posting, receipts []evm.Receipt, batch *ro
 
 // addCallPosition fills the columns before the arguments, and returns the rest.
 func (b *Blocks) addCallPosition(table *rows.Table, p Posting) []rows.Column {
-	c := addTxPosition(table, b.nest.Timestamps, p.Block, p.Tx)
-	c[0].AddHex(p.Tx.To[:])
+	var c []rows.Column
+	if p.Frame != nil {
+		c = addFramePosition(table, b.nest.Timestamps, p.Block, p.Frame)
+	} else {
+		c = addTxPosition(table, b.nest.Timestamps, p.Block, p.Tx)
+	}
+
+	to, _ := p.message()
+	c[0].AddHex(to[:])
 	return c[1:]
 }
 
-// addCallOutcome fills the two columns after the arguments.
-func addCallOutcome(c []rows.Column, p Posting, receipt evm.Receipt) {
+// addCallOutcome fills the columns after the arguments.
+func addCallOutcome(c []rows.Column, p Posting) {
 	addAddress(&c[0], p.Tx.From)
-	addBool(&c[1], receipt.Success)
+	addBool(&c[1], p.Success)
+
+	if p.Frame != nil {
+		c[2].AddString(string(p.Frame.Type))
+		c[3].AddHex(p.Frame.From[:])
+		addWide(&c[4], &p.Frame.Value)
+	}
 }

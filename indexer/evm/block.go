@@ -46,6 +46,9 @@ type Transaction struct {
 
 	Type, Gas                                   *uint64
 	Nonce, Value, GasPrice, MaxFee, MaxPriority *Word
+
+	// HasEvent says that it logged one of the nest's events. It is set only for a nest that asks.
+	HasEvent bool
 }
 
 // Receipt is how a transaction ended.
@@ -55,6 +58,23 @@ type Receipt struct {
 	// Success is nil where the receipt has a state root instead of a status, and
 	// where the chain has no receipt for the transaction in this block.
 	Success *bool
+
+	// Contract and Fees are set only if they were asked for.
+	Contract *Address
+	Fees     *Fees
+}
+
+// Fees is what a transaction paid. A nil field is one that the receipt does not have.
+type Fees struct {
+	GasUsed  *uint64
+	GasPrice *Word
+
+	BlobGasUsed  *uint64
+	BlobGasPrice *Word
+
+	// OP chains charge a fee for their data on L1 on top of the gas. Arbitrum counts that in the gas.
+	L1Fee, L1GasUsed, L1GasPrice *Word
+	GasUsedForL1                 *uint64
 }
 
 // Call is an eth_call at the end of a block. It is comparable.

@@ -10,25 +10,34 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/userfile"
 )
 
-// calldataConfig is the keys of [extract] for transactions that are sent to the nest's contracts.
+// calldataConfig is the keys of [extract] for calls to the nest's contracts.
 type calldataConfig struct {
 	TopLevelCalls bool     `toml:"top_level_calls,omitempty"`
+	InternalCalls bool     `toml:"internal_calls,omitempty"`
 	Contracts     []string `toml:"contracts,omitempty"`
 	Selectors     []string `toml:"selectors,omitempty"`
 }
 
 func (b *builder) loadCalldata() {
 	c := b.config.Extract.calldataConfig
-	if !c.TopLevelCalls {
+	if !c.TopLevelCalls && !c.InternalCalls {
 		return
 	}
 
-	position := append(b.txFields(), field("address", rows.Address))
+	key := "top_level_calls"
+	position := b.txFields()
 	outcome := []rows.Field{nullable("tx_from", rows.Address), nullable("success", rows.Bool)}
+	if c.InternalCalls {
+		b.nest.InternalCalls = true
+		key = "internal_calls"
+		position = b.frameFields()
+		outcome = append(outcome, field("call_type", rows.String), field("call_from", rows.Address), field("call_value", rows.Wide))
+	}
+	position = append(position, field("address", rows.Address))
 
 	called := b.calledSources(c.Contracts)
 	if len(called) == 0 && len(c.Contracts) == 0 {
-		b.failf("extract.top_level_calls", "top_level_calls needs a contract with an address")
+		b.failf("extract."+key, "%s needs a contract with an address", key)
 	}
 	for _, s := range called {
 		s.Called = true
@@ -104,7 +113,7 @@ func (b *builder) checkSelector(place, selector string, called []*Source) {
 	}
 }
 
-// isCalldata reports whether a table's rows are transactions that were sent to the nest's contracts.
+// isCalldata reports whether a table's rows are calls to the nest's contracts.
 func (n *Nest) isCalldata(table *rows.Schema) bool {
 	for _, s := range n.Sources {
 		if slices.ContainsFunc(s.Functions, func(d *Decoded) bool { return d.Table == table }) {
@@ -130,6 +139,9 @@ func describeCalldata(n *Nest) []Description {
 		}
 		d := s.describe(s.Functions)
 		d.Name = "calls to " + s.Name
+		if n.InternalCalls {
+			d.Name += " at any depth"
+		}
 		if s.AnySelector {
 			d.Reads = strings.TrimSpace(d.Reads + " and any other call")
 		}

@@ -22,9 +22,10 @@ type config struct {
 type extractConfig struct {
 	blocksConfig
 	calldataConfig
+	receiptsConfig
+	tracesConfig
 
-	Traces bool `toml:"traces,omitempty"`
-	State  bool `toml:"state,omitempty"`
+	State bool `toml:"state,omitempty"`
 }
 
 // kind is one kind of rows, as far as nest.toml goes.
@@ -47,6 +48,8 @@ var kinds = []kind{
 	{load: (*builder).loadSources, identify: identifySources, describe: describeSources, recipe: recipeOfEvents},
 	{load: (*builder).loadFactories, identify: identifyFactories, describe: describeFactories},
 	{load: (*builder).loadBlocks, recipe: recipeOfBlocks},
+	{load: (*builder).loadReceipts, identify: identifyReceipts, describe: describeReceipts, recipe: recipeOfReceipts},
+	{load: (*builder).loadTraces, identify: identifyTraces, describe: describeTraces, recipe: recipeOfTraces},
 	{load: (*builder).loadCalldata, identify: identifyCalldata, describe: describeCalldata, recipe: recipeOfCalldata},
 	{load: (*builder).loadCalls, identify: identifyCalls, describe: describeCalls, recipe: recipeOfCalls},
 	{load: (*builder).loadDocuments, identify: identifyDocuments, describe: describeDocuments, recipe: recipeOfDocuments},

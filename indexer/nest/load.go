@@ -110,9 +110,6 @@ func (b *builder) notef(format string, args ...any) {
 }
 
 func (b *builder) finish() {
-	if b.config.Extract.Traces {
-		b.failf("extract.traces", "traces cannot be indexed: remove the key, or use top_level_calls")
-	}
 	if b.config.Extract.State {
 		b.failf("extract.state", "state cannot be indexed: remove the key, or read values with [[calls]]")
 	}

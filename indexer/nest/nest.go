@@ -50,6 +50,12 @@ type Nest struct {
 	CallsRaw     *rows.Schema
 	Blocks       *rows.Schema
 	Transactions *rows.Schema
+	Receipts     *rows.Schema
+	Traces       *Traces
+	// OnlyForEvents keeps Transactions and Receipts to the transactions that logged one of the nest's events.
+	OnlyForEvents bool
+	// InternalCalls says that the tables of calldata have the calls at every depth, and not only transactions.
+	InternalCalls bool
 
 	// Notes is what the user should hear when the nest is loaded, a sentence each.
 	Notes []string

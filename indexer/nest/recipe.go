@@ -130,7 +130,7 @@ func recipeOfEvents(n *Nest, table *rows.Schema, f *facts) (input *rows.Schema, 
 }
 
 func recipeOfBlocks(n *Nest, table *rows.Schema, _ *facts) (input *rows.Schema, owns bool) {
-	return nil, table == n.Blocks || table == n.Transactions
+	return nil, table == n.Blocks || table == n.Transactions && !n.OnlyForEvents
 }
 
 func recipeOfCalldata(n *Nest, table *rows.Schema, f *facts) (input *rows.Schema, owns bool) {

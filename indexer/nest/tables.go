@@ -55,6 +55,9 @@ func PositionFields(table *rows.Schema) []rows.Field {
 			end++
 		}
 	}
+	if end < len(table.Fields) && table.Fields[end] == traceAddress {
+		end++
+	}
 	return table.Fields[:end:end]
 }
 
@@ -118,6 +121,7 @@ func avoidCollisions(fields, fixed []rows.Field) {
 
 	for _, f := range fixed {
 		taken[f.Name] = true
+		reserveSuffixes(f)
 	}
 	for _, f := range fields {
 		reserveSuffixes(f)

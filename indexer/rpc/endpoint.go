@@ -41,6 +41,8 @@ type endpoint struct {
 	refusesSalt bool
 	gas         gasLimit
 	trust       trust
+	// traces is the dialect in which it last served traces.
+	traces traceDialect
 }
 
 func newEndpoint(url, name string, concurrency int) *endpoint {

@@ -75,7 +75,7 @@ func FuzzBlock(f *testing.F) {
 	f.Add(`{"transactionHash":` + hash + `,"status":"0x1","logs":[]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		readAnswer(text, (*scanner).fullBlock)
-		readAnswer(text, (*scanner).receipt)
+		readAnswer(text, func(s *scanner) evm.Receipt { return s.receipt(true) })
 		readAnswer("["+text+"]", (*scanner).receiptLogs)
 		ours, accepted := readAnswer(text, (*scanner).block)
 		var theirs types.Header

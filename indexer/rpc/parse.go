@@ -3,6 +3,7 @@ package rpc
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math/big"
 	"slices"
 
@@ -26,12 +27,19 @@ func (s *scanner) members(yield func(key []byte) bool) {
 	}
 }
 
-func (s *scanner) address() *evm.Address {
-	// Some chains write a contract creation's recipient as empty text.
+// noAddress passes over empty text, which some chains write for a contract creation's recipient.
+func (s *scanner) noAddress() bool {
 	s.peek()
 	rest := s.data[s.pos:]
-	if bytes.HasPrefix(rest, []byte(`""`)) || bytes.HasPrefix(rest, []byte(`"0x"`)) {
-		s.plain()
+	if !bytes.HasPrefix(rest, []byte(`""`)) && !bytes.HasPrefix(rest, []byte(`"0x"`)) {
+		return false
+	}
+	s.plain()
+	return true
+}
+
+func (s *scanner) address() *evm.Address {
+	if s.noAddress() {
 		return nil
 	}
 
@@ -42,7 +50,21 @@ func (s *scanner) address() *evm.Address {
 
 // word reads a number of up to 256 bits.
 func (s *scanner) word() *evm.Word {
-	text := s.raw()
+	word := new(evm.Word)
+	s.wordInto(word)
+	return word
+}
+
+func (s *scanner) wordInto(word *evm.Word) {
+	// Nearly every number fits in 64 bits.
+	start := s.pos
+	if small, ok := s.tryQuantity(); ok {
+		*word = evm.Word{}
+		binary.BigEndian.PutUint64(word[24:], small)
+		return
+	}
+
+	text := bytes.TrimSpace(s.data[start:s.pos])
 	digits, base := text, 10
 	if hex, ok := cutHexPrefix(bytes.Trim(text, `"`)); ok {
 		digits = append([]byte("0"), hex...)
@@ -53,9 +75,9 @@ func (s *scanner) word() *evm.Word {
 	n, ok := new(big.Int).SetString(string(digits[:min(len(digits), mostDigits)]), base)
 	if !ok || len(digits) > mostDigits || n.Sign() < 0 || n.BitLen() > 256 {
 		s.fail("expected a number of at most 256 bits")
-		return nil
+		return
 	}
-	return (*evm.Word)(n.FillBytes(make([]byte, 32)))
+	n.FillBytes(word[:])
 }
 
 func (s *scanner) block() evm.Block {
@@ -164,7 +186,7 @@ func (s *scanner) transaction(position uint64) evm.Transaction {
 		case "maxPriorityFeePerGas":
 			tx.MaxPriority = s.word()
 		default:
-			s.raw()
+			s.skip()
 		}
 	}
 
@@ -174,8 +196,12 @@ func (s *scanner) transaction(position uint64) evm.Transaction {
 	return tx
 }
 
-func (s *scanner) receipt() evm.Receipt {
+// receipt reads how a transaction ended and, if withFees is set, what it paid and created.
+func (s *scanner) receipt(withFees bool) evm.Receipt {
 	var r evm.Receipt
+	if withFees {
+		r.Fees = new(evm.Fees)
+	}
 	start := s.pos
 	hasRoot := false
 
@@ -192,12 +218,15 @@ func (s *scanner) receipt() evm.Receipt {
 		case "root":
 			hasRoot = len(s.raw()) > len(`"0x"`)
 		default:
-			s.raw()
+			s.receiptDetail(&r, key)
 		}
 	}
 
 	if r.Success == nil && !hasRoot {
 		s.fail("a receipt has neither status nor root")
+	}
+	if withFees && r.Fees.GasUsed == nil {
+		s.fail("a receipt lacks its gasUsed")
 	}
 	if s.err != nil {
 		s.blameBlock(start)
@@ -205,10 +234,41 @@ func (s *scanner) receipt() evm.Receipt {
 	return r
 }
 
-func (s *scanner) receipts() []evm.Receipt {
+// receiptDetail reads a field that only the table receipts needs, and skips any other.
+func (s *scanner) receiptDetail(r *evm.Receipt, key []byte) {
+	if r.Fees == nil {
+		s.skip()
+		return
+	}
+
+	switch string(key) {
+	case "contractAddress":
+		r.Contract = s.address()
+	case "gasUsed":
+		r.Fees.GasUsed = new(s.quantity())
+	case "effectiveGasPrice":
+		r.Fees.GasPrice = s.word()
+	case "blobGasUsed":
+		r.Fees.BlobGasUsed = new(s.quantity())
+	case "blobGasPrice":
+		r.Fees.BlobGasPrice = s.word()
+	case "l1Fee":
+		r.Fees.L1Fee = s.word()
+	case "l1GasUsed":
+		r.Fees.L1GasUsed = s.word()
+	case "l1GasPrice":
+		r.Fees.L1GasPrice = s.word()
+	case "gasUsedForL1":
+		r.Fees.GasUsedForL1 = new(s.quantity())
+	default:
+		s.skip()
+	}
+}
+
+func (s *scanner) receipts(withFees bool) []evm.Receipt {
 	var receipts []evm.Receipt
 	for more := s.open('[', ']'); more; more = s.more(']') {
-		receipts = append(receipts, s.receipt())
+		receipts = append(receipts, s.receipt(withFees))
 	}
 	return receipts
 }

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,66 +15,88 @@ type TxPlace struct {
 	Hash  evm.Hash
 }
 
-// Receipts returns how transactions ended.
+// leastByBlock is how many of a block's receipts must be wanted before all of them are asked for in one call.
+const leastByBlock = 4
+
+// Receipts returns how transactions ended and, with fees, what they paid. The places are in chain order.
 //
-// It asks for them by hash. go-ethereum answers null for a transaction that is older than its
-// index of hashes, so a receipt that is null is taken from those of its block.
-func (c *Client) Receipts(places []TxPlace) (Fetched[evm.Receipt], error) {
-	all, err := c.receiptsIfAny(places)
-	if err != nil {
-		return all, err
-	}
+// It asks for them by hash, and with fees by block where that saves calls. Each way stands in for
+// the other: some nodes do not serve a block's receipts, and go-ethereum answers null for a
+// transaction that is older than its index of hashes.
+func (c *Client) Receipts(places []TxPlace, withFees bool) (Fetched[evm.Receipt], error) {
+	q := receiptsQuery{places: places, withFees: withFees}
+	q.all.Values = make([]evm.Receipt, len(places))
 
-	lacking := func() (positions []int, wanted []TxPlace) {
-		for i, place := range places {
-			if all.Values[i].TxHash != place.Hash {
-				positions = append(positions, i)
-				wanted = append(wanted, place)
-			}
-		}
-		return positions, wanted
+	inBlock := map[uint64]int{}
+	for _, place := range places {
+		inBlock[place.Block]++
 	}
-	take := func(positions []int, more Fetched[evm.Receipt]) {
-		for n, i := range positions {
-			all.Values[i] = more.Values[n]
-		}
-		all.Origins = append(all.Origins, more.Origins...)
-	}
+	isCrowded := func(place TxPlace) bool { return withFees && inBlock[place.Block] >= leastByBlock }
+	isAny := func(TxPlace) bool { return true }
 
-	positions, wanted := lacking()
-	if len(wanted) == 0 {
-		return all, nil
+	// Whatever keeps the endpoints from serving a block's receipts, they may still serve them by hash.
+	err := q.fill(isCrowded, c.receiptsByBlock)
+	if _, exhausted := errors.AsType[*ExhaustedError](err); err != nil && !exhausted {
+		return q.all, err
 	}
-	if !c.noBlockReceipts {
-		more, err := c.receiptsByBlock(wanted)
-		c.noBlockReceipts = isUnserved(err)
-		if err != nil && !c.noBlockReceipts && !env.IsMiss(err) {
-			return all, err
-		}
-		take(positions, more)
+	if err := q.fill(isAny, c.receiptsIfAny); err != nil {
+		return q.all, err
+	}
+	if err := q.fill(isAny, c.receiptsByBlock); err != nil {
+		return q.all, err
 	}
 
 	// For the rest, a null is a failure like any other.
-	positions, wanted = lacking()
-	more, err := c.receiptBatch(wanted).fetch(c)
-	take(positions, more)
-	return all, err
+	err = q.fill(isAny, func(rest []TxPlace, withFees bool) (Fetched[evm.Receipt], error) {
+		return c.receiptBatch(rest, withFees).fetch(c)
+	})
+	return q.all, err
+}
+
+// receiptsQuery gathers receipts from several ways of asking.
+type receiptsQuery struct {
+	places   []TxPlace
+	withFees bool
+	all      Fetched[evm.Receipt]
+}
+
+// fill asks in one way for those receipts that are still lacking and that the way suits.
+func (q *receiptsQuery) fill(suits func(TxPlace) bool, ask func([]TxPlace, bool) (Fetched[evm.Receipt], error)) error {
+	var positions []int
+	var wanted []TxPlace
+	for i, place := range q.places {
+		if q.all.Values[i].TxHash != place.Hash && suits(place) {
+			positions = append(positions, i)
+			wanted = append(wanted, place)
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+
+	more, err := ask(wanted, q.withFees)
+	for n, receipt := range more.Values {
+		q.all.Values[positions[n]] = receipt
+	}
+	q.all.Origins = append(q.all.Origins, more.Origins...)
+	q.all.Bytes += more.Bytes
+	return err
 }
 
 // receiptsIfAny leaves a receipt empty if it is null.
-func (c *Client) receiptsIfAny(places []TxPlace) (Fetched[evm.Receipt], error) {
-	b := c.receiptBatch(places)
+func (c *Client) receiptsIfAny(places []TxPlace, withFees bool) (Fetched[evm.Receipt], error) {
+	b := c.receiptBatch(places, withFees)
 	b.accept = func(f *Failure) (evm.Receipt, bool) { return evm.Receipt{}, f == nullResult }
 	return b.fetch(c)
 }
 
-func (c *Client) receiptBatch(places []TxPlace) batch[evm.Receipt] {
+func (c *Client) receiptBatch(places []TxPlace, withFees bool) batch[evm.Receipt] {
 	return batch[evm.Receipt]{
 		method: "eth_getTransactionReceipt",
 		size:   len(places),
 		params: func(i int, _ *endpoint) []byte { return fmt.Appendf(nil, `["%s"]`, places[i].Hash.Hex()) },
 		what:   func(i int) string { return "transaction " + places[i].Hash.Hex() },
-		parse:  (*scanner).receipt,
+		parse:  func(s *scanner) evm.Receipt { return s.receipt(withFees) },
 		check: func(i int, r *evm.Receipt) error {
 			if r.TxHash != places[i].Hash {
 				return fmt.Errorf("it answered with the receipt of %s", r.TxHash)
@@ -83,8 +106,12 @@ func (c *Client) receiptBatch(places []TxPlace) batch[evm.Receipt] {
 	}
 }
 
-// receiptsByBlock leaves a receipt empty if those of its block do not have it.
-func (c *Client) receiptsByBlock(places []TxPlace) (Fetched[evm.Receipt], error) {
+// receiptsByBlock leaves a receipt empty if those of its block do not have it, or are not served.
+func (c *Client) receiptsByBlock(places []TxPlace, withFees bool) (Fetched[evm.Receipt], error) {
+	if c.noBlockReceipts {
+		return Fetched[evm.Receipt]{}, nil
+	}
+
 	var numbers []uint64
 	for _, place := range places {
 		numbers = append(numbers, place.Block)
@@ -92,9 +119,14 @@ func (c *Client) receiptsByBlock(places []TxPlace) (Fetched[evm.Receipt], error)
 	slices.Sort(numbers)
 	numbers = slices.Compact(numbers)
 
-	lists, err := blockReceiptsBatch(c, numbers, (*scanner).receipts).fetch(c)
+	parse := func(s *scanner) []evm.Receipt { return s.receipts(withFees) }
+	lists, err := blockReceiptsBatch(c, numbers, parse).fetch(c)
+	c.noBlockReceipts = isUnserved(err)
+	if c.noBlockReceipts || env.IsMiss(err) {
+		err = nil
+	}
 
-	found := map[TxPlace]evm.Receipt{}
+	found := make(map[TxPlace]evm.Receipt, len(places))
 	for i, list := range lists.Values {
 		for _, receipt := range list {
 			found[TxPlace{Block: numbers[i], Hash: receipt.TxHash}] = receipt
@@ -102,8 +134,9 @@ func (c *Client) receiptsByBlock(places []TxPlace) (Fetched[evm.Receipt], error)
 	}
 
 	fetched := Fetched[evm.Receipt]{Origins: lists.Origins, Bytes: lists.Bytes}
-	for _, place := range places {
-		fetched.Values = append(fetched.Values, found[place])
+	fetched.Values = make([]evm.Receipt, len(places))
+	for i, place := range places {
+		fetched.Values[i] = found[place]
 	}
 	return fetched, err
 }

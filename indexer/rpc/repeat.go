@@ -27,6 +27,8 @@ func (c *Client) Repeat(method string, params [][]byte) error {
 		return c.repeatReceipts(params)
 	case "eth_getBlockReceipts":
 		return c.repeatBlockReceipts(params)
+	case "debug_traceBlockByNumber", "trace_block":
+		return c.repeatTraces(params)
 	case "eth_call":
 		return c.repeatCalls(params)
 	default:
@@ -106,7 +108,7 @@ func (c *Client) repeatReceipts(params [][]byte) error {
 		return err
 	}
 
-	_, err = c.receiptsIfAny(places)
+	_, err = c.receiptsIfAny(places, false)
 	return err
 }
 

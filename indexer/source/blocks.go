@@ -13,18 +13,15 @@ func blockSources(n *nest.Nest, family decode.Family) []*Source {
 	}
 
 	decoder := decode.NewBlocks(n, family)
-	s := &Source{
-		EveryBlock: Header,
-		Decode:     func(w *Window) { decoder.Decode(w.Blocks, w.Batch) },
-	}
+	s := &Source{Decode: func(w *Window) { decoder.Decode(w.Blocks, w.Batch) }}
 
 	if n.Blocks != nil {
 		s.Tables = append(s.Tables, n.Blocks)
+		s.EveryBlock = Header
 	}
 	if n.Transactions != nil {
 		s.Tables = append(s.Tables, n.Transactions)
-		s.EveryBlock = Body
-		s.HasRow = func(uint64, *evm.Transaction) bool { return true }
+		s.readTransactions(n)
 	}
 
 	s.Doubt = func(d *Doubts) {
@@ -33,4 +30,16 @@ func blockSources(n *nest.Nest, family decode.Family) []*Source {
 		}
 	}
 	return []*Source{s}
+}
+
+// readTransactions asks for the transactions that the tables transactions and receipts are about.
+func (s *Source) readTransactions(n *nest.Nest) {
+	// Which transactions have events is not known yet when a body is proven, so all count as having rows.
+	s.HasRow = func(uint64, *evm.Transaction) bool { return true }
+
+	if n.OnlyForEvents {
+		s.EventBodies = true
+	} else {
+		s.EveryBlock = Body
+	}
 }

@@ -2,24 +2,17 @@ package source
 
 import (
 	"github.com/mynah-indexer/mynah/indexer/decode"
-	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // calldataSources makes the tables of functions from the transactions that are sent to the nest's contracts.
 func calldataSources(n *nest.Nest, family decode.Family) []*Source {
-	if n.CallsRaw == nil {
+	if n.CallsRaw == nil || n.InternalCalls {
 		return nil
 	}
 
-	tables := []*rows.Schema{n.CallsRaw}
-	for _, contract := range n.Sources {
-		for _, function := range contract.Functions {
-			tables = append(tables, function.Table)
-		}
-	}
-
+	tables := calldataTables(n)
 	decoder := decode.NewBlocks(n, family)
 	return []*Source{{
 		Tables:       tables,
@@ -28,12 +21,21 @@ func calldataSources(n *nest.Nest, family decode.Family) []*Source {
 		NeedsReceipt: decoder.Wants,
 		Decode: func(w *Window) {
 			calls := decoder.Wanted(w.Blocks)
-			receipts := make([]evm.Receipt, len(calls))
-			for i, call := range calls {
-				receipts[i] = w.Receipts[call.Tx]
+			for i := range calls {
+				calls[i].Success = w.Receipts[calls[i].Tx].Success
 			}
-			w.tally(decoder.DecodeCalls(calls, receipts, w.Batch))
+			w.tally(decoder.DecodeCalls(calls, w.Batch))
 		},
 		Doubt: func(d *Doubts) { d.addRecorded("calls", tables...) },
 	}}
+}
+
+func calldataTables(n *nest.Nest) []*rows.Schema {
+	tables := []*rows.Schema{n.CallsRaw}
+	for _, contract := range n.Sources {
+		for _, function := range contract.Functions {
+			tables = append(tables, function.Table)
+		}
+	}
+	return tables
 }

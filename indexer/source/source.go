@@ -1,5 +1,5 @@
 // Package source gives each kind of rows one home: events, calldata, blocks,
-// contract calls and documents.
+// receipts, traces, contract calls and documents.
 //
 // A kind turns its part of a nest into Sources. A Source says what must be
 // fetched for it, how its rows are made from that, and how far they can be
@@ -21,6 +21,8 @@ var kinds = []func(*nest.Nest, decode.Family) []*Source{
 	eventSources,
 	calldataSources,
 	blockSources,
+	receiptSources,
+	traceSources,
 	callSources,
 	documentSources,
 }
@@ -36,10 +38,14 @@ type Source struct {
 	KeepLogs func([]evm.Log) []evm.Log
 	// EveryBlock is what it needs of every block in the range.
 	EveryBlock Detail
+	// EventBodies says that it needs the transactions of the blocks that have logs, with HasEvent set.
+	EventBodies bool
 	// Headers lists the other blocks of a range whose headers it needs.
 	Headers func(from, to uint64) []uint64
 	// HasRow reports whether a transaction gives it a row, and NeedsReceipt whether that takes its receipt.
 	HasRow, NeedsReceipt func(block uint64, tx *evm.Transaction) bool
+	// ReadsFees says that it needs the receipts with their fees.
+	ReadsFees bool
 	// ReadsState says that Fetch makes contract calls, and ReadsDocuments that it asks gateways.
 	ReadsState, ReadsDocuments bool
 
@@ -135,6 +141,16 @@ func (set Set) NeedsReceipt(block uint64, tx *evm.Transaction) bool {
 	return slices.ContainsFunc(set, func(s *Source) bool { return s.NeedsReceipt != nil && s.NeedsReceipt(block, tx) })
 }
 
+// EventBodies reports whether any source needs the transactions of the blocks that have logs.
+func (set Set) EventBodies() bool {
+	return slices.ContainsFunc(set, func(s *Source) bool { return s.EventBodies })
+}
+
+// ReadsFees reports whether any source needs what transactions paid.
+func (set Set) ReadsFees() bool {
+	return slices.ContainsFunc(set, func(s *Source) bool { return s.ReadsFees })
+}
+
 // ReadsState reports whether any source makes contract calls.
 func (set Set) ReadsState() bool {
 	return slices.ContainsFunc(set, func(s *Source) bool { return s.ReadsState })
@@ -147,12 +163,12 @@ func (set Set) ReadsDocuments() bool {
 
 // OnlyLogs reports whether the work for a range follows from its logs alone, and not from its width.
 func (set Set) OnlyLogs() bool {
-	return !slices.ContainsFunc(set, func(s *Source) bool { return s.EveryBlock != Nothing || s.Fetch != nil })
+	return !slices.ContainsFunc(set, func(s *Source) bool { return s.EveryBlock != Nothing || s.EventBodies || s.Fetch != nil })
 }
 
 // WindowMemory is the memory that one window may take besides its answers of logs.
 func (set Set) WindowMemory() uint64 {
-	if set.EveryBlock() != Nothing || set.ReadsDocuments() {
+	if set.EveryBlock() != Nothing || set.EventBodies() || set.ReadsDocuments() {
 		return WindowBudget
 	}
 	return 0

@@ -35,7 +35,10 @@ type Window struct {
 	// These are for Source.Fetch.
 	Loop     *loop.Loop
 	State    *rpc.Client
+	Tracer   *rpc.Client
 	Gateways *ipfs.Client
+	// Fetched counts the bytes of its answers that should make later windows shorter.
+	Fetched int
 
 	Nest *nest.Nest
 	// callResults lets the sources of contract calls share equal calls.

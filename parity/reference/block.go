@@ -19,10 +19,12 @@ type blockHeader struct {
 
 // blockRows is one block's rows so far, and the answers that need not be asked for again.
 type blockRows struct {
-	source      Source
-	number      uint64
-	timestamps  bool
-	tables      map[string][]Row
+	source     Source
+	number     uint64
+	timestamps bool
+	tables     map[string][]Row
+	// logged holds the hashes of the transactions whose logs gave rows.
+	logged      map[string]bool
 	knownHeader *blockHeader
 	callResults map[[2]string]*string // by address and calldata; nil for a revert
 }

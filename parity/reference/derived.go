@@ -43,6 +43,12 @@ func (p *plan) chainShapes() map[string]shape {
 	if p.extract.Transactions {
 		shapes["transactions"] = shape{position: transactionColumns, bytesColumns: []string{"input"}}
 	}
+	if p.extract.Receipts {
+		shapes["receipts"] = shape{position: transactionColumns}
+	}
+	if p.extract.Traces {
+		shapes["traces"] = shape{position: frameColumns, bytesColumns: []string{"input"}}
+	}
 
 	for _, e := range p.emitters {
 		for _, event := range slices.Concat(slices.Collect(maps.Values(e.events))...) {
@@ -51,10 +57,14 @@ func (p *plan) chainShapes() map[string]shape {
 		}
 	}
 
+	callPosition := transactionColumns
+	if p.extract.InternalCalls {
+		callPosition = frameColumns
+	}
 	for _, target := range p.topLevel {
-		shapes["calls_raw"] = shape{position: transactionColumns, bytesColumns: []string{"input"}, isCalldata: true}
+		shapes["calls_raw"] = shape{position: callPosition, bytesColumns: []string{"input"}, isCalldata: true}
 		for _, function := range target.functions {
-			shapes[function.table] = shape{position: transactionColumns, bytesColumns: function.bytesColumns(), isCalldata: true}
+			shapes[function.table] = shape{position: callPosition, bytesColumns: function.bytesColumns(), isCalldata: true}
 		}
 	}
 	return shapes

@@ -26,6 +26,11 @@ type emitter struct {
 }
 
 func newEmitters(n *nest, files map[string]string) ([]*emitter, error) {
+	callColumns := fixedCallColumns
+	if n.Extract.InternalCalls {
+		callColumns = fixedFrameColumns
+	}
+
 	var emitters []*emitter
 	for i, source := range slices.Concat(n.Contracts, n.Templates) {
 		e := &emitter{
@@ -44,7 +49,7 @@ func newEmitters(n *nest, files map[string]string) ([]*emitter, error) {
 		}
 
 		abiFile := cmp.Or(files[source.ABI], files[path.Clean(source.ABI)])
-		if err := e.load(abiFile, source); err != nil {
+		if err := e.load(abiFile, source, callColumns); err != nil {
 			return nil, fmt.Errorf("%s: %w", source.ABI, err)
 		}
 		emitters = append(emitters, e)
@@ -52,12 +57,12 @@ func newEmitters(n *nest, files map[string]string) ([]*emitter, error) {
 	return emitters, nil
 }
 
-func (e *emitter) load(abiFile string, source sourceEntry) (err error) {
+func (e *emitter) load(abiFile string, source sourceEntry, callColumns []string) (err error) {
 	e.allEvents, err = e.rules.parseEntries(abiFile, "event", e.name+"__", fixedEventColumns)
 	if err != nil {
 		return err
 	}
-	e.functions, err = e.rules.parseEntries(abiFile, "function", e.name+"__call_", fixedCallColumns)
+	e.functions, err = e.rules.parseEntries(abiFile, "function", e.name+"__call_", callColumns)
 	if err != nil {
 		return err
 	}

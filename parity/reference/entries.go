@@ -11,6 +11,7 @@ import (
 var (
 	fixedEventColumns = slices.Concat(logColumns, []string{"address"})
 	fixedCallColumns  = slices.Concat(transactionColumns, []string{"address", "tx_from", "success"})
+	fixedFrameColumns = slices.Concat(fixedCallColumns, []string{"trace_address", "call_type", "call_from", "call_value"})
 
 	solidityName = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
 )

@@ -60,6 +60,7 @@ func (p *plan) addLog(b *blockRows, log *chainLog, timestamp *string) error {
 		row["log_index"] = log.LogIndex.value()
 		row["address"] = new(log.Address)
 		b.add(table, row)
+		b.logged[log.TxHash] = true
 	}
 	if decodeAll(p.eventsFor(b.number, log), log.Topics[1:], log.Data, add) {
 		return nil

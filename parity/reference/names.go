@@ -8,6 +8,7 @@ import (
 var (
 	blockColumns       = []string{"block_number", "block_hash", "block_timestamp"}
 	transactionColumns = slices.Concat(blockColumns, []string{"tx_hash", "tx_index"})
+	frameColumns       = slices.Concat(transactionColumns, []string{"trace_address"})
 	logColumns         = slices.Concat(transactionColumns, []string{"log_index"})
 )
 
@@ -46,6 +47,7 @@ func freeNames(fixed []string, wanted []wantedName) []string {
 			taken[strings.ToLower(name)+suffix] = true
 		}
 	}
+	reserveCompanions("call_value", taken["call_value"])
 	for _, w := range wanted {
 		reserveCompanions(w.name, w.wide)
 	}

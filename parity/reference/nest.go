@@ -53,6 +53,13 @@ type extractEntry struct {
 	Selectors     []string `toml:"selectors"`
 	Blocks        bool     `toml:"blocks"`
 	Transactions  bool     `toml:"transactions"`
+
+	Receipts           bool `toml:"receipts"`
+	OnlyForEvents      bool `toml:"only_for_events"`
+	Traces             bool `toml:"traces"`
+	TraceAddresses     any  `toml:"trace_addresses"`
+	OnlyEtherTransfers bool `toml:"only_ether_transfers"`
+	InternalCalls      bool `toml:"internal_calls"`
 }
 
 type callEntry struct {

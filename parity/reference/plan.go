@@ -8,13 +8,14 @@ import (
 
 // plan is a nest made ready to give rows.
 type plan struct {
-	timestamps  bool
-	extract     extractEntry
-	emitters    []*emitter
-	factories   []factory
-	topLevel    topLevelCalls
-	samples     []*ethCall
-	derivations []derivation
+	timestamps     bool
+	extract        extractEntry
+	emitters       []*emitter
+	factories      []factory
+	topLevel       topLevelCalls
+	samples        []*ethCall
+	derivations    []derivation
+	traceAddresses map[string]bool
 }
 
 func newPlan(files map[string]string) (*plan, error) {
@@ -33,6 +34,11 @@ func newPlan(files map[string]string) (*plan, error) {
 		return nil, err
 	}
 	p.topLevel = newTopLevelCalls(n.Extract, p.emitters)
+
+	p.traceAddresses = map[string]bool{}
+	for _, address := range valuesOf(n.Extract.TraceAddresses) {
+		p.traceAddresses[plainAddress(address)] = true
+	}
 
 	return p, p.planCallsAndDocuments(n)
 }
@@ -70,8 +76,10 @@ func (p *plan) readsLogs() bool {
 	return len(p.factories) > 0 || slices.ContainsFunc(p.emitters, func(e *emitter) bool { return len(e.events) > 0 })
 }
 
+// readsBodies reports whether the transactions of every block are needed.
 func (p *plan) readsBodies() bool {
-	return p.extract.Transactions || p.extract.TopLevelCalls
+	listsAll := (p.extract.Transactions || p.extract.Receipts) && !p.extract.OnlyForEvents
+	return listsAll || p.extract.TopLevelCalls || p.readsTraces()
 }
 
 // nextWithoutLogs is the first block from the given one on that may have rows although it has no log.
@@ -97,7 +105,7 @@ func (p *plan) fill(b *blockRows, logs []*chainLog) error {
 			return err
 		}
 	}
-	if p.readsBodies() {
+	if p.readsBodies() || p.extract.OnlyForEvents && len(b.logged) > 0 {
 		if err := p.addBody(b); err != nil {
 			return err
 		}

@@ -83,6 +83,7 @@ func (w *walk) visit(block uint64, logs []*chainLog) error {
 		number:      block,
 		timestamps:  w.plan.timestamps,
 		tables:      map[string][]Row{},
+		logged:      map[string]bool{},
 		callResults: map[[2]string]*string{},
 	}
 

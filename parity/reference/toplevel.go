@@ -3,11 +3,10 @@ package reference
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// topLevelCalls lists the emitters whose transactions give rows of calldata.
+// topLevelCalls lists the emitters whose calls give rows of calldata: transactions, or else frames at any depth.
 type topLevelCalls []callTarget
 
 type callTarget struct {
@@ -17,12 +16,8 @@ type callTarget struct {
 	anySelector bool
 }
 
-type receipt struct {
-	Status quantity `json:"status"`
-}
-
 func newTopLevelCalls(extract extractEntry, emitters []*emitter) topLevelCalls {
-	if !extract.TopLevelCalls {
+	if !extract.TopLevelCalls && !extract.InternalCalls {
 		return nil
 	}
 
@@ -69,35 +64,41 @@ func (c topLevelCalls) functionsFor(block uint64, to, selector string) (function
 	return functions, wanted || len(functions) > 0
 }
 
-func (c topLevelCalls) addCall(b *blockRows, tx *transaction, add func(table string, row Row)) error {
+// addCall adds the rows of a transaction that is sent to one of the targets.
+func (c topLevelCalls) addCall(b *blockRows, tx *transaction, blockHash string, add func(table string, row Row)) error {
 	to := addressOrNull(tx.To)
 	if to == nil {
 		return nil
 	}
-
 	input := cmp.Or(strings.ToLower(tx.Input), "0x")
-	selector := input[:min(len(input), selectorLength)]
-	functions, wanted := c.functionsFor(b.number, *to, selector)
-	if !wanted {
+	if _, wanted := c.functionsFor(b.number, *to, selectorOf(input)); !wanted {
 		return nil
 	}
 
-	outcome, err := ask[receipt](b.source, "eth_getTransactionReceipt", strings.ToLower(tx.Hash))
+	outcome, err := b.receiptOf(tx, blockHash)
 	if err != nil {
 		return err
 	}
-	var success *string
-	if outcome.Status != "" {
-		success = new(strconv.FormatBool(outcome.Status != "0"))
-	}
-
-	addCall := func(table string, row Row) {
-		row["address"] = to
-		row["success"] = success
+	c.addRows(b.number, *to, input, func(table string, row Row) {
+		row["tx_from"] = addressOrNull(tx.From)
+		row["success"] = outcome.success()
 		add(table, row)
-	}
-	if !decodeAll(functions, nil, input[len(selector):], addCall) {
-		addCall("calls_raw", Row{"input": &input})
-	}
+	})
 	return nil
 }
+
+// addRows decodes a call, if it is wanted.
+func (c topLevelCalls) addRows(block uint64, to, input string, add func(table string, row Row)) {
+	selector := selectorOf(input)
+	functions, wanted := c.functionsFor(block, to, selector)
+	addCall := func(table string, row Row) {
+		row["address"] = &to
+		add(table, row)
+	}
+
+	if wanted && !decodeAll(functions, nil, input[len(selector):], addCall) {
+		addCall("calls_raw", Row{"input": &input})
+	}
+}
+
+func selectorOf(input string) string { return input[:min(len(input), selectorLength)] }

@@ -82,7 +82,7 @@ func (c *backfillCommand) run(cmd *cobra.Command, _ []string) error {
 	if err := checkReplayFlags(cmd, replaying, c.exact); err != nil {
 		return err
 	}
-	if unused := firstGiven(cmd, "rpc", "state-rpc", "ipfs"); replaying && unused != "" {
+	if unused := firstGiven(cmd, "rpc", "state-rpc", "trace-rpc", "ipfs"); replaying && unused != "" {
 		c.app.note("a replay uses no network, so --%s has no effect", unused)
 	}
 	if c.estimate {

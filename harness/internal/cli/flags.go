@@ -136,6 +136,7 @@ type endpointFlags struct {
 	rpc      []string
 	headers  []string
 	stateRPC []string
+	traceRPC []string
 	ipfs     []string
 
 	ipfsDeadline time.Duration
@@ -154,6 +155,7 @@ func (f *endpointFlags) add(cmd *cobra.Command) {
 
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.stateRPC, "state-rpc", nil, "an archive endpoint's `URL`, for contract calls; repeatable (default: $MYNAH_STATE_RPC, else as --rpc)")
+	flags.StringArrayVar(&f.traceRPC, "trace-rpc", nil, "the `URL` of an endpoint that serves traces; repeatable (default: $MYNAH_TRACE_RPC, else as --rpc)")
 	flags.DurationVar(&f.ipfsDeadline, "ipfs-deadline", f.ipfsDeadline, "how long to try for one document before going on without it")
 	flags.DurationVar(&f.timeout, "timeout", f.timeout, "how long one request may take")
 }
@@ -191,6 +193,7 @@ func (f endpointFlags) apply(a *app, settings indexer.Settings, n *nest.Nest) (i
 
 	settings.Endpoints = endpoints
 	settings.StateEndpoints = a.chooseURLs(f.stateRPC, "MYNAH_STATE_RPC", nil)
+	settings.TraceEndpoints = a.chooseURLs(f.traceRPC, "MYNAH_TRACE_RPC", nil)
 	settings.Gateways = f.gatewayURLs(a)
 	settings.IPFSDeadline = f.ipfsDeadline
 	settings.Timeout = f.timeout

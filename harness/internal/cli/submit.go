@@ -122,7 +122,7 @@ func (c *backfillCommand) poolRequest(cmd *cobra.Command) (fleet.Request, error)
 	if _, err := os.Stat(c.record); err == nil {
 		return request, usagef("%s already exists; with --temporal, name a new tape", c.record)
 	}
-	if name := firstGiven(cmd, "rpc", "rpc-header", "state-rpc", "ipfs", "ipfs-deadline", "timeout", "path", "window", "concurrency"); name != "" {
+	if name := firstGiven(cmd, "rpc", "rpc-header", "state-rpc", "trace-rpc", "ipfs", "ipfs-deadline", "timeout", "path", "window", "concurrency"); name != "" {
 		c.app.note("--%s is not sent to the workers, which have their own", name)
 	}
 

@@ -33,7 +33,7 @@ type Options struct {
 
 // Run measures each endpoint and gateway, and compares the endpoints.
 func Run(ctx context.Context, o Options) (*reports.Report, error) {
-	urls := slices.Concat(o.Settings.Endpoints, o.Settings.StateEndpoints)
+	urls := slices.Concat(o.Settings.Endpoints, o.Settings.StateEndpoints, o.Settings.TraceEndpoints)
 	origins, err := rpc.Origins(urls)
 	if err != nil {
 		return nil, err

@@ -75,7 +75,7 @@ func (w *Worker) withoutServers(message string) string {
 	message = serverPattern.ReplaceAllString(message, hidden)
 
 	// A failed lookup names the bare host.
-	servers := slices.Concat(w.Settings.Endpoints, w.Settings.StateEndpoints, w.Settings.Gateways, []string{"//" + w.Server.Server()})
+	servers := slices.Concat(w.Settings.Endpoints, w.Settings.StateEndpoints, w.Settings.TraceEndpoints, w.Settings.Gateways, []string{"//" + w.Server.Server()})
 	for _, server := range servers {
 		u, err := url.Parse(strings.TrimSpace(server))
 		if err != nil || u.Hostname() == "" {

@@ -179,11 +179,7 @@ func (f *filler) fetch(calls []tapes.Call) error {
 	}
 
 	for _, method := range methods {
-		client := f.clients.Chain
-		if method == "eth_call" {
-			client = f.clients.State
-		}
-		if err := client.Repeat(method, params[method]); err != nil {
+		if err := f.clients.For(method).Repeat(method, params[method]); err != nil {
 			return fmt.Errorf("extending the tape: %w", err)
 		}
 	}

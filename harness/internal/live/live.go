@@ -115,7 +115,7 @@ func LastBlock(ctx context.Context, o Options) (uint64, error) {
 
 // beginSession starts a session on the recorder, with the nest's files and the run's settings.
 func (o Options) beginSession(begin tapes.Begin, recorded recording.Recorded) error {
-	for _, url := range slices.Concat(recorded.Endpoints, recorded.StateEndpoints, recorded.Gateways) {
+	for _, url := range slices.Concat(recorded.Endpoints, recorded.StateEndpoints, recorded.TraceEndpoints, recorded.Gateways) {
 		o.Recorder.Secrets.LearnURL(url)
 	}
 

@@ -74,11 +74,13 @@ var blockArgument = map[string]int{
 	"eth_getBlockReceipts":                    0,
 	"eth_getBlockTransactionCountByNumber":    0,
 	"eth_getTransactionByBlockNumberAndIndex": 0,
-	"eth_call":                1,
-	"eth_getBalance":          1,
-	"eth_getCode":             1,
-	"eth_getTransactionCount": 1,
-	"eth_getStorageAt":        2,
+	"debug_traceBlockByNumber":                0,
+	"trace_block":                             0,
+	"eth_call":                                1,
+	"eth_getBalance":                          1,
+	"eth_getCode":                             1,
+	"eth_getTransactionCount":                 1,
+	"eth_getStorageAt":                        2,
 }
 
 // routeByBlock replaces a call's tag by a number, and hides the blocks above the head.

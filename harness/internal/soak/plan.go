@@ -80,6 +80,7 @@ const (
 	runStream     = 1
 	lastingStream = 2
 	narrowStream  = 15
+	extractStream = 16
 	planStream    = 0x50a6
 )
 
@@ -98,6 +99,7 @@ func newPlan(seed uint64, tape *Tape) *plan {
 	if tape != nil {
 		return p
 	}
+	p.addTracesAndReceipts(newDice(seed, extractStream))
 
 	d := newDice(seed, lastingStream)
 	if d.chance(15) {
@@ -162,6 +164,22 @@ func (p *plan) drawChain(d dice) {
 		p.chain.Workload = pick(d, sim.Mixed, sim.ERC20)
 		p.chain.Strings = false
 		p.head = 110
+	}
+}
+
+// addTracesAndReceipts may add those to the nest. Some endpoints then serve only one dialect of traces.
+func (p *plan) addTracesAndReceipts(d dice) {
+	p.chain.Receipts = pick(d, sim.NoReceipts, sim.NoReceipts, sim.NoReceipts, sim.NoReceipts, sim.AllReceipts, sim.EventReceipts)
+	p.chain.Traced = d.chance(25)
+	if !p.chain.Traced {
+		return
+	}
+
+	for _, l := range p.lives {
+		for i := range l.limits {
+			l.limits[i].NoDebug = d.chance(45)
+			l.limits[i].NoTraceBlock = !l.limits[i].NoDebug && d.chance(60)
+		}
 	}
 }
 

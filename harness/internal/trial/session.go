@@ -69,6 +69,7 @@ func (s *session) open(ctx context.Context, ground *Ground, plan scenario.Plan, 
 	s.env = environment{
 		"MYNAH_RPC":       "http://" + address,
 		"MYNAH_STATE_RPC": "",
+		"MYNAH_TRACE_RPC": "",
 		"MYNAH_WS":        "ws://" + address,
 		"MYNAH_IPFS":      "http://" + address,
 		"MYNAH_CHAIN_ID":  fmt.Sprint(ground.chain.ID),

@@ -21,6 +21,8 @@ type Limits struct {
 	NoFinalized bool
 	// NoReceipts refuses eth_getBlockReceipts, and NoReceiptsByHash refuses eth_getTransactionReceipt.
 	NoReceipts, NoReceiptsByHash bool
+	// NoDebug refuses the debug_ methods, and NoTraceBlock refuses trace_block.
+	NoDebug, NoTraceBlock bool
 
 	// These limits lose logs in silence.
 

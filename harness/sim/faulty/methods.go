@@ -23,6 +23,11 @@ func (x *exchange) answer(r *reply) error {
 		r.refuse(-32602, "invalid argument 0: hex string without 0x prefix")
 		return nil
 	}
+	if p.NoDebug && strings.HasPrefix(r.call.Method, "debug_") || p.NoTraceBlock && r.call.Method == "trace_block" {
+		r.refuseMethod()
+		return nil
+	}
+
 	params := r.call.Params
 	if p.NeverFinalizes {
 		params = finalTags.ReplaceAll(params, []byte(`"0x0"`))

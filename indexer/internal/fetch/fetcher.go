@@ -18,6 +18,7 @@ package fetch
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/env"
@@ -37,8 +38,9 @@ const spareBytes = 12 << 20
 // Clients are what a run asks.
 type Clients struct {
 	Chain *rpc.Client
-	// State answers contract calls. It is Chain unless the settings name endpoints for that.
+	// State answers contract calls, and Tracer serves traces. Each is Chain unless the settings name endpoints for it.
 	State    *rpc.Client
+	Tracer   *rpc.Client
 	Gateways *ipfs.Client
 }
 
@@ -68,12 +70,19 @@ func NewClients(l *loop.Loop, world env.World, n *nest.Nest, s Settings) (Client
 		return Clients{}, err
 	}
 
-	clients.State = clients.Chain
-	if len(s.StateEndpoints) > 0 {
-		options.Endpoints = s.StateEndpoints
-		options.FirstID = 1 << 30
-		clients.State, err = rpc.New(l, world, options)
+	specialist := func(endpoints []string, firstID uint64) (*rpc.Client, error) {
+		if len(endpoints) == 0 {
+			return clients.Chain, nil
+		}
+		options.Endpoints = endpoints
+		options.FirstID = firstID
+		return rpc.New(l, world, options)
 	}
+	clients.State, err = specialist(s.StateEndpoints, 1<<30)
+	if err != nil {
+		return Clients{}, err
+	}
+	clients.Tracer, err = specialist(s.TraceEndpoints, 3<<29)
 
 	clients.Gateways = ipfs.New(l, world, ipfs.Options{
 		Gateways:    s.Gateways,
@@ -85,12 +94,34 @@ func NewClients(l *loop.Loop, world env.World, n *nest.Nest, s Settings) (Client
 	return clients, err
 }
 
+// Pools lists the distinct clients of JSON-RPC endpoints.
+func (c Clients) Pools() []*rpc.Client {
+	pools := []*rpc.Client{c.Chain}
+	for _, client := range []*rpc.Client{c.State, c.Tracer} {
+		if client != c.Chain {
+			pools = append(pools, client)
+		}
+	}
+	return pools
+}
+
+// For returns the client that is asked for a method.
+func (c Clients) For(method string) *rpc.Client {
+	switch {
+	case method == "eth_call":
+		return c.State
+	case slices.Contains(rpc.TraceMethods, method):
+		return c.Tracer
+	default:
+		return c.Chain
+	}
+}
+
 // Stats returns the traffic of all the clients.
 func (c Clients) Stats() rpc.Stats {
 	var stats rpc.Stats
-	stats.Add(c.Chain.Stats)
-	if c.State != c.Chain {
-		stats.Add(c.State.Stats)
+	for _, client := range c.Pools() {
+		stats.Add(client.Stats)
 	}
 	if tries := c.Gateways.Tries; tries > 0 {
 		stats.Count("ipfs", rpc.Traffic{Requests: tries, Calls: tries, Bytes: c.Gateways.Bytes})

@@ -64,11 +64,14 @@ func (f *Fetcher) AtHead(pinned []evm.Block) (release func()) {
 		f.Findings.Last = nil // The block at that height may have another hash now.
 	}
 
-	releaseChain := f.Clients.Chain.AtHead(pinned)
-	releaseState := f.Clients.State.AtHead(pinned)
+	var releases []func()
+	for _, client := range f.Clients.Pools() {
+		releases = append(releases, client.AtHead(pinned))
+	}
 	return func() {
-		releaseState()
-		releaseChain()
+		for _, releaseClient := range releases {
+			releaseClient()
+		}
 		f.atHead = false
 		f.pinned = false
 	}

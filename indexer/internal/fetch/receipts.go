@@ -29,11 +29,14 @@ func (a *assembly) fetchReceipts() error {
 		return nil
 	}
 
-	fetched, err := f.Clients.Chain.Receipts(places)
+	fetched, err := f.Clients.Chain.Receipts(places, f.sources.ReadsFees())
 	if err != nil {
 		return err
 	}
 	a.origins = append(a.origins, fetched.Origins...)
+	if f.sources.ReadsFees() {
+		a.bytes += fetched.Bytes
+	}
 
 	w.Receipts = make(map[*evm.Transaction]evm.Receipt, len(places))
 	for i, tx := range transactions {

@@ -57,6 +57,8 @@ type Settings struct {
 	Gateways  []string `json:"gateways,omitempty"`
 	// StateEndpoints, if any, answer contract calls instead of Endpoints.
 	StateEndpoints []string `json:"state_endpoints,omitempty"`
+	// TraceEndpoints, if any, serve traces instead of Endpoints.
+	TraceEndpoints []string `json:"trace_endpoints,omitempty"`
 
 	// To is the last block of a backfill. If it is nil, that is the last final one.
 	To   *uint64 `json:"to,omitempty"`
@@ -121,6 +123,7 @@ func (s Settings) ForTape() Settings {
 	s.Endpoints = []string{"http://tape"}
 	s.Gateways = s.Endpoints
 	s.StateEndpoints = nil
+	s.TraceEndpoints = nil
 	s.Checks = false
 	s.SaveCalls = false
 	return s
@@ -156,7 +159,7 @@ func (s Settings) WithoutKeys() (Settings, error) {
 	var err error
 	s.Endpoints, err = rpc.Origins(s.Endpoints)
 
-	for _, optional := range []*[]string{&s.StateEndpoints, &s.Gateways} {
+	for _, optional := range []*[]string{&s.StateEndpoints, &s.TraceEndpoints, &s.Gateways} {
 		if err == nil && len(*optional) > 0 {
 			*optional, err = rpc.Origins(*optional)
 		}

@@ -37,7 +37,7 @@ func (f *Fetcher) window(from, to uint64) (*Window, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	return a.result(), max(a.bytes, a.window.Batch.Size()), nil
+	return a.result(), max(a.bytes+a.window.Fetched, a.window.Batch.Size()), nil
 }
 
 // untilAgreed repeats a try at a window while its answers contradict each other.
@@ -102,6 +102,7 @@ func (f *Fetcher) newAssembly(from, to uint64) *assembly {
 			Nest:     f.nest,
 			Loop:     f.loop,
 			State:    f.Clients.State,
+			Tracer:   f.Clients.Tracer,
 			Gateways: f.Clients.Gateways,
 		},
 	}
@@ -115,6 +116,9 @@ func (a *assembly) run() error {
 		return err
 	}
 	if err := a.fetchBlocks(a.fetcher.sources.EveryBlock()); err != nil {
+		return err
+	}
+	if err := a.markEvents(); err != nil {
 		return err
 	}
 	if err := a.fetchReceipts(); err != nil {
@@ -154,7 +158,7 @@ func (a *assembly) fetchLogs() (err error) {
 		return err
 	}
 
-	needsOnlyWanted := f.atHead || a.surveying || f.ReadsEveryBlock() || len(f.sources.Headers(w.From, w.To)) > 0
+	needsOnlyWanted := f.atHead || a.surveying || f.ReadsEveryBlock() || a.readsEventBodies() || len(f.sources.Headers(w.From, w.To)) > 0
 	err = f.loop.Do(func() error {
 		// Filters let through some logs that give no row, and decoding skips those.
 		// They are dropped first only where they could cause a request or a failure, or enter a mark.
@@ -198,10 +202,8 @@ func (a *assembly) wantedBlocks(every source.Detail) []uint64 {
 		numbers = append(numbers, a.undated...)
 	}
 	// At the head, calls name their blocks by hash. A replay by number needs the headers to find them.
-	if f.atHead && !f.pinned && f.sources.ReadsState() {
-		for logs := range evm.ByBlock(w.Logs) {
-			numbers = append(numbers, logs[0].Block)
-		}
+	if a.readsEventBodies() || f.atHead && !f.pinned && f.sources.ReadsState() {
+		numbers = append(numbers, blocksWithLogs(w.Logs)...)
 	}
 
 	slices.Sort(numbers)
@@ -224,18 +226,19 @@ func (a *assembly) fetchBlocks(every source.Detail) error {
 	}
 
 	// Headers that only date logs take next to no room.
+	givesRows := every != source.Nothing || a.readsEventBodies()
 	budget := 0
-	if every != source.Nothing {
+	if givesRows {
 		budget = w.Budget()
 	}
-	fetched, err := chain.Blocks(a.wantedBlocks(every), every == source.Body, budget)
+	fetched, err := chain.Blocks(a.wantedBlocks(every), every == source.Body || a.readsEventBodies(), budget)
 	if err != nil {
 		return err
 	}
 
 	w.Blocks = fetched.Values
 	a.origins = append(a.origins, fetched.Origins...)
-	if every != source.Nothing {
+	if givesRows {
 		a.bytes += fetched.Bytes
 	}
 

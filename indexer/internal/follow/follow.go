@@ -255,7 +255,9 @@ func (f *follower) listenForHints() {
 // poll looks at the head and moves towards it. It reports whether it has got there.
 func (f *follower) poll() (atHead bool, err error) {
 	f.hinted = false
-	f.fetcher.Clients.State.Readmit()
+	for _, client := range f.fetcher.Clients.Pools() {
+		client.Readmit()
+	}
 	head, err := f.fetcher.Clients.Chain.Latest()
 	if err != nil {
 		return false, err
