@@ -17,6 +17,9 @@ type Block struct {
 	Block    json.RawMessage
 	Receipts []json.RawMessage
 	Logs     []json.RawMessage
+	// CallTracer and TraceBlock are its traces in the two dialects. A node refuses a dialect that the block lacks.
+	CallTracer json.RawMessage `json:"call_tracer"`
+	TraceBlock json.RawMessage `json:"trace_block"`
 
 	Number, Time uint64 `json:"-"`
 	Hash, Parent string `json:"-"`
@@ -115,8 +118,30 @@ func (n *Node) find(name json.RawMessage) *Block {
 	return nil
 }
 
+// traces returns nil unless the call asks for traces that the node has.
+func (n *Node) traces(c call) json.RawMessage {
+	isFlat := c.Method == "trace_block"
+	if !isFlat && !strings.HasPrefix(c.Method, "debug_traceBlockBy") {
+		return nil
+	}
+
+	switch b := n.find(c.Params[0]); {
+	case b == nil:
+		return nil
+	case isFlat:
+		return b.TraceBlock
+	default:
+		return b.CallTracer
+	}
+}
+
 func (n *Node) reply(c call) map[string]any {
 	reply := map[string]any{"jsonrpc": "2.0", "id": c.ID, "result": nil}
+	if traces := n.traces(c); traces != nil {
+		reply["result"] = traces
+		return reply
+	}
+
 	switch c.Method {
 	case "eth_chainId":
 		reply["result"] = "0x" + strconv.FormatUint(n.ChainID, 16)

@@ -21,7 +21,7 @@ func blockSources(n *nest.Nest, family decode.Family) []*Source {
 	}
 	if n.Transactions != nil {
 		s.Tables = append(s.Tables, n.Transactions)
-		s.readTransactions(n)
+		s.readTransactions(n, family)
 	}
 
 	s.Doubt = func(d *Doubts) {
@@ -33,13 +33,16 @@ func blockSources(n *nest.Nest, family decode.Family) []*Source {
 }
 
 // readTransactions asks for the transactions that the tables transactions and receipts are about.
-func (s *Source) readTransactions(n *nest.Nest) {
+func (s *Source) readTransactions(n *nest.Nest, family decode.Family) {
 	// Which transactions have events is not known yet when a body is proven, so all count as having rows.
 	s.HasRow = func(uint64, *evm.Transaction) bool { return true }
 
-	if n.OnlyForEvents {
-		s.EventBodies = true
-	} else {
+	if !n.OnlyForEvents {
 		s.EveryBlock = Body
+		return
 	}
+
+	s.EventBodies = true
+	s.Logs = eventLogs(n)
+	s.KeepLogs = decode.NewEvents(n, family).Wanted
 }

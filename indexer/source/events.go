@@ -10,6 +10,7 @@ import (
 func eventSources(n *nest.Nest, family decode.Family) []*Source {
 	events := decode.NewEvents(n, family)
 	s := &Source{
+		Logs:     eventLogs(n),
 		KeepLogs: events.Wanted,
 		Decode:   func(w *Window) { w.tally(events.Decode(w.Logs, w.Batch)) },
 	}
@@ -18,12 +19,22 @@ func eventSources(n *nest.Nest, family decode.Family) []*Source {
 	}
 
 	for _, contract := range n.Sources {
+		for _, event := range contract.Events {
+			s.Tables = append(s.Tables, event.Table)
+		}
+	}
+	return []*Source{s}
+}
+
+// eventLogs returns the logs of all of a nest's events.
+func eventLogs(n *nest.Nest) []Interest {
+	var all []Interest
+	for _, contract := range n.Sources {
 		var interests []Interest
 		for _, event := range contract.Events {
 			interests = AddEvent(interests, contract, event.ID, event.Filters, contract.Start)
-			s.Tables = append(s.Tables, event.Table)
 		}
-		s.Logs = append(s.Logs, interests...)
+		all = append(all, interests...)
 	}
-	return []*Source{s}
+	return all
 }

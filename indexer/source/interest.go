@@ -46,6 +46,10 @@ func AddEvent(interests []Interest, contract *nest.Source, topic evm.Hash, filte
 	return interests
 }
 
+func (in *Interest) equals(other Interest) bool {
+	return in.Contract == other.Contract && in.Start == other.Start && slices.Equal(in.Topics, other.Topics) && in.Args.Compare(&other.Args) == 0
+}
+
 // request returns the interest's request for some blocks, from any emitter.
 func (in *Interest) request(from, to uint64) rpc.Filter {
 	return rpc.Filter{From: from, To: to, Topics: slices.Clone(in.Topics), Args: in.Args}

@@ -8,7 +8,7 @@ import (
 )
 
 // receiptSources makes the table receipts.
-func receiptSources(n *nest.Nest, _ decode.Family) []*Source {
+func receiptSources(n *nest.Nest, family decode.Family) []*Source {
 	if n.Receipts == nil {
 		return nil
 	}
@@ -20,7 +20,7 @@ func receiptSources(n *nest.Nest, _ decode.Family) []*Source {
 		Decode:       addReceipts,
 		Doubt:        func(d *Doubts) { doubtReceipts(d, n.Receipts) },
 	}
-	s.readTransactions(n)
+	s.readTransactions(n, family)
 	return []*Source{s}
 }
 

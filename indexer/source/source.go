@@ -92,11 +92,16 @@ func Of(n *nest.Nest, family decode.Family) Set {
 	return set
 }
 
-// Logs returns the logs that the sources need.
+// Logs returns the logs that the sources need, each once.
 func (set Set) Logs() []Interest {
 	var interests []Interest
 	for _, s := range set {
-		interests = append(interests, s.Logs...)
+		earlier := interests
+		for _, interest := range s.Logs {
+			if !slices.ContainsFunc(earlier, interest.equals) {
+				interests = append(interests, interest)
+			}
+		}
 	}
 	return interests
 }

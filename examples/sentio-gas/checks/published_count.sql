@@ -1,0 +1,1 @@
+SELECT count(*) AS transactions FROM gas_spent;
