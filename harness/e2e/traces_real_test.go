@@ -114,7 +114,7 @@ func TestRealTracesInBothDialectsEqualEthereumETLs(t *testing.T) {
 		}
 
 		fromFlat, fromNested := indexBlock(t, "traces = true", flat), indexBlock(t, "traces = true", &nested)
-		if diff := gocmp.Diff(fromFlat.Cuts, fromNested.Cuts); diff != "" {
+		if diff := gocmp.Diff(string(Must(json.Marshal(fromFlat.Cuts))(t)), string(Must(json.Marshal(fromNested.Cuts))(t))); diff != "" {
 			t.Errorf("%s: the dialects give other segments:\n%s", dir, diff)
 		}
 

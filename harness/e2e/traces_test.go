@@ -38,7 +38,7 @@ func limited(next http.RoundTripper, limits faulty.Limits) http.RoundTripper {
 
 func TestTracesAndReceiptsAreTheSameFromAnyEndpoint(t *testing.T) {
 	t.Parallel()
-	chain := tracedChain(sim.Everything, 20)
+	chain := tracedChain(sim.Everything, 26)
 	chain.NullRounds = true
 	chain.RepeatedTransactions = true
 	n := simNest(t, chain, "seal_span = 8")
