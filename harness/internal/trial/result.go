@@ -107,9 +107,7 @@ func (r *Result) explainFailure(s *session, record scenario.Record, end ending) 
 		r.detailf("last request: %s, with the head at block %d", record.LastCall, record.Head)
 	}
 
-	for _, example := range end.rows.examples {
-		r.detailf("row: %s", example)
-	}
+	r.Details = append(r.Details, end.rows.examples...)
 	for _, line := range s.lastOutput() {
 		r.detailf("output: %s", line)
 	}

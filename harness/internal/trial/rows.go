@@ -79,7 +79,7 @@ func (all expectations) check(ctx context.Context, env environment) (rowCheck, e
 		case errors.Is(err, parity.ErrSource):
 			found.wrong += math.MaxInt32
 			found.problems = append(found.problems, fmt.Sprintf("the rows of %s cannot be read", e.name))
-			found.examples = append(found.examples, err.Error())
+			found.examples = append(found.examples, "reading: "+err.Error())
 		case err != nil:
 			return rowCheck{}, err
 		default:
@@ -115,7 +115,7 @@ func (c *rowCheck) add(name string, check reports.Check) {
 	c.problems = append(c.problems, fmt.Sprintf("the rows of %s are wrong: %s", name, strings.Join(counts, ", ")))
 
 	for _, example := range result.Examples {
-		c.examples = append(c.examples, name+" "+describeExample(example))
+		c.examples = append(c.examples, "row: "+name+" "+describeExample(example))
 	}
 }
 

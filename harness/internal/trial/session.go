@@ -84,6 +84,7 @@ func (s *session) open(ctx context.Context, ground *Ground, plan scenario.Plan, 
 
 	// A tenth of the patience is long enough for a program to act, and short enough to wait for often.
 	s.director = scenario.NewDirector(plan, s, s.config.Program.patience/10)
+	s.runner.Answering = s.director.Answering
 	s.director.BeforeLastBlock = func() { s.noteLastBlock(ctx) }
 	s.server = &http.Server{Handler: s.director.Handler(), ReadHeaderTimeout: time.Minute}
 	go s.server.Serve(listener) //nolint:errcheck // It ends when the server is closed.

@@ -8,7 +8,7 @@
 //
 // A pass is earned: the rows must be right, there must be some, and every planned fault must have
 // fired. A failure does not depend on the machine's load, because the only deadline is on a clock
-// that stops while the program waits for a processor.
+// that stops while the program waits for a processor, a disk or an answer.
 package trial
 
 import (

@@ -16,6 +16,8 @@ const (
 	// runawayMemory is the multiple of its limit at which a program is killed, to spare the machine.
 	// Below that it runs on, so that its rows and its true peak are known.
 	runawayMemory = 4
+	// slowestCheck is the longest pause between two looks at rows that are cheap to read.
+	slowestCheck = 2 * time.Second
 	// restartDelay keeps a program that crashes at once from taking a whole processor.
 	restartDelay = 200 * time.Millisecond
 )
@@ -45,9 +47,9 @@ type watcher struct {
 	// rightSince is when the rows were first seen to be right, and is zero while they are wrong.
 	rightSince time.Time
 	nextCheck  time.Time
-	// fewestWrong is the lowest count of wrong rows so far, and improved the program's clock at that time.
+	// fewestWrong is the lowest count of wrong rows so far, and improved the time of that count.
 	fewestWrong int
-	improved    time.Duration
+	improved    time.Time
 }
 
 func (s *session) watch(ctx context.Context) (ending, error) {
@@ -89,7 +91,7 @@ func (w *watcher) onTick(ctx context.Context) (over bool, err error) {
 	}
 
 	status := s.director.Tick()
-	stuck := w.outOfPatience(status.Progressed)
+	stuck := w.outOfPatience(status.Stalled)
 	worthChecking := status.Complete && (status.Served || status.Resting) && time.Now().After(w.nextCheck)
 	if stuck == "" && !worthChecking {
 		return false, nil
@@ -103,7 +105,7 @@ func (w *watcher) onTick(ctx context.Context) (over bool, err error) {
 	}
 
 	// The check may have shown progress.
-	if stuck == "" || w.outOfPatience(status.Progressed) == "" {
+	if stuck == "" || w.outOfPatience(s.director.Tick().Stalled) == "" {
 		return false, nil
 	}
 	switch {
@@ -117,13 +119,12 @@ func (w *watcher) onTick(ctx context.Context) (over bool, err error) {
 }
 
 // outOfPatience says why the program has had enough time, or returns "".
-func (w *watcher) outOfPatience(progressed time.Duration) string {
+func (w *watcher) outOfPatience(stalled time.Duration) string {
 	patience := w.session.config.Program.patience
-	now := w.session.Clock()
 	switch {
-	case now > longestScenario*patience:
+	case w.session.Clock() > longestScenario*patience:
 		return fmt.Sprintf("it was not done after %s", longestScenario*patience)
-	case now-max(progressed, w.improved) > patience:
+	case stalled > patience:
 		return fmt.Sprintf("it made no progress for %s", patience)
 	}
 	return ""
@@ -139,7 +140,8 @@ func (w *watcher) check(ctx context.Context) error {
 
 	if rows.wrong < w.fewestWrong {
 		w.fewestWrong = rows.wrong
-		w.improved = w.session.Clock()
+		w.improved = time.Now()
+		w.session.director.Improved()
 	}
 	if !rows.right() {
 		w.rightSince = time.Time{}
@@ -148,7 +150,7 @@ func (w *watcher) check(ctx context.Context) error {
 	}
 
 	// Reading the rows takes at most half of the time, and less the longer they have not improved.
-	w.nextCheck = time.Now().Add(max(time.Since(began), (w.session.Clock()-w.improved)/2))
+	w.nextCheck = time.Now().Add(max(time.Since(began), min(time.Since(w.improved)/2, slowestCheck)))
 	return nil
 }
 
@@ -161,7 +163,7 @@ func (w *watcher) onExit(ctx context.Context) (over bool, err error) {
 	}
 
 	if crash := w.run.Err(); crash != nil {
-		if s.config.Program.Restart && w.outOfPatience(s.director.Tick().Progressed) == "" {
+		if s.config.Program.Restart && w.outOfPatience(s.director.Tick().Stalled) == "" {
 			w.ending.crashes++
 			time.Sleep(restartDelay)
 			return false, w.restart()
@@ -186,7 +188,7 @@ func (w *watcher) onExit(ctx context.Context) (over bool, err error) {
 func (w *watcher) awaitShutdown(ctx context.Context) {
 	deadline := w.session.Clock() + w.session.config.Program.patience
 	for w.run.Alive() && w.session.Clock() < deadline && ctx.Err() == nil {
-		time.Sleep(tick)
+		time.Sleep(5 * tick)
 	}
 }
 

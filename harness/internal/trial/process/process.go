@@ -1,7 +1,7 @@
 // Package process runs a program with all that it starts, and measures that tree of processes.
 //
 // It measures two things. One is the tree's peak resident memory. The other is a clock that leaves
-// out the time in which the tree was ready to run but had no processor. A trial's deadlines are on
+// out the time in which the tree waited for a processor, a disk or an answer. A trial's deadlines are on
 // that clock, so that a loaded machine makes a trial longer and does not make it fail.
 package process
 
@@ -13,8 +13,12 @@ import (
 	"time"
 )
 
-// interval is the time between two samples of a tree.
-const interval = 50 * time.Millisecond
+// A sample costs about a millisecond. Samples start close together, so that a short run has some,
+// and then thin out to one in each interval.
+const (
+	firstInterval = 10 * time.Millisecond
+	interval      = 250 * time.Millisecond
+)
 
 // Usage is what the runs of a program have used.
 type Usage struct {
@@ -31,6 +35,8 @@ type Runner struct {
 	Env []string
 	// Output receives what the program prints.
 	Output *os.File
+	// Answering, if set, reports whether the program is waiting for this process. It must not block.
+	Answering func() bool
 
 	mu    sync.Mutex
 	usage Usage
@@ -55,8 +61,7 @@ func (r *Runner) Start(command []string) (*Run, error) {
 	cmd.Env = append(cmd.Environ(), r.Env...)
 	cmd.Stdout = r.Output
 	cmd.Stderr = r.Output
-	// A session of its own marks the program's descendants, even those whose parents have exited.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = attributes()
 
 	// The lock makes a signal that the program's first request causes wait until there is a tree to send it to.
 	r.mu.Lock()
@@ -80,11 +85,11 @@ func (r *Runner) Start(command []string) (*Run, error) {
 func (r *Runner) watch() func() {
 	done := make(chan struct{})
 	go func() {
-		for ticks := time.Tick(interval); ; {
+		for pause := firstInterval; ; pause = min(2*pause, interval) {
 			select {
 			case <-done:
 				return
-			case <-ticks:
+			case <-time.After(pause):
 				r.sample()
 			}
 		}
@@ -97,12 +102,19 @@ func (r *Runner) sample() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	// If the sample is late, this process had no processor, and could not have served the program.
-	elapsed := min(time.Since(r.sampled), 2*interval)
+	elapsed := time.Since(r.sampled)
 	r.sampled = time.Now()
-
 	s := r.tree.sample()
-	r.usage.Clock += min(elapsed, max(elapsed-s.waited, s.ran))
+
+	// The kernel accounts for a wait only when it ends. So if the program is held up at this moment,
+	// only the time that it ran counts. The same holds if the sample is late, since this process then
+	// had no processor, and may have left a request unread.
+	heldUp := s.blocked || elapsed > interval+interval/4 || r.Answering != nil && r.Answering()
+	had := s.ran
+	if !heldUp {
+		had = max(had, elapsed-s.waited)
+	}
+	r.usage.Clock += max(0, min(elapsed, had))
 	r.usage.PeakRSS = max(r.usage.PeakRSS, s.rss)
 	return s.alive
 }
@@ -149,6 +161,6 @@ func (r *Run) Kill() {
 	// A process that waits for a dead disk cannot be killed, so the wait has a bound.
 	for deadline := time.Now().Add(time.Minute); r.Alive() && time.Now().Before(deadline); {
 		r.runner.Signal(syscall.SIGKILL)
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(firstInterval)
 	}
 }

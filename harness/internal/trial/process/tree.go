@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,18 +21,23 @@ type tree struct {
 	root int
 	// isMember holds every process on the machine at the last look, so that each is examined only once.
 	isMember map[int32]bool
-	// threads holds each thread's times at the last sample, by the file that gives them.
+	// threads holds each thread's times at the last sample, by its folder in /proc.
 	threads map[string]schedule
 }
 
 // schedule is how long threads have run, and how long they have waited for a processor.
-type schedule struct{ ran, waited time.Duration }
+type schedule struct {
+	ran, waited time.Duration
+	// blocked says that the thread wants a processor, or waits for a disk.
+	blocked bool
+}
 
 // sample is the state of a tree, with its times since the sample before.
 type sample struct {
 	alive       int
 	rss         uint64
 	ran, waited time.Duration
+	blocked     bool
 }
 
 func newTree(root int) *tree { return &tree{root: root} }
@@ -100,9 +106,10 @@ func (t *tree) sample() sample {
 	}
 	s.rss = max(s.rss, highest)
 
-	for file, now := range threads {
-		s.ran += now.ran - t.threads[file].ran
-		s.waited += now.waited - t.threads[file].waited
+	for thread, now := range threads {
+		s.blocked = s.blocked || now.blocked
+		s.ran += now.ran - t.threads[thread].ran
+		s.waited += now.waited - t.threads[thread].waited
 	}
 	t.threads = threads
 	return s
@@ -110,12 +117,16 @@ func (t *tree) sample() sample {
 
 // readSchedules adds the times of a process's threads. Only Linux gives them; elsewhere the clock is the wall's.
 func readSchedules(pid int32, into map[string]schedule) {
-	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	for _, file := range files {
-		var times schedule
-		text, _ := os.ReadFile(file) // The thread may have ended.
-		if _, err := fmt.Sscan(string(text), &times.ran, &times.waited); err == nil {
-			into[file] = times
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid))
+	for _, thread := range threads {
+		// A thread may end at any moment, and its files are then empty or gone.
+		times, _ := os.ReadFile(thread + "/schedstat")
+		stat, _ := os.ReadFile(thread + "/stat")
+
+		var s schedule
+		if _, err := fmt.Sscan(string(times), &s.ran, &s.waited); err == nil {
+			s.blocked = bytes.Contains(stat, []byte(") R ")) || bytes.Contains(stat, []byte(") D "))
+			into[thread] = s
 		}
 	}
 }

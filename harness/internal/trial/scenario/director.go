@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 type Program interface {
 	// Signal stops the program, which is then to be started again. It does not wait.
 	Signal(syscall.Signal)
-	// Clock is the time that the program has had, leaving out its waits for a processor.
+	// Clock is the time that the program has had, leaving out the time in which it was held up.
 	Clock() time.Duration
 }
 
@@ -61,13 +62,18 @@ type Director struct {
 	// provider is the node with the plan's limits.
 	provider *faulty.Provider
 
+	// answering counts the requests under way.
+	answering atomic.Int64
+
 	mu     sync.Mutex
 	record Record
 	// moves and strikes are those still to come.
 	moves   []move
 	strikes []strike
 	outage  *ongoingOutage
-	pace    pace
+	// insisted counts the requests for the block that lifts the plan's limits.
+	insisted int
+	pace     pace
 	// stopping is the signal that the program has been sent since its start, if any.
 	stopping syscall.Signal
 	// readOrphans says that the program has read logs that a reorg then took back.
@@ -86,6 +92,7 @@ func NewDirector(plan Plan, program Program, quiet time.Duration) *Director {
 		strikes: slices.Clone(plan.strikes),
 		pace:    pace{asked: map[string]bool{}},
 	}
+	d.pace.begin(d.now())
 	d.provider = &faulty.Provider{Next: d.node, Limits: plan.limits, Seed: plan.seed}
 	return d
 }
@@ -126,6 +133,9 @@ var errKilled = errors.New("the program has been killed")
 
 // RoundTrip answers one request of the program, and then moves the chain if its time has come.
 func (d *Director) RoundTrip(incoming *http.Request) (*http.Response, error) {
+	d.answering.Add(1)
+	defer d.answering.Add(-1)
+
 	if incoming.Method != http.MethodPost || incoming.Body == nil {
 		return d.node.RoundTrip(incoming)
 	}
@@ -147,6 +157,9 @@ func (d *Director) RoundTrip(incoming *http.Request) (*http.Response, error) {
 	return response, err
 }
 
+// Answering reports whether the program is waiting for an answer. It takes no lock.
+func (d *Director) Answering() bool { return d.answering.Load() > 0 }
+
 // reply makes the answer to a request. It runs without the director's lock.
 type reply func() (*http.Response, error)
 
@@ -164,7 +177,7 @@ func (d *Director) admit(r *request) reply {
 	r.number = d.record.Requests
 	r.call = describe(r.calls)
 	d.record.LastCall = r.call
-	if repeatedPoll := d.pace.note(r, d.program.Clock()); !repeatedPoll {
+	if repeatedPoll := d.pace.note(r, d.now()); !repeatedPoll {
 		for _, call := range r.calls {
 			d.record.Calls[call.Method]++
 		}
@@ -173,7 +186,8 @@ func (d *Director) admit(r *request) reply {
 	if spoiled := d.spoil(r); spoiled != nil {
 		return spoiled
 	}
-	return func() (*http.Response, error) { return d.provider.RoundTrip(r.fresh()) }
+	provider := d.providerFor(r)
+	return func() (*http.Response, error) { return provider.RoundTrip(r.fresh()) }
 }
 
 func (d *Director) answered(r *request) {
@@ -198,7 +212,7 @@ func (d *Director) answered(r *request) {
 
 func (d *Director) fire(request int, call, fault string) {
 	d.record.Events = append(d.record.Events, Event{Request: request, Call: call, Fault: fault})
-	d.pace.progressed = d.program.Clock()
+	d.pace.progressed = d.now()
 }
 
 func (d *Director) signal(signal syscall.Signal) {
@@ -224,7 +238,7 @@ func (d *Director) move() {
 		d.readOrphans = d.readOrphans || d.node.served() > shared
 	}
 	d.node.moveTo(next.to)
-	d.pace.begin(d.program.Clock())
+	d.pace.begin(d.now())
 	d.pace.movedSinceStart = true
 
 	if next.fault != "" {

@@ -88,9 +88,11 @@ func cutLists(p *planner) {
 	p.Exemption = fmt.Sprintf("no answer had more than %d logs", p.limits.SilentCap)
 }
 
-// prunedHistory loses only the index of logs. Headers and receipts can still show what is missing.
+// prunedHistory loses only the index of logs, so headers and receipts can show what is missing. A
+// program that notices may read the receipts, or wait for a better node: one comes if it keeps asking.
 func prunedHistory(p *planner) {
 	p.limits.PrunedBelow = p.targets()[0]
+	p.liftedBy = &p.chain.WithLogs[0]
 	p.limit = fmt.Sprintf("no logs before block %d, with no error", p.limits.PrunedBelow)
 	p.Exemption = "it did not ask for them with eth_getLogs"
 }

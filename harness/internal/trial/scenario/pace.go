@@ -11,14 +11,39 @@ import (
 // work left. Once is not enough, since a program may check the head again before it stores its rows.
 const idlePolls = 2
 
-// pace is what a program's requests show of how far it has got. Its times are on the program's clock.
+// moment is a point in a scenario.
+type moment struct {
+	clock    time.Duration
+	wall     time.Time
+	requests int
+}
+
+func (d *Director) now() moment {
+	return moment{clock: d.program.Clock(), wall: time.Now(), requests: d.record.Requests}
+}
+
+// manyRequests is enough to show that a program has had every chance to get on with its work.
+const manyRequests = 100
+
+// since returns the time that the program has had since a moment. That is the time on its own clock,
+// which hardly moves for a program that does nothing but wait for answers. After many requests it
+// is therefore the time on the wall.
+func (d *Director) since(then moment) time.Duration {
+	now := d.now()
+	if now.requests-then.requests >= manyRequests {
+		return now.wall.Sub(then.wall)
+	}
+	return now.clock - then.clock
+}
+
+// pace is what a program's requests show of how far it has got.
 type pace struct {
 	// asked holds the calls made since the chain last moved.
 	asked map[string]bool
 	// polls counts the looks for new blocks since the last call that was not in asked.
 	polls int
 	// lastNew is the time of that call, and progressed that of the last new call, move or fault.
-	lastNew, progressed time.Duration
+	lastNew, progressed moment
 
 	// listens says that the program has opened a WebSocket, and so may hear of blocks without asking.
 	listens bool
@@ -31,7 +56,7 @@ func (r *request) polls() bool {
 }
 
 // note takes in a request, and reports whether it only looks for new blocks once more.
-func (p *pace) note(r *request, now time.Duration) (repeatedPoll bool) {
+func (p *pace) note(r *request, now moment) (repeatedPoll bool) {
 	p.askedSinceStart = true
 	if r.polls() {
 		p.polls++
@@ -49,7 +74,7 @@ func (p *pace) note(r *request, now time.Duration) (repeatedPoll bool) {
 }
 
 // begin starts afresh, when the same calls may get new answers.
-func (p *pace) begin(now time.Duration) {
+func (p *pace) begin(now moment) {
 	clear(p.asked)
 	p.polls = 0
 	p.lastNew = now
@@ -64,7 +89,7 @@ func (d *Director) caughtUp() bool {
 func (d *Director) servedLast() bool { return d.node.served() >= lastWithLogs(d.plan.chain) }
 
 func (d *Director) hasBeenQuiet() bool {
-	return d.pace.askedSinceStart && d.program.Clock()-d.pace.lastNew >= d.quiet
+	return d.pace.askedSinceStart && d.since(d.pace.lastNew) >= d.quiet
 }
 
 // idle reports whether the program has done all that it is going to do with the chain as it stands.
@@ -89,8 +114,8 @@ type Status struct {
 	Served bool
 	// Resting says that the program seems to have no work left.
 	Resting bool
-	// Progressed is when, on the program's clock, it last asked for something new or met a fault.
-	Progressed time.Duration
+	// Stalled is the time that it has had since it last made progress: by a new request, a fault or Improved.
+	Stalled time.Duration
 }
 
 // Tick is to be called often. It moves the chain for a program that waits without asking.
@@ -106,15 +131,22 @@ func (d *Director) Tick() Status {
 	}
 
 	return Status{
-		Complete:   running && d.complete(),
-		Served:     d.servedLast(),
-		Resting:    running && (d.idle() || d.hasBeenQuiet()),
-		Progressed: d.pace.progressed,
+		Complete: running && d.complete(),
+		Served:   d.servedLast(),
+		Resting:  running && (d.idle() || d.hasBeenQuiet()),
+		Stalled:  d.since(d.pace.progressed),
 	}
 }
 
 func (d *Director) complete() bool {
 	return !slices.ContainsFunc(d.moves, func(m move) bool { return m.fault != "" || m.releasesLast })
+}
+
+// Improved is to be called when the program's rows have got better.
+func (d *Director) Improved() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.pace.progressed = d.now()
 }
 
 // Starting is to be called before each start of the program.
@@ -124,7 +156,7 @@ func (d *Director) Starting() {
 
 	// To repeat work after a crash is no progress, or a program could crash for ever.
 	if d.stopping != 0 {
-		d.pace.begin(d.program.Clock())
+		d.pace.begin(d.now())
 	}
 	d.stopping = 0
 	d.pace.polls = 0

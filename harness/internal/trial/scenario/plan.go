@@ -31,6 +31,8 @@ type Plan struct {
 	// limits apply to every request, and limit says in words what they are.
 	limits faulty.Limits
 	limit  string
+	// liftedBy, if set, is a block. The limits end when its logs have been asked for again and again.
+	liftedBy *uint64
 
 	// Exemption is set if a program may never make the kind of request that the faults need. It says
 	// so in words. If no fault then fires, the scenario does not apply to that program.

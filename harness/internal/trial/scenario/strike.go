@@ -3,9 +3,11 @@ package scenario
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/mynah-indexer/mynah/harness/internal/trial/stage"
 	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 )
 
@@ -89,14 +91,12 @@ func (d *Director) carryOut(s strike, r *request) (answer reply, fired bool) {
 // answerLate lets SIGTERM reach the program before the answer does. The answer must still come,
 // because a program may finish the request before it stops.
 func (d *Director) answerLate(r *request) (*http.Response, error) {
-	for until := d.program.Clock() + d.quiet; d.program.Clock() < until; {
-		select {
-		case <-r.http.Context().Done():
-			return nil, errKilled
-		case <-time.After(10 * time.Millisecond):
-		}
+	select {
+	case <-r.http.Context().Done():
+		return nil, errKilled
+	case <-time.After(d.quiet):
+		return d.node.RoundTrip(r.fresh())
 	}
-	return d.node.RoundTrip(r.fresh())
 }
 
 // An outage is measured in refusals, not in seconds. It ends when one request has been tried more
@@ -111,9 +111,26 @@ type ongoingOutage struct {
 	total    int
 }
 
+// providerFor returns the node with the plan's limits, unless the program has outlasted those as it would an outage.
+func (d *Director) providerFor(r *request) http.RoundTripper {
+	if d.plan.liftedBy == nil {
+		return d.provider
+	}
+	if d.insisted >= outageTries {
+		return d.node
+	}
+
+	block := *d.plan.liftedBy
+	if slices.ContainsFunc(r.reading.Logs, func(logs stage.LogRange) bool { return logs.From <= block && block <= logs.To }) {
+		d.insisted++
+		d.pace.progressed = d.now()
+	}
+	return d.provider
+}
+
 // refuse answers a request during an outage.
 func (d *Director) refuse(r *request) reply {
-	d.pace.progressed = d.program.Clock()
+	d.pace.progressed = d.now()
 	d.outage.total++
 	d.outage.refusals[r.call]++
 	if d.outage.refusals[r.call] == outageTries || d.outage.total == outageRequests {

@@ -280,7 +280,7 @@ func (c *collector) canonical(source http.RoundTripper) map[uint64]*knownBlock {
 
 	for number := range contested {
 		var winner struct{ Hash common.Hash }
-		result, err := ask(source, "eth_getBlockByNumber", hexutil.Uint64(number), false)
+		result, err := ask(source, "eth_getBlockByNumber", encode(hexutil.Uint64(number)), encode(false))
 		if err == nil && json.Unmarshal(result, &winner) == nil && c.byHash[winner.Hash] != nil {
 			blocks[number] = c.byHash[winner.Hash]
 		}

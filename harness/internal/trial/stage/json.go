@@ -59,8 +59,8 @@ type rpcError struct {
 func (e *rpcError) Error() string { return e.Message }
 
 // ask makes one call. If the source answers it with an error, that is an *rpcError.
-func ask(source http.RoundTripper, method string, params ...any) (json.RawMessage, error) {
-	body := encode(map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": append([]any{}, params...)})
+func ask(source http.RoundTripper, method string, params ...json.RawMessage) (json.RawMessage, error) {
+	body := encode(map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": append([]json.RawMessage{}, params...)})
 	request, err := http.NewRequest(http.MethodPost, "http://source", bytes.NewReader(body))
 	if err != nil {
 		return nil, err

@@ -97,7 +97,28 @@ func (v View) answer(call tapes.Call) (json.RawMessage, error) {
 	case "eth_getStorageAt":
 		return v.answerState(call, 2)
 	}
-	return nil, &rpcError{Code: -32601, Message: fmt.Sprintf("the method %s does not exist/is not available", call.Method)}
+	return v.passOn(call)
+}
+
+// passOn lets the source answer any other call just as it was recorded, such as one for traces.
+func (v View) passOn(call tapes.Call) (json.RawMessage, error) {
+	var params []json.RawMessage
+	if call.Params != nil {
+		if err := json.Unmarshal(call.Params, &params); err != nil {
+			return nil, err
+		}
+	}
+
+	result, err := ask(v.chain.history.state, call.Method, params...)
+	if isMiss(err) {
+		return nil, &rpcError{Code: -32601, Message: fmt.Sprintf("the method %s does not exist/is not available", call.Method)}
+	}
+	return result, err
+}
+
+func isMiss(err error) bool {
+	_, missed := errors.AsType[*tapes.Miss](err)
+	return missed
 }
 
 func (v View) answerLogs(call tapes.Call) (json.RawMessage, error) {
@@ -172,20 +193,16 @@ func (v View) answerState(call tapes.Call, position int) (json.RawMessage, error
 		return nil, &rpcError{Code: -32000, Message: "header not found"}
 	}
 
-	var candidates []any
+	var candidates []json.RawMessage
 	for _, number := range append([]uint64{min(b.number, v.chain.To)}, b.origins...) {
-		candidates = append(candidates, hexutil.Uint64(number))
+		candidates = append(candidates, encode(hexutil.Uint64(number)))
 	}
 	candidates = append(candidates, params[position])
 
-	var asked []any
-	for _, param := range params {
-		asked = append(asked, param)
-	}
 	for _, candidate := range candidates {
-		asked[position] = candidate
-		result, err := ask(v.chain.history.state, call.Method, asked...)
-		if _, missed := errors.AsType[*tapes.Miss](err); !missed {
+		params[position] = candidate
+		result, err := ask(v.chain.history.state, call.Method, params...)
+		if !isMiss(err) {
 			return result, err
 		}
 	}

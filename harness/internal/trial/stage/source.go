@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 
@@ -91,7 +92,7 @@ func FromSynthetic(ctx context.Context, chain *sim.Chain, span Span) (*History, 
 
 	// The blocks before the range are read too, because they may create a factory's children.
 	found := newCollector(history.To)
-	fetch := func(method string, params ...any) error {
+	fetch := func(method string, params ...json.RawMessage) error {
 		result, err := ask(history.state, method, params...)
 		if err != nil {
 			return err
@@ -99,7 +100,8 @@ func FromSynthetic(ctx context.Context, chain *sim.Chain, span Span) (*History, 
 		return found.add(method, result)
 	}
 	for number := hexutil.Uint64(0); uint64(number) <= history.To; number++ {
-		err := cmp.Or(context.Cause(ctx), fetch("eth_getBlockByNumber", number, true), fetch("eth_getBlockReceipts", number))
+		name := encode(number)
+		err := cmp.Or(context.Cause(ctx), fetch("eth_getBlockByNumber", name, encode(true)), fetch("eth_getBlockReceipts", name))
 		if err != nil {
 			return nil, err
 		}

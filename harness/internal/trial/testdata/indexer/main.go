@@ -111,7 +111,7 @@ func main() {
 			log.Fatal(err)
 		}
 		log.Print(err)
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 
@@ -217,7 +217,7 @@ func (x *indexer) wait() {
 	case listens:
 		<-x.heads
 	default:
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 
