@@ -1,13 +1,15 @@
 COMMIT := $(shell git describe --always --long --dirty --abbrev=12 2>/dev/null)
 LDFLAGS := -X github.com/mynah-indexer/mynah/harness/internal/build.commit=$(COMMIT)
 
-.PHONY: build demo test test-race test-fleet programs clients lint gates bench bench-fleet bench-mirror calibrate peers soak mutants fuzz dist licences
+.PHONY: build demo test test-race test-fleet programs clients lint gates bench bench-fleet bench-mirror calibrate peers peers-install trial-repeats soak mutants fuzz dist licences
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/mynah ./harness/cmd/mynah
 
 demo: build
 	bin/mynah demo
+	@echo 'Now a trial of a script that ignores reorgs. It is meant to fail.'
+	SKIP_REORG_CHECK=1 bin/mynah trial --dir examples/trial-script --only reorgs/shallow; test $$? = 1
 
 test:
 	go test -timeout 30m ./...
@@ -31,7 +33,9 @@ test-fleet bench-fleet: export MYNAH_REQUIRE_PROGRAMS := 1
 test-fleet: programs
 	go test -count 1 -timeout 30m ./harness/internal/fleet ./harness/internal/store
 
-lint: clients
+lint: clients peers-install
+	.tools/bin/ruff check --no-cache --select E,F,B,I,UP,ANN --ignore ANN401 --line-length 120 examples/trial-script
+	.tools/bin/mypy --strict --cache-dir /dev/null examples/trial-script
 	cd .clients && npx biome check clients.js && npx tsc
 	go vet ./...
 	go tool -modfile=ci/tools/go.mod golangci-lint run ./...
@@ -62,8 +66,19 @@ bench-fleet: programs
 calibrate: build ci/transfers.tape
 	go run ./ci/calibrate
 
-peers: build
-	bash ci/peers/run
+# Ponder, Envio and SQD's processor need a newer Node.js than many machines have. Building them checks their types.
+peers peers-install: export PATH := $(CURDIR)/.node/bin:$(PATH):$(CURDIR)/.tools/bin
+peers peers-install: export DO_NOT_TRACK := 1
+peers peers-install: export PONDER_TELEMETRY_DISABLED := true
+peers-install: programs
+	micromamba create --yes --quiet --prefix '$(CURDIR)/.node' --channel conda-forge 'nodejs>=22.18,<23'
+	cd examples/peers && npm install --ignore-scripts && npm run build && npm run lint
+
+peers: peers-install
+	MYNAH_PEERS=1 MYNAH_REQUIRE_PROGRAMS=1 go test -count 1 -timeout 1h -v ./harness/e2e -run 'ThePeers|ItsOwnTrial'
+
+trial-repeats:
+	MYNAH_FULL_SIZE=1 go test -count 20 -parallel 17 -timeout 2h ./harness/internal/trial -run 'TheRightIndexer|EachBug'
 
 soak: build
 	bin/mynah soak --seeds 5000

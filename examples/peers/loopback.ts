@@ -1,4 +1,4 @@
-// Preloaded, because Envio's metrics server has no setting for its host and would take every interface.
+// Preloaded, because the metrics servers of Envio and SQD have no setting for their host and would take every interface.
 import { Server } from "node:net";
 
 const listen = Server.prototype.listen;
