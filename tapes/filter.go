@@ -203,7 +203,10 @@ func (s selection) contains(other selection) bool {
 
 func (s selection) matches(log []byte) bool {
 	// The XDC network's nodes begin an address with xdc.
-	address := strings.Replace(hexAt(log, "address"), "xdc", "0x", 1)
+	address := hexAt(log, "address")
+	if digits, isXDC := strings.CutPrefix(address, "xdc"); isXDC {
+		address = "0x" + digits
+	}
 	if !holds(s.sets[0], address) {
 		return false
 	}

@@ -44,6 +44,13 @@ func TestSeedsThatOnceFoundAFault(t *testing.T) {
 	}
 }
 
+func TestATapeReplaysAnAddressThatBeginsWithDC(t *testing.T) {
+	t.Parallel()
+	// This chain's registry is 0xdcc011…, which holds the prefix xdc of another dialect.
+	_, err := carryOut(t.Context(), Options{}, drawPassingTrouble(189, nil).with(nil))
+	Check(t, err)
+}
+
 // explain spells out an endpoint trial.
 func explain(p *plan) string {
 	text := p.String()
