@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -20,7 +21,7 @@ import (
 // Builtin decodes the tape again with the reference, and compares every row and
 // column of the dataset with that.
 func Builtin(ctx context.Context, tape *tapes.Tape, n *nest.Nest, d *segment.Dataset) ([]reports.Check, error) {
-	return ofSealed(tape, n, d).compareCovered(ctx, blockRange{from: d.FromBlock, to: d.SealedThrough})
+	return BuiltinWithCalls(ctx, tape, n, d, nil)
 }
 
 // BuiltinPart is Builtin for one span of many. It is given, by template, the children that the spans before it announced.
@@ -72,6 +73,8 @@ type builtin struct {
 	tape     *tapes.Tape
 	nest     *nest.Nest
 	children map[string][]string
+	// provenCalls has the results of the contract calls whose answers the tape lacks.
+	provenCalls map[evm.Call]evm.CallResult
 
 	schemas []*rows.Schema
 	read    batchReader
@@ -152,7 +155,8 @@ func (b *builtin) comparePart(ctx context.Context, files nest.Bundle, part block
 	w := newWalk(b.read, part, tables)
 	defer w.stop()
 
-	err := reference.Rows(files, newSource(b.tape), part.from, part.to, b.children, func(block uint64, theirs map[string][]reference.Row) error {
+	source := withCalls{Source: newSource(b.tape), proven: b.provenCalls}
+	err := reference.Rows(files, source, part.from, part.to, b.children, func(block uint64, theirs map[string][]reference.Row) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -228,7 +228,7 @@ func TestWhatIsOnlyRecordedIsNoPass(t *testing.T) {
 	trust := chain.Hash(20).Hex()
 	_, tape, err := proving(t, simNest(t, chain, ""), sim.Node{Chain: chain}, nil)
 	Check(t, err)
-	if out := mynah(t, 3, "audit", tape, "--trust", trust); !regexp.MustCompile(`balances +recorded: the result of an eth_call +result, reverted`).MatchString(out) {
+	if out := mynah(t, 3, "audit", tape, "--trust", trust); !regexp.MustCompile(`balances +recorded: the result of an eth_call in .*eth_getProof.* result, reverted`).MatchString(out) {
 		t.Error(out)
 	}
 	var r reports.Report

@@ -57,7 +57,7 @@ func factoryCode() []byte {
 // gethNode is a real go-ethereum node on loopback, with a token and a factory deployed.
 type gethNode struct {
 	*simulated.Backend
-	t              *testing.T
+	t              testing.TB
 	url            string
 	token, factory common.Address
 	children       int
@@ -65,13 +65,17 @@ type gethNode struct {
 
 var gethKey = crypto.ToECDSAUnsafe(common.LeftPadBytes([]byte{1}, 32))
 
-func startGeth(t *testing.T) *gethNode {
+func startGeth(t *testing.T) *gethNode { return startGethWith(t, types.GenesisAlloc{}) }
+
+// startGethWith starts a node that has some accounts from its genesis on.
+func startGethWith(t testing.TB, accounts types.GenesisAlloc) *gethNode {
 	listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	port := listener.Addr().(*net.TCPAddr).Port
 	Check(t, listener.Close())
 	owner := crypto.PubkeyToAddress(gethKey.PublicKey)
 	g := &gethNode{t: t, url: fmt.Sprint("http://127.0.0.1:", port), token: crypto.CreateAddress(owner, 0), factory: crypto.CreateAddress(owner, 1)}
-	g.Backend = simulated.NewBackend(types.GenesisAlloc{owner: {Balance: new(big.Int).Lsh(big.NewInt(1), 100)}}, func(n *node.Config, e *ethconfig.Config) {
+	accounts[owner] = types.Account{Balance: new(big.Int).Lsh(big.NewInt(1), 100)}
+	g.Backend = simulated.NewBackend(accounts, func(n *node.Config, e *ethconfig.Config) {
 		n.HTTPHost, n.HTTPPort, n.HTTPModules, e.NoPruning = "127.0.0.1", port, []string{"eth"}, true
 	})
 	g.send(nil, program.New().ReturnViaCodeCopy(tokenCode()).Bytes())

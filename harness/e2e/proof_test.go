@@ -157,6 +157,35 @@ func TestEveryRealBlockWithReceiptsProves(t *testing.T) {
 	}
 }
 
+func TestTheFeesInRealReceiptsAreProvenWhereTheyAreFixed(t *testing.T) {
+	t.Parallel()
+	cases := []struct {
+		pattern  string
+		read     func(Failer, string) *Block
+		chainID  uint64
+		recorded string
+	}{
+		{pattern: "blocks-viem-shape/mainnet/19539214*", read: viemBlock, chainID: 1},
+		{pattern: "blocks/optimism/*", read: ReadBlock, chainID: 10, recorded: "l1_fee, l1_gas_used, l1_gas_price"},
+		{pattern: "blocks/arbitrum/*", read: ReadBlock, chainID: 42161, recorded: "effective_gas_price, gas_used_for_l1"},
+	}
+
+	for _, c := range cases {
+		r := Must(proveReal(t, c.read(t, Corpus(t, c.pattern)[0]), c.chainID, "[extract]\nblocks = true\nreceipts = true\n"))(t)
+		passes(t, r)
+
+		recorded := ""
+		for _, row := range r.Tables[1].Rows {
+			if row[1] != "proven" {
+				recorded += row[2]
+			}
+		}
+		if recorded != c.recorded {
+			t.Errorf("%s: only recorded: %s", c.pattern, recorded)
+		}
+	}
+}
+
 func TestChainsWithRulesOfTheirOwnAreNeverProven(t *testing.T) {
 	t.Parallel()
 	for _, file := range Corpus(t, "blocks-nonstandard/*/*") {
@@ -170,8 +199,9 @@ func TestHeadersAndBodiesOfEveryForkProve(t *testing.T) {
 	t.Parallel()
 	for _, file := range Corpus(t, "blocks-no-receipts/*/*") {
 		b := ReadBlock(t, file)
-		server := httptest.NewServer(&Node{ChainID: 1, Blocks: []*Block{b}})
-		n := Must(nest.Load(nest.Bundle{"nest.toml": "[nest]\nname = \"b\"\nchain = \"mainnet\"\nchain_id = 1\n" + readsBodies}))(t)
+		chainID := map[string]uint64{"mainnet": 1, "gnosis": 100, "sepolia": 11155111}[filepath.Base(filepath.Dir(file))]
+		server := httptest.NewServer(&Node{ChainID: chainID, Blocks: []*Block{b}})
+		n := Must(nest.Load(nest.Bundle{"nest.toml": fmt.Sprintf("[nest]\nname = \"b\"\nchain = \"b\"\nchain_id = %d\n%s", chainID, readsBodies)}))(t)
 		_, _, err := proving(t, n, nil, func(o *live.Options) { o.From, o.Settings.Endpoints = &b.Number, []string{server.URL} })
 		if server.Close(); err != nil {
 			t.Errorf("%s: %v", file, err)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/crypto"
 	"github.com/ethereum/go-ethereum/rlp"
 	"github.com/holiman/uint256"
@@ -13,187 +12,257 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
-// txType is how one type of transaction is encoded.
-type txType struct {
-	fields []field
-	// signed says that a signature follows the fields.
-	signed bool
-	// from and to are the addresses that the type implies.
-	from, to *evm.Address
+// unhashedInTransaction is the members that nodes put in the JSON of transactions of any type.
+var unhashedInTransaction = []string{
+	"hash", "type", "blockHash", "blockNumber", "blockTimestamp", "transactionIndex",
+	"chainId", "nonce", "from", "to", "value", "input", "data", "accessList",
+	"gas", "gasPrice", "maxFeePerGas", "maxPriorityFeePerGas",
+	"v", "r", "s", "yParity",
+	"depositReceiptVersion", // OP Stack
 }
 
-const opDeposit = 0x7e
-
-var (
-	chainID, nonce, gas, gasPrice = number("chainId"), number("nonce"), number("gas"), number("gasPrice")
-	maxFee, maxPriority           = number("maxFeePerGas"), number("maxPriorityFeePerGas")
-	from, to, value, input        = address("from"), recipient("to"), number("value"), data("input")
-	requestID                     = hash("requestId")
-
-	parity = field{"yParity", func(o object, _ string, w rlp.EncoderBuffer) { w.WriteUint64(o.parity()) }}
-
-	accessList     = objects("accessList", address("address"), hashes("storageKeys"))
-	authorizations = objects("authorizationList", chainID, address("address"), nonce, parity, number("r"), number("s"))
-	dynamicFee     = []field{chainID, nonce, maxPriority, maxFee, gas, to, value, input, accessList}
-
-	arbOS, arbRetryable = new(common.HexToAddress("0xa4b05")), new(common.HexToAddress("0x6e"))
-
-	txTypes = map[uint64]txType{
-		0: {fields: []field{nonce, gasPrice, gas, to, value, input}, signed: true},
-		1: {fields: []field{chainID, nonce, gasPrice, gas, to, value, input, accessList}, signed: true},
-		2: {fields: dynamicFee, signed: true},
-		3: {fields: append(slices.Clip(dynamicFee), number("maxFeePerBlobGas"), hashes("blobVersionedHashes")), signed: true},
-		4: {fields: append(slices.Clip(dynamicFee), authorizations), signed: true},
-
-		opDeposit: {fields: []field{hash("sourceHash"), from, to, orZero("mint"), value, gas, flag("isSystemTx"), input}},
-
-		// Arbitrum Nitro's deposit, unsigned, contract, retry, submit-retryable and internal transactions.
-		0x64: {fields: []field{chainID, requestID, from, to, value}},
-		0x65: {fields: []field{chainID, from, nonce, maxFee, gas, to, value, input}},
-		0x66: {fields: []field{chainID, requestID, from, maxFee, gas, to, value, input}},
-		0x68: {fields: []field{chainID, nonce, from, maxFee, gas, to, value, input, hash("ticketId"), address("refundTo"), number("maxRefund"), number("submissionFeeRefund")}},
-		0x69: {to: arbRetryable, fields: []field{
-			chainID, requestID, from, number("l1BaseFee"), number("depositValue"), maxFee, gas, recipient("retryTo"), orZero("retryValue"),
-			address("beneficiary"), number("maxSubmissionFee"), address("refundTo"), data("retryData"),
-		}},
-		0x6a: {from: arbOS, to: arbOS, fields: []field{chainID, input}},
-	}
-)
-
-func (t txType) covers(key string) bool {
-	return slices.ContainsFunc(t.fields, func(f field) bool { return f.key == key })
-}
-
-// parity reads which of two keys a signature means, in any of the ways that nodes write it.
-func (o object) parity() uint64 {
-	if o.has("yParity") {
-		return o.uint("yParity")
-	}
-	v := o.uint("v")
-	if v >= 27 {
-		return (v + 1) % 2
-	}
-	return v
-}
-
-// provenTx is what a receipt's proof needs of its transaction.
+// provenTx is what the proof of a receipt needs of its transaction.
 type provenTx struct {
-	hash evm.Hash
-	kind uint64
+	hash  evm.Hash
+	kind  uint64
+	rules *txType
+	// price, created and blobs are as in Receipt.
+	price   *evm.Word
+	created *evm.Address
+	blobs   int
 }
 
-// transaction returns a transaction's encoding, after checking what the indexer has read against it.
-func (b *Block) transaction(o object, read *evm.Transaction, wanted bool) ([]byte, error) {
-	kind := uint64(0)
+// claim is a transaction's JSON, with the rules of the type that it claims.
+type claim struct {
+	object
+	kind  uint64
+	rules *txType
+}
+
+// proveTransaction returns a transaction's encoding, after checking what the indexer has read against it.
+// The encoding of an opaque transaction is nil.
+func (b *Block) proveTransaction(o object, read *evm.Transaction, wanted bool) ([]byte, error) {
+	c := claim{object: o}
 	if o.has("type") {
-		kind = o.uint("type")
+		c.kind = o.uint("type")
 	}
-	t, known := txTypes[kind]
-	if !known {
-		return nil, fmt.Errorf("block %d %w: transaction %s has type %#x, whose rules mynah lacks", b.Number, ErrUnknownRules, read.Hash, kind)
+	c.rules = b.chain.types[c.kind]
+	if c.rules == nil {
+		return nil, Unprovable(b.Number, "transaction %s has type %#x, whose rules mynah lacks", read.Hash, c.kind)
 	}
-	encoding := encoded(kind, func(w rlp.EncoderBuffer) {
-		list := w.List()
-		if o.encode(w, t.fields); kind == 0 {
-			o.encode(w, []field{number("v"), number("r"), number("s")})
-		} else if t.signed {
-			o.encode(w, []field{parity, number("r"), number("s")})
+
+	var encoding []byte
+	if !c.rules.opaque {
+		encoding = c.signedEncoding()
+		if crypto.Keccak256Hash(encoding) != read.Hash {
+			c.fail("it does not give that hash")
 		}
-		w.ListEnd(list)
-	})
-	if *o.err == nil && crypto.Keccak256Hash(encoding) != read.Hash {
-		o.fail("it does not give that hash")
 	}
-	if *o.err == nil {
-		b.compare(o, t, kind, read, wanted)
+	if *c.err != nil {
+		return nil, b.mismatch(c.unknownPart(), "transaction %s: %v", read.Hash, *c.err)
 	}
-	if *o.err != nil {
-		return nil, Wrong(b.Number, "transaction %s: %v", read.Hash, *o.err)
+
+	b.compareCall(c, read, wanted)
+	if wanted {
+		b.compareSender(c, read)
+		b.compareNumbers(c, read)
 	}
-	b.proven = append(b.proven, provenTx{read.Hash, kind})
+	proven := b.describe(c, read)
+	if *c.err != nil {
+		return nil, b.mismatch("", "transaction %s: %v", read.Hash, *c.err)
+	}
+
+	b.proven = append(b.proven, proven)
 	return encoding, nil
 }
 
-// compare holds a transaction's columns against its encoding. The recipient and
-// the input decide whether it gives a row at all, so they are always compared.
-func (b *Block) compare(o object, t txType, kind uint64, read *evm.Transaction, wanted bool) {
-	recipient := t.to
-	if address := o.recipient("to"); t.covers("to") && address != nil {
-		recipient = (*evm.Address)(address)
+func (c claim) signedEncoding() []byte {
+	return encodeList(c.kind, func(w rlp.EncoderBuffer) {
+		c.encode(w, c.rules.fields)
+		switch {
+		case c.kind == legacyType:
+			c.encode(w, legacySignature)
+		case c.rules.signed:
+			c.encode(w, typedSignature)
+		}
+	})
+}
+
+// unknownPart describes what may keep an honest transaction from giving its hash, if anything may.
+func (c claim) unknownPart() string {
+	if c.rules.untried {
+		return fmt.Sprintf("type %#x", c.kind)
 	}
-	if !same(read.To, recipient) || t.covers("input") && (read.Input == nil || !bytes.Equal(read.Input, o.bytes("input", anySize))) {
-		o.fail("its recipient or input is not what was signed")
-	} else if !t.covers("input") && kind == 0x64 && len(read.Input) > 0 {
-		o.fail("a deposit has no input")
+	return c.novelty(c.rules.fields, unhashedInTransaction)
+}
+
+// untriedType describes a transaction in the block whose rules have met no real block, if there is one.
+func (b *Block) untriedType() string {
+	for _, tx := range b.proven {
+		if tx.rules.untried {
+			return fmt.Sprintf("a transaction of type %#x", tx.kind)
+		}
 	}
-	if !t.covers("input") && (wanted || kind != 0x64) {
-		if b.record("transactions.input"); wanted {
+	return ""
+}
+
+// compareCall checks the recipient and the input. They decide whether a transaction
+// gives a row at all, so they are checked whether or not it is wanted.
+func (b *Block) compareCall(c claim, read *evm.Transaction, wanted bool) {
+	doubt := func(column string) {
+		b.record(column)
+		if wanted {
 			b.record(anyCall)
 		}
 	}
-	if !wanted {
-		return
+
+	recipient := c.rules.to
+	if c.rules.covers(to) {
+		recipient = c.optionalAddress(to.key)
 	}
-	if !same(read.From, t.sender(o, kind)) {
-		o.fail("its sender is not the one who signed it")
+	switch {
+	case same(read.To, recipient):
+	case c.rules.opaque:
+		doubt("transactions.to")
+	default:
+		c.fail("its recipient is not the one that was signed")
 	}
-	if !same(read.Type, &kind) {
+
+	switch {
+	case c.rules.covers(input):
+		if read.Input == nil || !bytes.Equal(read.Input, c.bytes(input.key, anySize)) {
+			c.fail("its input is not what was signed")
+		}
+	case c.rules.noInput && len(read.Input) > 0:
+		c.fail("a deposit has no input")
+	case (c.rules.noInput || c.rules.opaque) && read.Input != nil && len(read.Input) == 0:
+	default:
+		doubt("transactions.input")
+	}
+}
+
+func (b *Block) compareSender(c claim, read *evm.Transaction) {
+	switch {
+	case same(read.From, c.sender()):
+	case c.rules.opaque:
+		b.record("transactions.from", anyCall)
+	default:
+		c.fail("its sender is not the one who signed it")
+	}
+}
+
+// compareNumbers checks the numbers that the encoding has. Any other is proven only if it is the one that nodes usually make up.
+func (b *Block) compareNumbers(c claim, read *evm.Transaction) {
+	if !same(read.Type, &c.kind) {
 		b.record("transactions.type")
 	}
+	if c.rules.ownNonce {
+		b.record("transactions.nonce")
+	}
+	if c.rules.ownPrice {
+		b.record("transactions.gas_price")
+	}
+
 	var readGas *evm.Word
 	if read.Gas != nil {
 		readGas = new(uint256.NewInt(*read.Gas).Bytes32())
 	}
-	for _, c := range []struct {
-		key, column   string
+
+	zero := new(evm.Word)
+	columns := []struct {
+		name          string
+		field         field
 		read, implied *evm.Word
 	}{
-		{"nonce", "nonce", read.Nonce, new(evm.Word)}, {"value", "value", read.Value, new(evm.Word)}, {"gas", "gas", readGas, new(evm.Word)},
-		{"gasPrice", "gas_price", read.GasPrice, b.effectivePrice(o, t)},
-		{"maxFeePerGas", "max_fee_per_gas", read.MaxFee, nil}, {"maxPriorityFeePerGas", "max_priority_fee_per_gas", read.MaxPriority, nil},
-	} {
-		if t.covers(c.key) && !same(c.read, o.word(c.key)) {
-			o.fail("its %s can be read in two ways", c.key)
-		} else if !t.covers(c.key) && (!same(c.read, c.implied) || kind == opDeposit && c.key == "nonce") {
-			b.record("transactions." + c.column)
+		{name: "nonce", field: nonce, read: read.Nonce, implied: zero},
+		{name: "value", field: value, read: read.Value, implied: zero},
+		{name: "gas", field: gas, read: readGas, implied: zero},
+		{name: "gas_price", field: gasPrice, read: read.GasPrice, implied: b.price(c)},
+		{name: "max_fee_per_gas", field: maxFee, read: read.MaxFee},
+		{name: "max_priority_fee_per_gas", field: maxPriority, read: read.MaxPriority},
+	}
+	for _, column := range columns {
+		covered := c.rules.covers(column.field)
+		if covered && !same(column.read, c.word(column.field.key)) {
+			c.fail("its %s can be read in two ways", column.field.key)
+		}
+		if !covered && !same(column.read, column.implied) {
+			b.record("transactions." + column.name)
 		}
 	}
 }
 
-// effectivePrice is the gasPrice that nodes give for a type that has none.
-func (b *Block) effectivePrice(o object, t txType) *evm.Word {
-	if !t.covers(maxPriority.key) || b.BaseFee == nil {
+// describe works out what a transaction fixes of its receipt.
+func (b *Block) describe(c claim, read *evm.Transaction) provenTx {
+	tx := provenTx{hash: read.Hash, kind: c.kind, rules: c.rules}
+	if !b.rollup().Arbitrum && !c.rules.ownPrice {
+		tx.price = b.price(c)
+	}
+	if c.rules.covers(blobHashes) {
+		tx.blobs = len(c.list(blobHashes.key))
+	}
+
+	if read.To == nil && c.rules.signed {
+		// A sender that cannot be recovered leaves the address unproven, and no more.
+		c.err = new(error)
+		if sender := c.sender(); sender != nil {
+			tx.created = new(crypto.CreateAddress(*sender, c.uint(nonce.key)))
+		}
+	}
+	return tx
+}
+
+// price is what a transaction pays for a unit of gas, by Ethereum's formula.
+func (b *Block) price(c claim) *evm.Word {
+	if c.rules.covers(gasPrice) {
+		return c.word(gasPrice.key)
+	}
+	if !c.rules.covers(maxPriority) || b.BaseFee == nil {
 		return new(evm.Word)
 	}
-	price, limit := new(uint256.Int).SetBytes32(b.BaseFee[:]), new(uint256.Int).SetBytes(o.number(maxFee.key))
-	if price.Add(price, new(uint256.Int).SetBytes(o.number(maxPriority.key))).Gt(limit) {
+
+	var price, tip, limit uint256.Int
+	price.SetBytes32(b.BaseFee[:])
+	tip.SetBytes(c.number(maxPriority.key))
+	limit.SetBytes(c.number(maxFee.key))
+
+	price.Add(&price, &tip)
+	if price.Gt(&limit) {
 		price = limit
 	}
 	return new(price.Bytes32())
 }
 
-func (t txType) sender(o object, kind uint64) *evm.Address {
-	if t.covers("from") {
-		return (*evm.Address)(o.bytes("from", 20))
-	} else if !t.signed {
-		return t.from
+func (c claim) sender() *evm.Address {
+	if c.rules.covers(from) {
+		return c.address(from.key)
 	}
-	recovery := o.parity()
-	signed := encoded(kind, func(w rlp.EncoderBuffer) {
-		list := w.List()
-		if o.encode(w, t.fields); kind == 0 {
-			v := o.uint("v")
-			if recovery = (v + 1) % 2; v >= 35 { // EIP-155
-				w.WriteUint64((v - 35) / 2)
-				w.WriteUint64(0)
-				w.WriteUint64(0)
-			}
+	if !c.rules.signed {
+		return c.rules.from
+	}
+
+	// A legacy signature's v holds the parity and, from 35 on, the chain's id (EIP-155).
+	var v, parity uint64
+	if c.kind == legacyType {
+		v = c.uint("v")
+		parity = (v + 1) % 2
+	} else {
+		parity = c.yParity()
+	}
+
+	message := encodeList(c.kind, func(w rlp.EncoderBuffer) {
+		c.encode(w, c.rules.fields)
+		if v >= 35 {
+			w.WriteUint64((v - 35) / 2)
+			w.WriteUint64(0)
+			w.WriteUint64(0)
 		}
-		w.ListEnd(list)
 	})
-	key, err := crypto.Ecrecover(crypto.Keccak256(signed), slices.Concat(o.word("r")[:], o.word("s")[:], []byte{byte(recovery)}))
+
+	signature := slices.Concat(c.word("r")[:], c.word("s")[:], []byte{byte(parity)})
+	key, err := crypto.Ecrecover(crypto.Keccak256(message), signature)
 	if err != nil {
-		o.fail("its signature names no sender")
+		c.fail("its signature names no sender")
 		return nil
 	}
 	return (*evm.Address)(crypto.Keccak256(key[1:])[12:])

@@ -45,6 +45,7 @@ func (c *Client) Calls(calls []evm.Call, budget int) (Fetched[evm.CallResult], e
 	for n, i := range positions {
 		all.Values[i] = again.Values[n]
 	}
+	all.Origins = append(all.Origins, again.Origins...)
 	return all, err
 }
 

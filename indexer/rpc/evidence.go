@@ -30,7 +30,7 @@ type Bodies struct {
 
 // ProveBodies returns blocks whose headers and transactions have been checked against their hashes.
 func (c *Client) ProveBodies(numbers []uint64, want Bodies) (Fetched[*proof.Block], error) {
-	return c.proveBlocks(c.blockBatch(numbers, true, want.Budget), func(read *blockText) (*proof.Block, error) {
+	fetched, err := c.proveBlocks(c.blockBatch(numbers, true, want.Budget), func(read *blockText) (*proof.Block, error) {
 		hasRow := func(tx *evm.Transaction) bool { return want.HasRow(read.Number, tx) }
 		proven, err := proof.Body(read.text, read.Block, c.options.ChainID, hasRow)
 		if err == nil && !want.Keep {
@@ -38,6 +38,35 @@ func (c *Client) ProveBodies(numbers []uint64, want Bodies) (Fetched[*proof.Bloc
 		}
 		return proven, err
 	})
+	if err != nil {
+		return fetched, err
+	}
+
+	err = c.loop.Each(len(fetched.Values), c.options.Concurrency, func(i int) error { return c.completeBody(fetched.Values[i]) })
+	return fetched, err
+}
+
+// completeBody fetches the encodings of the transactions that a block's JSON does not spell out.
+func (c *Client) completeBody(block *proof.Block) error {
+	for tx, lacks := block.Lacks(); lacks; tx, lacks = block.Lacks() {
+		b := batch[[]byte]{
+			method: "eth_getRawTransactionByHash",
+			size:   1,
+			params: func(int, *endpoint) []byte { return fmt.Appendf(nil, `["%s"]`, tx.Hex()) },
+			what:   func(int) string { return fmt.Sprintf("transaction %s of block %d", tx.Hex(), block.Number) },
+			parse:  (*scanner).bytes,
+			check:  func(_ int, encoding *[]byte) error { return block.Supply(*encoding) },
+		}
+
+		_, err := b.fetch(c)
+		if isUnserved(err) {
+			return proof.Unprovable(block.Number, "no endpoint serves %s, which transaction %s takes", b.method, tx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Client) proveBlocks(b batch[blockText], prove func(*blockText) (*proof.Block, error)) (Fetched[*proof.Block], error) {

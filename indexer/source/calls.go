@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"encoding/hex"
+	"fmt"
 
 	"github.com/mynah-indexer/mynah/indexer/decode"
 	"github.com/mynah-indexer/mynah/indexer/evm"
@@ -59,8 +61,40 @@ func perRowCall(call *nest.Call) *Source {
 	}
 }
 
+// CallProver makes a window's contract calls, and proves those that it can.
+type CallProver interface {
+	Calls(calls []evm.Call) ([]evm.CallResult, error)
+	// Use notes that a call's result has become a row of a table.
+	Use(table string, call evm.Call)
+}
+
+// CallStanding counts the rows of a table of calls whose results are proven, and those that are only recorded.
+type CallStanding struct {
+	Proven   uint64 `json:"proven"`
+	Recorded uint64 `json:"recorded,omitempty"`
+	// FirstDoubt says why the first of the recorded ones is not proven.
+	FirstDoubt string `json:"first_doubt,omitempty"`
+}
+
+// Plus adds the rows of later blocks.
+func (s CallStanding) Plus(later CallStanding) CallStanding {
+	return CallStanding{
+		Proven:     s.Proven + later.Proven,
+		Recorded:   s.Recorded + later.Recorded,
+		FirstDoubt: cmp.Or(s.FirstDoubt, later.FirstDoubt),
+	}
+}
+
+// doubtResults marks a table's results unless every one of them is known to be proven.
 func doubtResults(d *Doubts, call *nest.Call) {
-	if d.Rows[call.Table.Name] > 0 {
+	count := d.Rows[call.Table.Name]
+	standing := d.Calls[call.Table.Name]
+
+	switch {
+	case standing.Recorded > 0:
+		reason := fmt.Sprintf("the result of an eth_call in %d of %d rows; %s", standing.Recorded, count, standing.FirstDoubt)
+		d.Add(call.Table, reason, call.AnswerColumns()...)
+	case standing.Proven < count:
 		d.Add(call.Table, "the result of an eth_call", call.AnswerColumns()...)
 	}
 }
@@ -73,7 +107,7 @@ func addSamples(w *Window, call *nest.Call) error {
 			questions = append(questions, q)
 		}
 	}
-	if err := w.ask(questions); err != nil {
+	if err := w.ask(call.Table, questions); err != nil {
 		return err
 	}
 
@@ -89,7 +123,7 @@ func addRowCalls(w *Window, call *nest.Call) error {
 	if err != nil {
 		return err
 	}
-	if err := w.ask(questions); err != nil {
+	if err := w.ask(call.Table, questions); err != nil {
 		return err
 	}
 
@@ -99,8 +133,8 @@ func addRowCalls(w *Window, call *nest.Call) error {
 	return nil
 }
 
-// ask makes the calls that the window has no result for yet, each once.
-func (w *Window) ask(questions []decode.Question) error {
+// ask makes the calls that the window has no result for yet, each once. Every question will give a row of the table.
+func (w *Window) ask(table *rows.Schema, questions []decode.Question) error {
 	if w.callResults == nil {
 		w.callResults = map[evm.Call]evm.CallResult{}
 	}
@@ -113,12 +147,12 @@ func (w *Window) ask(questions []decode.Question) error {
 		}
 	}
 
-	fetched, err := w.State.Calls(calls, w.Budget())
+	results, err := w.makeCalls(calls)
 	if err != nil {
 		return err
 	}
 	for i, call := range calls {
-		w.callResults[call] = fetched.Values[i]
+		w.callResults[call] = results[i]
 	}
 
 	// One result can stand in many rows.
@@ -129,5 +163,20 @@ func (w *Window) ask(questions []decode.Question) error {
 	if size > w.Budget() {
 		return rpc.ErrOverBudget
 	}
+
+	if w.CallProver != nil {
+		for _, q := range questions {
+			w.CallProver.Use(table.Name, q.Call)
+		}
+	}
 	return nil
+}
+
+func (w *Window) makeCalls(calls []evm.Call) ([]evm.CallResult, error) {
+	if w.CallProver != nil {
+		return w.CallProver.Calls(calls)
+	}
+
+	fetched, err := w.State.Calls(calls, w.Budget())
+	return fetched.Values, err
 }

@@ -17,6 +17,8 @@ type Doubts struct {
 	// Recorded is what the proofs found. For each "kind.column" with a value that no hash
 	// covers, it gives the first block that has one. The column "*" stands for all.
 	Recorded map[string]uint64
+	// Calls says, by table, how many results of contract calls were proven.
+	Calls map[string]CallStanding
 	// Rows counts the dataset's rows by table.
 	Rows map[string]uint64
 	// Unresolved says that the dataset waits for a document.

@@ -18,7 +18,7 @@ func receiptSources(n *nest.Nest, family decode.Family) []*Source {
 		NeedsReceipt: func(_ uint64, tx *evm.Transaction) bool { return n.KeepsTransaction(tx) },
 		ReadsFees:    true,
 		Decode:       addReceipts,
-		Doubt:        func(d *Doubts) { doubtReceipts(d, n.Receipts) },
+		Doubt:        func(d *Doubts) { d.addRecorded("receipts", n.Receipts) },
 	}
 	s.readTransactions(n, family)
 	return []*Source{s}
@@ -34,12 +34,5 @@ func addReceipts(w *Window) {
 				decode.AddReceipt(w.Nest, table, block, tx, w.Receipts[tx])
 			}
 		}
-	}
-}
-
-func doubtReceipts(d *Doubts, table *rows.Schema) {
-	d.addRecorded("calls", table)
-	for _, f := range table.Fields[table.Index("gas_used"):] {
-		d.Add(table, "it is not checked against the receipts root", f.Name)
 	}
 }

@@ -37,6 +37,8 @@ type Window struct {
 	State    *rpc.Client
 	Tracer   *rpc.Client
 	Gateways *ipfs.Client
+	// CallProver, if set, makes the contract calls in the place of State.
+	CallProver CallProver
 	// Fetched counts the bytes of its answers that should make later windows shorter.
 	Fetched int
 

@@ -1,4 +1,16 @@
 // Package audit holds a published tape against one block hash. It trusts nothing on the tape.
+//
+// An audit replays the tape with proofs turned on, and strictly: where a recording would overrule
+// an answer that the evidence contradicts, an audit fails (rebuild.go). That gives rows which
+// follow from the hash of the last block, and a list of what the evidence left open. The rows
+// are then held against the trusted hash, the tape's digests, an independent decoder, the nest's
+// checks and any published dataset (checks.go). Last, each column is said to be proven or only
+// recorded (columns.go).
+//
+// A check fails only for something that is known to be wrong. What cannot be shown either way
+// is unclear, and neither of the two is a pass.
+//
+// A range that was rebuilt in pieces, on many machines, is judged in the same way (spread.go).
 package audit
 
 import (
@@ -6,36 +18,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/nest"
-	"github.com/mynah-indexer/mynah/indexer/proof"
-	"github.com/mynah-indexer/mynah/indexer/rpc"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/reports"
 	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify"
-	"github.com/mynah-indexer/mynah/verify/recording"
 	"github.com/mynah-indexer/mynah/verify/replay"
 )
 
 // maxBlocks bounds the time that a tape can take by claiming a range with nothing in it.
 const maxBlocks = 1 << 32
 
-const withoutProve = "the tape, or a part of it, was made without --prove"
-
 // Options describes an audit.
 type Options struct {
 	// Trust is the hash of the range's last block, from somewhere other than the tape.
 	Trust *evm.Hash
 	// Data, if set, is a published dataset to compare.
-	Data          string
+	Data string
+	// AllowRecorded lets an audit pass although some values are only recorded.
 	AllowRecorded bool
+
 	// Scratch is an empty folder, and the only one that is written to.
 	Scratch string
 	// FS, if set, holds the scratch folder. The nest must then have no checks or entities.
@@ -43,54 +50,74 @@ type Options struct {
 	Progress func(indexer.FetchProgress)
 }
 
-// Result is an audit's report, with what joins it to the audits of the ranges beside it.
+// Result is an audit's report, with what its proofs found.
 type Result struct {
-	*reports.Report
+	Report *reports.Report
 	// Findings is nil if nothing was proven.
 	Findings *indexer.Findings
 }
 
+// auditor is one audit.
 type auditor struct {
-	Options
-	Result
-	tape    *tapes.Tape
-	nest    *nest.Nest
-	covered *tapes.Range
-	data    string
-	// unproven says why no row is proven, if none is.
+	options Options
+	report  *reports.Report
+
+	nest *nest.Nest
+	// claimsNest says that the tape says it ran the nest that it carries.
+	claimsNest bool
+	// claims is the sessions whose digests the rows must give.
+	claims []*tapes.Session
+
+	// data is the folder of the rows that have been rebuilt.
+	data string
+	// findings is what their proofs found. If it is nil, unproven says why no row is proven.
+	findings *indexer.Findings
 	unproven string
+}
+
+func newAuditor(o Options) *auditor {
+	o.FS = cmp.Or(o.FS, vfs.Default)
+	return &auditor{options: o, report: reports.New("audit")}
 }
 
 // File audits the tape, or the folder of tapes, at a path.
 func File(ctx context.Context, path string, o Options) (Result, error) {
 	tape, err := tapes.Open(path)
 	if errors.Is(err, tapes.ErrDamaged) {
-		r := reports.New("audit")
-		r.Add(reports.Judge("tape", "", []string{err.Error()}))
-		return Result{Report: r}, nil
-	} else if err != nil {
+		a := newAuditor(o)
+		a.fail("tape", err.Error())
+		return Result{Report: a.report}, nil
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	defer tape.Close()
+
 	return Tape(ctx, tape, o)
 }
 
 // Tape audits a tape.
 func Tape(ctx context.Context, tape *tapes.Tape, o Options) (Result, error) {
-	a := auditor{Options: o, Result: Result{Report: reports.New("audit")}, tape: tape, covered: tape.Range()}
-	a.FS = cmp.Or(a.FS, vfs.Default)
-	a.Note("tape", "%s (%s)", tape.Name(), tape.Hash())
-	intact := make(chan error, 1)
-	go func() { intact <- tape.Verify() }()
-	err := a.run(ctx)
-	if damage := <-intact; errors.Is(damage, tapes.ErrDamaged) {
-		a.Add(reports.Judge("tape", "", []string{damage.Error()}))
-		return a.Result, nil
-	} else if err = cmp.Or(err, damage); err != nil {
-		return a.Result, err
+	a := newAuditor(o)
+	a.report.Note("tape", "%s (%s)", tape.Name(), tape.Hash())
+
+	// The tape's hashes are checked side by side with the rest. Damage explains any other failure.
+	verified := make(chan error, 1)
+	go func() { verified <- tape.Verify() }()
+	err := a.auditTape(ctx, tape)
+	damage := <-verified
+
+	result := Result{Report: a.report, Findings: a.findings}
+	if errors.Is(damage, tapes.ErrDamaged) {
+		a.fail("tape", damage.Error())
+		return result, nil
 	}
-	a.Add(reports.Judge("tape", fmt.Sprintf("%d records match their hashes and their chain", tape.Len()), nil))
-	return a.Result, nil
+	if err := cmp.Or(err, damage); err != nil {
+		return result, err
+	}
+
+	a.pass("tape", "%d records match their hashes and their chain", tape.Len())
+	return result, nil
 }
 
 // CheckRange refuses a range that is too long to audit, or nil.
@@ -101,100 +128,106 @@ func CheckRange(name string, covered *tapes.Range) error {
 	return nil
 }
 
-func (a *auditor) run(ctx context.Context) (err error) {
-	if err := CheckRange(a.tape.Name(), a.covered); err != nil {
+func (a *auditor) auditTape(ctx context.Context, tape *tapes.Tape) error {
+	if err := CheckRange(tape.Name(), tape.Range()); err != nil {
 		return err
 	}
-	if a.nest, err = replay.Nest(a.tape); err != nil {
-		return err
-	}
-	a.describeNest()
-	sameNest := a.tape.Latest().Nest == a.nest.Identity()
-	a.nest = Tamed(a.nest)
-	a.nest.Seal.Span = nest.DefaultSeal.Span
-	if replayed, err := a.replay(ctx); err != nil || !replayed {
-		return err
-	}
-	return a.judge(ctx, replay.Claims(a.tape), sameNest, func(d *segment.Dataset) error { return a.checkParity(ctx, d) })
-}
-
-// Tamed returns a stranger's nest with the usual cuts. They change no row, and its own could be made to exhaust memory.
-func Tamed(n *nest.Nest) *nest.Nest {
-	tamed := *n
-	tamed.Seal.Rows, tamed.Seal.Bytes = nest.DefaultSeal.Rows, nest.DefaultSeal.Bytes
-	return &tamed
-}
-
-// judge makes every check of the rows that have been built.
-func (a *auditor) judge(ctx context.Context, claims []*tapes.Session, sameNest bool, checkParity func(*segment.Dataset) error) error {
-	world := indexer.NewWorld(nil, nil)
-	world.FS = a.FS
-	built, err := indexer.Open(ctx, world, indexer.Options{Dir: a.data, Nest: a.nest})
+	carried, err := replay.Nest(tape)
 	if err != nil {
 		return err
 	}
-	d := built.Sealed()
-	verify.Describe(a.Report, d.Summary())
-	if err := errors.Join(a.checkTrust(ctx, built), a.judgeColumns(d), a.checkDigests(built, claims, sameNest), built.BuildEntities(ctx), built.Close()); err != nil {
-		return err
-	} else if err := checkParity(d); err != nil {
-		return err
-	} else if err := a.checkNest(ctx); err != nil {
+
+	a.takeNest(carried, tape.Latest().Nest)
+	a.nest.Seal.Span = nest.DefaultSeal.Span
+	a.claims = replay.Claims(tape)
+
+	rebuilt, err := a.rebuild(ctx, tape)
+	if err != nil || !rebuilt {
 		return err
 	}
-	return a.checkPublished(d, a.Data, "published")
+	return a.judge(ctx, func(sealed *segment.Dataset) error { return a.checkParity(ctx, tape, sealed) })
 }
 
-// describeNest shows all that decides the rows, so that a narrower nest cannot pass for the expected one.
-func (a *auditor) describeNest() {
-	n := a.nest
-	a.Synthetic = n.ChainID == nest.SyntheticChainID
-	a.Note("claimed chain", "%d (%s)", n.ChainID, nest.ChainByID(n.ChainID).Name)
-	a.Note("nest", "%s (%s)", n.Name, n.Identity())
+// WithDefaultCuts returns a stranger's nest with the usual sizes of cuts. They change no row, and its own could be made to exhaust memory.
+func WithDefaultCuts(n *nest.Nest) *nest.Nest {
+	safe := *n
+	safe.Seal.Rows = nest.DefaultSeal.Rows
+	safe.Seal.Bytes = nest.DefaultSeal.Bytes
+	return &safe
+}
+
+// takeNest sets the nest to audit. The report shows all that decides its rows, so
+// that a narrower nest cannot pass for the expected one.
+func (a *auditor) takeNest(n *nest.Nest, claimedIdentity string) {
+	a.nest = WithDefaultCuts(n)
+	a.claimsNest = claimedIdentity == n.Identity()
+
+	a.report.Synthetic = n.ChainID == nest.SyntheticChainID
+	a.report.Note("claimed chain", "%d (%s)", n.ChainID, nest.ChainByID(n.ChainID).Name)
+	a.report.Note("nest", "%s (%s)", n.Name, n.Identity())
 	for _, note := range n.Notes {
-		a.Note("note", "%s", note)
+		a.report.Note("note", "%s", note)
 	}
 
 	table := reports.Table{Title: "the nest that was audited", Columns: []string{"source", "origin", "blocks", "reads"}}
 	for _, d := range n.Describe() {
 		table.Rows = append(table.Rows, []string{d.Name, d.Origin, d.Blocks, d.Reads})
 	}
-	a.Tables = append(a.Tables, table)
+	a.report.Tables = append(a.report.Tables, table)
 }
 
-// replay builds the rows from the evidence if there is any, and else from the answers. It reports whether it could.
-func (a *auditor) replay(ctx context.Context) (replayed bool, err error) {
-	o := replay.Options{Tape: a.tape, Nest: a.nest, FS: a.FS, Settings: indexer.DefaultSettings(), Strict: true, Progress: a.Progress, Data: filepath.Join(a.Scratch, "proven")}
-	var result indexer.Result
-	if o.Settings.Prove = recording.HasEvidence(a.tape, a.nest); o.Settings.Prove {
-		result, err = replay.Backfill(ctx, o)
-	} else {
-		a.unproven = withoutProve
+// judge makes every check of the rows that have been rebuilt.
+func (a *auditor) judge(ctx context.Context, checkParity func(*segment.Dataset) error) error {
+	world := indexer.NewWorld(nil, nil)
+	world.FS = a.options.FS
+	dataset, err := indexer.Open(ctx, world, indexer.Options{Dir: a.data, Nest: a.nest})
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, proof.ErrUnknownRules) {
-		a.unproven = err.Error()
-		a.Add(reports.Check{Name: "evidence", Status: reports.Unclear, Summary: a.unproven})
+
+	sealed := dataset.Sealed()
+	verify.Describe(a.report, sealed.Summary())
+
+	// The nest's checks open the dataset themselves, so it is closed before them.
+	err = a.judgeOpen(ctx, dataset)
+	if err := errors.Join(err, dataset.Close()); err != nil {
+		return err
 	}
-	if a.unproven != "" {
-		o.Settings.Prove, o.Strict, o.Data = false, false, filepath.Join(a.Scratch, "recorded")
-		result, err = replay.Backfill(ctx, o)
+
+	if err := checkParity(sealed); err != nil {
+		return err
 	}
-	_, missed := errors.AsType[*tapes.Miss](err)
-	switch a.data, a.Findings = o.Data, result.Proof; {
-	case err == nil || errors.Is(err, indexer.ErrUnresolved) || errors.Is(err, replay.ErrDigest):
-		return true, nil
-	case errors.Is(err, proof.ErrWrong), (missed || errors.Is(err, replay.ErrNotCovered)) && a.tape.Latest().Succeeded():
-		a.Findings = nil
-		a.Add(reports.Judge("evidence", "", strings.Split(firstCause(err), "\n")))
-		return false, nil
+	if err := a.runNestChecks(ctx); err != nil {
+		return err
 	}
-	return false, err
+	if err := a.checkEntities(ctx); err != nil {
+		return err
+	}
+	return a.checkPublished(sealed, a.options.Data, "published")
 }
 
-// firstCause leaves out the advice about endpoints that surrounds a proof's own words.
-func firstCause(err error) string {
-	if exhausted, ok := errors.AsType[*rpc.ExhaustedError](err); ok && len(exhausted.Unwrap()) > 0 {
-		return exhausted.Unwrap()[0].Error()
+// judgeOpen does the work that needs the dataset open.
+func (a *auditor) judgeOpen(ctx context.Context, dataset *indexer.Dataset) error {
+	if err := a.checkTrust(ctx, dataset); err != nil {
+		return err
 	}
-	return err.Error()
+	if err := a.judgeColumns(dataset.Sealed()); err != nil {
+		return err
+	}
+	if err := a.checkDigests(dataset); err != nil {
+		return err
+	}
+	return dataset.BuildEntities(ctx)
+}
+
+func (a *auditor) pass(name, format string, args ...any) {
+	a.report.Add(reports.Judge(name, fmt.Sprintf(format, args...), nil))
+}
+
+func (a *auditor) fail(name string, problems ...string) {
+	a.report.Add(reports.Judge(name, "", problems))
+}
+
+func (a *auditor) unclear(name, format string, args ...any) {
+	a.report.Add(reports.Check{Name: name, Status: reports.Unclear, Summary: fmt.Sprintf(format, args...)})
 }

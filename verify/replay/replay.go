@@ -142,10 +142,25 @@ func Backfill(ctx context.Context, o Options) (result indexer.Result, err error)
 	}
 
 	result, err = dataset.Backfill(ctx, job)
+	if !job.Prove && mayBeOverruledCall(err, o) {
+		job.Prove = true
+		job.Resume, err = dataset.Resume(ctx)
+		if err != nil {
+			return result, err
+		}
+		result, err = dataset.Backfill(ctx, job)
+	}
 	if err != nil {
 		return result, explain(err, o.Tape, job)
 	}
 	return result, CheckClaims(Claims(o.Tape), dataset)
+}
+
+// mayBeOverruledCall reports whether a replay missed the answer to a contract call on a tape with
+// proofs. A recording rejects an answer that it proves wrong, and the state on the tape then gives the right one.
+func mayBeOverruledCall(err error, o Options) bool {
+	miss, missed := errors.AsType[*tapes.Miss](err)
+	return missed && miss.Calls[0].Method == "eth_call" && recording.HasEvidence(o.Tape, o.Nest)
 }
 
 // explain turns what would be advice about endpoints into facts about the tape.

@@ -30,8 +30,8 @@ func newAuditCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit TAPE|STORE",
 		Short: "Prove a published tape from one block hash",
-		Long: `It replays the tape with the nest that the tape carries, and proves each row from the headers, transactions
-and receipts on it. It needs no network. Without --trust it prints the block whose hash to look up, and ends with exit 3.`,
+		Long: `It replays the tape with the nest that the tape carries, and proves each row from the headers, transactions,
+receipts and state on it. It needs no network. Without --trust it prints the block whose hash to look up, and ends with exit 3.`,
 		Example: "  mynah audit published.tape --trust 0x9b83c12c69edb74f6c8dd5d052765c1adf940e320bd1291696e6fa07829eee71",
 		Args:    cobra.ExactArgs(1),
 		RunE:    c.run,
@@ -45,7 +45,7 @@ and receipts on it. It needs no network. Without --trust it prints the block who
 	flags := cmd.Flags()
 	flags.StringVar(&c.trust, "trust", "", "the `hash` of the range's last block, from a source that you trust")
 	flags.StringVar(&c.options.Data, "data", "", "a published dataset's `folder`, to compare with the audited rows")
-	flags.BoolVar(&c.options.AllowRecorded, "allow-recorded", false, "pass even if some values, such as the results of eth_call, cannot be proven")
+	flags.BoolVar(&c.options.AllowRecorded, "allow-recorded", false, "pass even if some values, such as the results of calls with no state on the tape, cannot be proven")
 	return cmd
 }
 

@@ -35,7 +35,7 @@ type task struct {
 // nestForSpans returns a nest as a job's spans are built with it. Entities need all blocks, so no span has them.
 func nestForSpans(n *nest.Nest, kind Kind) *nest.Nest {
 	if kind == Audit {
-		n = audit.Tamed(n)
+		n = audit.WithDefaultCuts(n)
 	}
 	return n.WithoutEntities()
 }

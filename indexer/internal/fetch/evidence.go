@@ -15,11 +15,13 @@ import (
 type evidence struct {
 	blocks   []*proof.Block
 	outcomes map[uint64]proof.Outcome
-	// overruled says that the receipts replaced an endpoint's logs.
+	// overruled says that an endpoint's logs, or its answers to calls, were replaced by proven ones.
 	overruled bool
-	// recorded and stateSync are as in Findings.
-	recorded  map[string]uint64
-	stateSync []string
+	// The rest are as in Findings.
+	recorded   map[string]uint64
+	stateSync  []string
+	calls      map[string]source.CallStanding
+	unanswered []ProvenCall
 }
 
 func (e *evidence) block(number uint64) *proof.Block {
@@ -41,19 +43,6 @@ func (e *evidence) record(column string, block uint64) {
 	}
 }
 
-// confirms reports whether a transaction's receipt says nothing against the proven one.
-func (e *evidence) confirms(block uint64, tx *evm.Transaction, r evm.Receipt) bool {
-	proven := e.outcomes[block].Success
-	if tx.Index < uint64(len(proven)) && proven[tx.Index] != nil {
-		return r.Success != nil && *r.Success == *proven[tx.Index]
-	}
-
-	if r.Success != nil {
-		e.record("calls.success", block)
-	}
-	return true
-}
-
 // prover fetches one window's evidence, and holds the endpoint's logs against it.
 type prover struct {
 	fetcher   *Fetcher
@@ -66,7 +55,7 @@ type prover struct {
 
 // provenLogs returns logs that the evidence agrees with, and that evidence.
 func (f *Fetcher) provenLogs(selection *source.Selection, filters []rpc.Filter, from, to uint64, forRows bool) (rpc.Logs, *evidence, error) {
-	e := &evidence{outcomes: map[uint64]proof.Outcome{}, recorded: map[string]uint64{}}
+	e := &evidence{outcomes: map[uint64]proof.Outcome{}, recorded: map[string]uint64{}, calls: map[string]source.CallStanding{}}
 	p := prover{fetcher: f, selection: selection, forRows: forRows, evidence: e}
 	if err := p.gather(from, to); err != nil {
 		return rpc.Logs{}, nil, err
@@ -257,7 +246,7 @@ func (p *prover) overrule(answer *rpc.Logs, block uint64, dispute string) error 
 	for _, b := range e.blocks {
 		outcome := e.outcomes[b.Number]
 		if len(outcome.Logs) > 0 && !p.mayHaveLogs(b) {
-			return fmt.Errorf("block %d %w: its bloom leaves out its own logs", b.Number, proof.ErrUnknownRules)
+			return proof.Unprovable(b.Number, "its bloom leaves out its own logs")
 		}
 		logs = append(logs, outcome.Logs...)
 		logs = append(logs, outcome.StateSync...)

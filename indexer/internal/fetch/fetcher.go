@@ -172,6 +172,8 @@ type Fetcher struct {
 	// rowLogs is the logs that give rows.
 	rowLogs  *source.Selection
 	finality finality
+	// executor runs contract calls, once a window has some to prove.
+	executor *executor
 	// atHead says that the blocks being fetched can still change, and pinned that they are asked for by hash.
 	atHead, pinned bool
 	// brokenLinks counts the windows that did not continue the one before.

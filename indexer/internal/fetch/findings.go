@@ -1,16 +1,17 @@
 package fetch
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/proof"
+	"github.com/mynah-indexer/mynah/indexer/source"
 )
 
-// maxListedStateSync bounds Findings.StateSync.
-const maxListedStateSync = 10_000
+const (
+	// maxListedStateSync bounds Findings.StateSync.
+	maxListedStateSync = 10_000
+	// maxUnansweredSize bounds the memory of Findings.Unanswered.
+	maxUnansweredSize = 32 << 20
+)
 
 // Findings is what a run has proven, and what it could not.
 type Findings struct {
@@ -18,7 +19,7 @@ type Findings struct {
 	// They are about the rows or, in a run that only searches, about the children.
 	First *evm.Link `json:"first,omitempty"`
 	Last  *evm.Link `json:"last,omitempty"`
-	// Headers and Bodies count the blocks that were proven so far, and Overruled the answers of logs that they refuted.
+	// Headers and Bodies count the blocks that were proven so far, and Overruled the windows in which an answer was refuted.
 	Headers   uint64 `json:"headers"`
 	Bodies    uint64 `json:"bodies"`
 	Overruled uint64 `json:"overruled"`
@@ -26,6 +27,19 @@ type Findings struct {
 	Recorded map[string]uint64 `json:"recorded,omitempty"`
 	// StateSync places the first of the logs that lie outside their receipts roots.
 	StateSync []string `json:"state_sync,omitempty"`
+	// Calls says, by table, how many results of contract calls were proven.
+	Calls map[string]source.CallStanding `json:"calls,omitempty"`
+
+	// Unanswered has the first of the proven calls whose answers were rejected when they were
+	// recorded, and so are not on the tape. Only a strict run keeps them.
+	Unanswered     []ProvenCall `json:"-"`
+	unansweredSize int
+}
+
+// ProvenCall is a contract call, and what running it on proven state gives.
+type ProvenCall struct {
+	Call   evm.Call
+	Result evm.CallResult
 }
 
 // Add takes in the counts and the doubts of later blocks.
@@ -41,6 +55,21 @@ func (f *Findings) Add(more *Findings) {
 
 	room := maxListedStateSync - len(f.StateSync)
 	f.StateSync = append(f.StateSync, more.StateSync[:min(len(more.StateSync), room)]...)
+
+	for table, standing := range more.Calls {
+		if f.Calls == nil {
+			f.Calls = map[string]source.CallStanding{}
+		}
+		f.Calls[table] = f.Calls[table].Plus(standing)
+	}
+
+	const overhead = 128
+	for _, proven := range more.Unanswered {
+		f.unansweredSize += overhead + len(proven.Call.Data) + len(proven.Result.Data)
+		if f.unansweredSize <= maxUnansweredSize {
+			f.Unanswered = append(f.Unanswered, proven)
+		}
+	}
 }
 
 // take adds the evidence of the next window of a scan that ends at block end. earlier is that
@@ -67,18 +96,16 @@ func (f *Findings) take(earlier, e *evidence, end uint64, setsFirst bool) error 
 		f.First = &evm.Link{Number: max(first.Number, 1) - 1, Hash: first.Parent}
 	}
 
-	f.Add(&Findings{Headers: uint64(len(e.blocks)), Bodies: uint64(len(e.outcomes)), Recorded: e.recorded, StateSync: e.stateSync})
+	f.Add(&Findings{
+		Headers:    uint64(len(e.blocks)),
+		Bodies:     uint64(len(e.outcomes)),
+		Recorded:   e.recorded,
+		StateSync:  e.stateSync,
+		Calls:      e.calls,
+		Unanswered: e.unanswered,
+	})
 	if e.overruled {
 		f.Overruled++
 	}
 	return nil
-}
-
-// explainProof tells a chain with rules of its own from one whose endpoints lie.
-func (f *Fetcher) explainProof(err error) error {
-	isListed := nest.ChainByID(f.nest.ChainID).Depth > 0
-	if errors.Is(err, proof.ErrHeader) && f.Findings.Headers == 0 && !isListed {
-		return fmt.Errorf("chain %d %w: its headers do not hash by Ethereum's rules: %s", f.nest.ChainID, proof.ErrUnknownRules, err.Error())
-	}
-	return err
 }

@@ -75,6 +75,8 @@ type Settings struct {
 
 	// Prove fetches and checks the evidence for every row.
 	Prove bool `json:"prove,omitempty"`
+	// ProveCalls, with Prove, also fetches the state that contract calls read, and runs them.
+	ProveCalls bool `json:"prove_calls,omitempty"`
 	// Checks makes extra calls to find out whether an endpoint leaves out logs.
 	Checks bool `json:"checks,omitempty"`
 	// SaveCalls asks for more in each call, which takes more memory.
@@ -112,6 +114,7 @@ func DefaultSettings() Settings {
 		Timeout:      30 * time.Second,
 		IPFSDeadline: 2 * time.Minute,
 		Poll:         2 * time.Second,
+		ProveCalls:   true,
 		Checks:       true,
 		SaveCalls:    true,
 	}

@@ -55,7 +55,7 @@ func (f *Fetcher) untilAgreed(from, to uint64, try func() error) error {
 		case errors.Is(err, rpc.ErrOverBudget):
 			return &rpc.NarrowError{To: from + (to-from)/4}
 		case !forked:
-			return f.explainProof(err)
+			return err
 		case f.options.Strict && from == to:
 			return proof.Wrong(from, "%v", err)
 		}
@@ -289,6 +289,9 @@ func (a *assembly) makeRows() error {
 
 	if f.atHead && !f.pinned {
 		defer w.State.AtHead(w.Blocks)()
+	}
+	if a.evidence != nil && f.options.Settings.ProveCalls {
+		w.CallProver = f.newCallProver(w, a.evidence, &a.bytes)
 	}
 	for _, s := range f.sources {
 		if s.Fetch == nil {
