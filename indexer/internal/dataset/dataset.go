@@ -5,7 +5,7 @@
 //   - Segments (package segment) hold final rows in Parquet files, from the first block on.
 //   - The hot store (package hot) holds the blocks after those: first final ones that wait to
 //     be sealed, and then ones that a reorg can still take back.
-//   - Entities (package entity) are kept in the hot store, and have had all blocks below some block.
+//   - Entities (package entity) are kept in the hot store, and reflect every row below some block.
 //   - The children of factories (children.go) are a cache that spares a search.
 //
 // A crash at any point must leave these in agreement, and a tape that explains them. So writes
@@ -14,8 +14,8 @@
 //  1. The journal is synced. Every answer is then durable before a row made from it.
 //  2. Rows are committed: to the hot store in one batch with the entities' changes, or to
 //     segments by replacing the manifest.
-//  3. Entities that follow segments are stored only after the cut that they have reached is
-//     committed. They may be behind the rows, and then catch up, but are never ahead.
+//  3. If rows go straight to segments, entities are stored only after the cut that they have reached
+//     is committed. They may be behind the rows, and then catch up, but are never ahead.
 //  4. Rows leave the hot store only after their segments are committed.
 //
 // Taking rows back (rewind.go, and PutUnfinal for a reorg) goes the other way: entities first or

@@ -28,7 +28,7 @@ func (w *Writer) PutFinal(ctx context.Context, batch *rows.Batch) error {
 // they are, so that readers see no reorg where there was none. From the first that differs, all
 // stored blocks are taken back, in the same commit. It returns how many that was.
 //
-// If the batch is known to be of a new fork, the stored blocks above it are taken back in any case.
+// If newFork is set, the stored blocks above the batch are taken back even if none in it differs.
 func (w *Writer) PutUnfinal(ctx context.Context, batch *rows.Batch, newFork bool) (takenBack uint64, err error) {
 	d := w.dataset
 	from, err := w.firstDiffering(batch)
@@ -53,7 +53,7 @@ func (w *Writer) PutUnfinal(ctx context.Context, batch *rows.Batch, newFork bool
 	return takenBack, d.BuildEntities(ctx)
 }
 
-// putHot commits a batch to the hot store, together with the taking back of any blocks from its first on.
+// putHot commits a batch to the hot store. The same commit deletes every stored block numbered batch.From or higher.
 func (w *Writer) putHot(batch *rows.Batch, final bool) error {
 	d := w.dataset
 	if err := w.options.Journal.Sync(batch.To + 1); err != nil {
@@ -69,7 +69,8 @@ func (w *Writer) putHot(batch *rows.Batch, final bool) error {
 	}
 	change.Append(batch, final)
 
-	// Stored entities must not outlast rows that they have had. At the head they are stored with every block, for readers.
+	// The entities go into this commit if it deletes rows, or a crash would leave them counting those rows.
+	// They also go in with every unfinal batch, so that readers at the head see them up to date.
 	return w.commitHot(change, batch, final, replaces || !final)
 }
 
@@ -121,7 +122,7 @@ func (d *Dataset) DropUnfinal(ctx context.Context) error {
 	return d.BuildEntities(ctx)
 }
 
-// firstDiffering returns the first block of a batch that the hot store lacks or has otherwise, or the block after the batch.
+// firstDiffering returns the first block of a batch that the hot store lacks or has with other rows, or else the block after the batch.
 func (w *Writer) firstDiffering(fresh *rows.Batch) (uint64, error) {
 	d := w.dataset
 	first := min(fresh.To+1, max(d.hot.Next, fresh.From))
@@ -178,7 +179,7 @@ func hashOf(batch *rows.Batch, block uint64) []byte {
 	return nil
 }
 
-// Finalize notes that the blocks up to one can no longer change, and seals them.
+// Finalize records that a block and all before it can no longer change, and seals the cuts that they fill.
 func (w *Writer) Finalize(block evm.Link) error {
 	d := w.dataset
 	if err := w.options.Journal.Sync(block.Number + 1); err != nil {
@@ -198,7 +199,7 @@ func (w *Writer) Finalize(block evm.Link) error {
 	return w.SealFinal()
 }
 
-// Leave stores, after Abandon, what a follower's next session would otherwise have to work out again.
+// Leave ends a follower's writing, after Abandon. It stores the entities, and drops the sealed rows from the hot store.
 func (w *Writer) Leave() error {
 	d := w.dataset
 	if err := d.entities.Commit(d.hot.Next); err != nil {

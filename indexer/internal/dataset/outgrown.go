@@ -60,6 +60,8 @@ func OpenOutgrown(ctx context.Context, files vfs.FS, dir string, n *nest.Nest) (
 	return o, nil
 }
 
+// findRows finds where the final rows end, and takes the snapshot that Read uses. If nothing is
+// sealed, it changes the plan so that every table is fetched.
 func (o *Outgrown) findRows(ctx context.Context) (err error) {
 	if len(o.Sealed.Cuts) > 0 {
 		o.snap, err = snapshot.New(o.files, o.dir, nil).Take(ctx)
@@ -87,7 +89,8 @@ func (o *Outgrown) findRows(ctx context.Context) (err error) {
 	return view.Release()
 }
 
-// From is the successor's first block. A dataset that started where its nest did goes on doing so.
+// From is the successor's first block. If the dataset started at the old nest's first block, that is
+// the new nest's first block, which may be earlier or later. Otherwise it is the dataset's own.
 func (o *Outgrown) From() uint64 {
 	if !o.Plan.Blind && o.Sealed.FromBlock == o.recipes.FirstBlock {
 		return o.nest.FirstBlock()

@@ -68,7 +68,8 @@ func PlanFor(files vfs.FS, dir, identity string, n *nest.Nest) Plan {
 	for _, table := range slices.Sorted(maps.Keys(wanted.Tables)) {
 		recipe := wanted.Tables[table]
 
-		// A log that only a dropped table could decode now belongs in logs_raw, and no stored row has it whole.
+		// A rival is a dropped table whose event has this one's topic but another declaration. A log that only
+		// the rival could decode now belongs in logs_raw. No stored row has that log whole, so the topic is fetched again.
 		hadRival := slices.ContainsFunc(plan.Drop, func(dropped string) bool {
 			rival := old.Tables[dropped]
 			return rival.Topic == recipe.Topic && rival.Declaration != recipe.Declaration

@@ -33,7 +33,7 @@ type Writer struct {
 	options  WriterOptions
 	segments *segment.Writer
 
-	// next is the first block that the entities have not had.
+	// next is the first block that has not been applied to the entities.
 	next uint64
 	// hotRows and hotBytes are what Append has put in the hot store and not yet passed to the segments.
 	hotRows, hotBytes uint64
@@ -54,7 +54,7 @@ func (d *Dataset) NewWriter(ctx context.Context, o WriterOptions) (*Writer, erro
 	return w, w.restart(ctx)
 }
 
-// restart takes the dataset up as it is now.
+// restart resets the writer to the end of what is stored, and brings the entities up to there.
 func (w *Writer) restart(ctx context.Context) error {
 	d := w.dataset
 	w.next = d.Unfinal()
@@ -143,7 +143,7 @@ func (w *Writer) appendToSegments(batch *rows.Batch) error {
 	w.next = batch.To + 1
 
 	// Entities are stored only at a committed cut, so that no crash leaves them ahead of the rows.
-	// So if they are due, they first have the batch only as far as its last cut.
+	// So if they are due to be stored, the batch is applied to them in two parts: up to its last cut, and the rest afterwards.
 	through := batch.To
 	storeEntities := false
 	if entities.Due() {
@@ -191,6 +191,7 @@ func (w *Writer) drainHot(through uint64) error {
 }
 
 // SealFinal passes all of the hot store's final blocks to the segments, and drops those that are committed there.
+// Blocks that do not yet fill a cut stay in the hot store.
 func (w *Writer) SealFinal() error {
 	if err := w.drainHot(allBlocks); err != nil {
 		return err

@@ -133,8 +133,8 @@ func SearchMarks(marks []Mark, number uint64) (int, bool) {
 	return slices.BinarySearchFunc(marks, number, func(m Mark, number uint64) int { return cmp.Compare(m.Number, number) })
 }
 
-// firstDifference returns the first block that the fresh marks have otherwise than the held ones, or nil.
-// Only the held marks may be of blocks that give no row.
+// firstDifference returns the first block in which the fresh marks differ from the held ones, or nil.
+// A held mark without logs need not be among the fresh ones, since a survey fetches few headers.
 func firstDifference(held, fresh []Mark) *uint64 {
 	var differing []uint64
 	for _, mark := range fresh {

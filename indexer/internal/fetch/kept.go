@@ -15,7 +15,7 @@ type Kept interface {
 	Read(from, to uint64, budget int) (*rows.Batch, error)
 }
 
-// readKept comes before any request, so that none is spent on a window that is too large.
+// readKept reads the window's stored rows. It comes before any request, so that none is spent on a window that is too large.
 func (a *assembly) readKept() error {
 	kept, w := a.fetcher.options.Kept, &a.window
 	if kept == nil {
@@ -28,7 +28,7 @@ func (a *assembly) readKept() error {
 	})
 }
 
-// addKeptLogs adds the logs that the old nest could not decode. Which of them stay raw is for the new one to say.
+// addKeptLogs adds the logs that the old nest could not decode. They are decoded again, by the new nest.
 func (a *assembly) addKeptLogs() error {
 	n, w := a.fetcher.nest, &a.window
 	if a.kept == nil || n.LogsRaw == nil || a.fetcher.options.Kept.Has(n.LogsRaw) {

@@ -39,11 +39,11 @@ func (f *follower) forgetChildren(from uint64) {
 	f.discovered = min(f.discovered, from)
 }
 
-// saveChildren stores the children of final blocks, if those reach some blocks further than the stored ones.
-func (f *follower) saveChildren(further uint64) error {
+// saveChildren stores the children of final blocks, if that spares a restart the search of at least minBlocks blocks.
+func (f *follower) saveChildren(minBlocks uint64) error {
 	children := f.dataset.Children
 	next := min(f.discovered, f.dataset.HotUnfinal())
-	if !children.Any() || next < children.Searched+further {
+	if !children.Any() || next < children.Searched+minBlocks {
 		return nil
 	}
 	return children.Save(next)

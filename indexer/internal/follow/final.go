@@ -26,7 +26,8 @@ func (f *follower) finalize(head evm.Block) error {
 		return err
 	}
 
-	// What was stored may be of a lost fork, unless the block that makes it final is on that fork too.
+	// The witness is the block that makes others final: the one with the finalized tag, or else the head.
+	// It says nothing about the stored blocks unless they reach it and are of its fork.
 	witness := head
 	if tagged != nil {
 		witness = *tagged

@@ -12,12 +12,12 @@
 //  3. Now and then it asks again for the logs that it has stored (verify.go). A range is not tied
 //     to a fork, and any answer may be short, so what differs is fetched anew.
 //  4. It lets the blocks that have become final be sealed, but only once a last look at their
-//     logs, with all the checks of a backfill, agrees with the marks.
+//     logs, with all the checks of a backfill, agrees with the marks (final.go).
 //
 // If it is far behind, it first catches up over final blocks as a backfill does.
 //
-// A session decides from its settings and its answers alone, never from what is stored. So one
-// tape of a long recording can be repeated without the tapes before it.
+// A session is one call of Run. It decides what to fetch from its settings and its answers alone,
+// never from what is stored. So one tape of a long recording can be repeated without the tapes before it.
 package follow
 
 import (
@@ -84,14 +84,14 @@ type follower struct {
 	head uint64
 	// The session has stored the blocks below next. Those from unfinal on can still change.
 	unfinal, next uint64
-	// marks is about those unfinal blocks, in order. A block that has no rows may have no mark.
+	// marks has the marks of those unfinal blocks, in order. A block that has no rows may have no mark.
 	marks []fetch.Mark
 	// anchor is the latest final block whose hash is known. Once anchored is set, it is the last final block.
 	anchor   *evm.Link
 	anchored bool
 	// orphaned counts the stored blocks that are of a lost fork, and have yet to be taken back.
 	orphaned uint64
-	// lowHeads counts the polls in a row whose head was below next, and could not be placed.
+	// lowHeads counts the polls in a row whose head was below next, at a height that has no mark.
 	lowHeads int
 
 	// discovered is the first block that has not been searched for children.
@@ -143,7 +143,8 @@ func Run(ctx context.Context, world env.World, d *dataset.Dataset, watch Watch) 
 	return cmp.Or(storeErr, err)
 }
 
-// leave stores what would otherwise be worked out again at the next start.
+// leave stores the entities and the children, so that the next start need not work them out again.
+// If a retraction is pending, it takes back the retracted blocks instead.
 func (f *follower) leave() error {
 	if f.fetcher != nil {
 		if retraction := f.fetcher.Clients.Chain.TakeRetraction(); retraction != nil {

@@ -106,14 +106,15 @@ func (f *follower) recentHeaders(numbers []uint64) ([]evm.Block, error) {
 	return fetched.Values, err
 }
 
-// orphan notes that the stored blocks from one on are of a lost fork. They
+// orphan notes that the stored blocks numbered from or higher are of a lost fork. They
 // stay in the dataset until the first blocks of the new fork take their place.
 func (f *follower) orphan(from uint64) {
 	f.orphaned += f.next - min(from, f.next)
 	f.forget(from)
 }
 
-// forget makes the session fetch the unfinal blocks from one on again.
+// forget drops the marks and children of the unfinal blocks numbered from or higher, so that
+// those blocks are fetched again. It writes nothing: their rows stay until new ones replace them.
 func (f *follower) forget(from uint64) {
 	if from >= f.next {
 		return

@@ -6,14 +6,15 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
-// These are in polls. Each look costs calls, so it is not made at every poll.
+// These are the polls between two checks of the stored logs, and between two checks of finality.
+// Each check costs calls, so it is not made at every poll.
 const (
 	verifyEvery   = 3
 	finalizeEvery = 5
 )
 
 // lookBack does what is due for the blocks that are stored: it asks for their logs again, and lets the final ones be sealed.
-// After a move by hash, finality is always looked at, since a chain that slow leaves calls to spare.
+// Finality is always checked after blocks were fetched by hash, since a chain that adds so few blocks between polls leaves calls to spare.
 func (f *follower) lookBack(head evm.Block, movedByHash bool) error {
 	now := f.loop.Now()
 	after := func(polls time.Duration) time.Duration { return now + polls*f.watch.Poll }
