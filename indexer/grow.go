@@ -60,10 +60,13 @@ func Grow(ctx context.Context, world World, o Options, growth Growth) (stats rpc
 	defer func() { err = errors.Join(err, old.Close()) }()
 
 	g := grower{world: world, options: o, growth: growth, old: old, dir: successorDir}
-	if old.Sealed.Nest != o.Nest.Identity() {
-		if err := g.run(ctx); err != nil {
-			return g.stats, err
-		}
+	if old.Sealed.Nest == o.Nest.Identity() {
+		err = old.FinishBecoming(ctx)
+	} else {
+		err = g.run(ctx)
+	}
+	if err != nil {
+		return g.stats, err
 	}
 	return g.stats, g.removeSuccessor()
 }
@@ -130,6 +133,8 @@ func (g *grower) check() error {
 	case plan.Blind:
 		return fmt.Errorf("%w: all of %s, which does not remember how its tables were made. To keep them, restore the nest, backfill once, and then change it again (%w)",
 			ErrWouldDrop, g.options.Dir, segment.ErrMismatch)
+	case len(plan.Drop) == 0 && plan.From != nil && *plan.From > sealed.FromBlock:
+		return fmt.Errorf("%w: those below block %d, in %s (%w)", ErrWouldDrop, *plan.From, g.options.Dir, segment.ErrMismatch)
 	case len(plan.Drop) > 0:
 		return fmt.Errorf("%w: those of %s, in %s (%w)", ErrWouldDrop, strings.Join(plan.Drop, ", "), g.options.Dir, segment.ErrMismatch)
 	}

@@ -1,6 +1,7 @@
 package indexer_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -113,12 +114,12 @@ func (s *site) with(n *nest.Nest, files vfs.FS) *site {
 }
 
 // crashesDuring returns what a loss of power would leave at a sample of the writes of some work.
-func crashesDuring(memory *vfs.MemFS, random *rand.Rand, work func(vfs.FS)) (crashes []vfs.FS) {
+func crashesDuring(memory *vfs.MemFS, random *rand.Rand, oneIn int, work func(vfs.FS)) (crashes []vfs.FS) {
 	var mu sync.Mutex
 	work(errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && random.IntN(QuickOrFull(200, 40)) == 0 {
+		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && random.IntN(oneIn) == 0 {
 			crashes = append(crashes, memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * random.IntN(3), RNG: random}))
 		}
 		return nil
@@ -145,7 +146,7 @@ func TestNestsGrowAndShrinkToTheBytesOfAFreshBackfill(t *testing.T) {
 				s.job.Path = indexer.Paths[random.IntN(len(indexer.Paths))]
 				s.job.Window = 3 + random.Uint64N(30)
 
-				crashes := crashesDuring(memory, rand.New(rand.NewPCG(seed, 1)), func(files vfs.FS) { Check(t, s.with(s.nest, files).grow(node, true)) })
+				crashes := crashesDuring(memory, rand.New(rand.NewPCG(seed, 1)), QuickOrFull(200, 40), func(files vfs.FS) { Check(t, s.with(s.nest, files).grow(node, true)) })
 				fresh := s.with(s.nest, vfs.NewMem())
 				Must(fresh.backfill(node))(t)
 				want := fresh.manifest()
@@ -228,4 +229,67 @@ func TestADatasetWithoutRecipesLearnsThemFromOneBackfill(t *testing.T) {
 	Must(s.backfill(node))(t)
 	Check(t, wider.grow(node, false))
 	wider.mustHold(chain)
+}
+
+// extracting returns a nest with one contract, an ABI of events alone, and some keys of [extract].
+func extracting(t *testing.T, chain *sim.Chain, startBlock int, keys string) *nest.Nest {
+	files := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 1}).Nest("")
+	files["nest.toml"] = fmt.Sprintf(`nest = {name = "n", chain = "synthetic", chain_id = %d}
+		contracts = [{alias = "token", abi = "abis/token.json", address = %q, start_block = %d}]
+		extract = {%s}`, chain.ID(), chain.Token().Hex(), startBlock, keys)
+	return Must(nest.Load(files))(t)
+}
+
+func TestASourceThatGainsATableKeepsItsOthersOnce(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 2, Workload: sim.Everything, Blocks: 30, Events: 60, Pairs: 3})
+	node := sim.Node{Chain: chain}
+	s := newSite(t, chain.Nest("")).with(extracting(t, chain, 1, "traces = true"), vfs.NewMem())
+	Must(s.backfill(node))(t)
+
+	s.nest = extracting(t, chain, 1, "traces = true, internal_calls = true")
+	Check(t, s.grow(node, false))
+	fresh := s.with(s.nest, vfs.NewMem())
+	Must(fresh.backfill(node))(t)
+	if s.manifest() != fresh.manifest() {
+		t.Fatal("the grown dataset is not the fresh one")
+	}
+}
+
+func TestUndecodedCallsAreNotDroppedUnasked(t *testing.T) {
+	chain := sim.New(sim.Config{Seed: 2, Workload: sim.Everything, Blocks: 30, Events: 60, Pairs: 3})
+	s := newSite(t, chain.Nest("")).with(extracting(t, chain, 1, "top_level_calls = true"), vfs.NewMem())
+	Must(s.backfill(sim.Node{Chain: chain}))(t)
+
+	s.nest = extracting(t, chain, 1, "")
+	WantError(t, s.grow(sim.Node{Chain: chain}, false), "would be dropped", "calls_raw")
+}
+
+func TestAFollowedDatasetGrowsWithItsHotRowsWhateverACrashLeaves(t *testing.T) {
+	chain := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 50, Events: 500})
+	node := sim.NewLive(chain, 40, 5)
+	memory := vfs.NewCrashableMem()
+	s := newSite(t, chain.Nest("")).with(tokenNest(t, chain, `"Transfer"`), memory)
+
+	ctx, stop := context.WithCancel(t.Context())
+	dataset := Must(indexer.Open(ctx, s.world(node), indexer.Options{Dir: "/data", Nest: s.nest}))(t)
+	WantError(t, dataset.Follow(ctx, indexer.Watch{Settings: s.job.Settings, Status: func(status indexer.Status) {
+		if status.Unfinal == 36 {
+			stop()
+		}
+	}}), "canceled")
+	Check(t, dataset.Close())
+
+	s.nest = tokenNest(t, chain, `"Transfer", "Approval"`)
+	s.job.To = new(uint64(35))
+	fresh := s.with(s.nest, vfs.NewMem())
+	Must(fresh.backfill(node))(t)
+
+	crashes := crashesDuring(memory, rand.New(rand.NewPCG(1, 1)), 3, func(files vfs.FS) { Check(t, s.with(s.nest, files).grow(node, false)) })
+	for _, files := range append(crashes, memory) {
+		crashed := s.with(s.nest, files)
+		Check(t, crashed.grow(node, false))
+		if result := Must(crashed.backfill(node))(t); result.NewRows > 0 || crashed.manifest() != fresh.manifest() {
+			t.Fatalf("%d rows were lost, or the dataset is not the fresh one", result.NewRows)
+		}
+	}
 }

@@ -49,35 +49,54 @@ func Sample(ctx context.Context, world World, n *nest.Nest, s Settings, sampler 
 		return stats, nil
 	}
 
-	err = withFetcher(ctx, world, fetch.Options{Nest: n, Settings: s, Family: decode.NewFamily(n)}, func(f *fetch.Fetcher) error {
+	family := decode.NewFamily(n)
+	err = withFetcher(ctx, world, fetch.Options{Nest: n, Settings: s, Family: family}, func(f *fetch.Fetcher) error {
 		defer func() { stats = f.Clients.Stats() }()
+		run := sampling{Sampler: sampler, fetcher: f, discovered: n.FirstBlock()}
 
-		for next := uint64(0); ; {
-			err := sampler.fetchFrom(f, next, n.FirstBlock())
+		for {
+			err := run.fetchRest()
 			retraction, retracted := errors.AsType[*rpc.Retraction](err)
 			if !retracted {
 				return err
 			}
-			next = retraction.From
-			sampler.Forget(next)
+
+			run.next = min(run.next, retraction.From)
+			run.discovered = min(run.discovered, retraction.From)
+			for _, children := range family {
+				children.Forget(run.discovered)
+			}
+			sampler.Forget(run.next)
 		}
 	})
 	return stats, err
 }
 
-// fetchFrom fetches the stretches' blocks from next on. Children may have been created anywhere since the nest's first block.
-func (s Sampler) fetchFrom(f *fetch.Fetcher, next, nestStart uint64) error {
+// sampling is the state of one call of Sample.
+type sampling struct {
+	Sampler
+	fetcher *fetch.Fetcher
+	// next is the first block whose rows have not been taken, and discovered the first that has not been searched for children.
+	next, discovered uint64
+}
+
+func (s *sampling) fetchRest() error {
+	f := s.fetcher
 	last := s.Stretches[len(s.Stretches)-1].To
 	f.Clients.Chain.NoteFinal(last)
-	if err := f.Discover(max(next, nestStart), last); err != nil {
+
+	// Children may have been created anywhere before a stretch.
+	if err := f.Discover(s.discovered, last); err != nil {
 		return err
 	}
+	s.discovered = last + 1
 
 	take := func(w *fetch.Window) error {
+		s.next = w.Batch.To + 1
 		return f.OffLoop(func() error { return s.Take(w.Batch) })
 	}
 	for _, stretch := range s.Stretches {
-		if err := f.Rows(max(stretch.From, next), stretch.To, nil, take); err != nil {
+		if err := f.Rows(max(stretch.From, s.next), stretch.To, nil, take); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sort"
 
 	"github.com/mynah-indexer/mynah/indexer"
+	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
 	"github.com/mynah-indexer/mynah/indexer/snapshot"
@@ -67,7 +68,7 @@ func Chain(ctx context.Context, s Subject, o ChainOptions) (*reports.Report, err
 		stretches = pickStretches(snap.Sealed.Manifest, o.Seed)
 	}
 
-	c := comparison{snap: snap}
+	c := comparison{snap: snap, nest: s.Nest}
 	stats, err := indexer.Sample(ctx, o.World, s.Nest, o.Settings, indexer.Sampler{Stretches: stretches, Take: c.take, Forget: c.forget})
 	if err != nil {
 		return nil, err
@@ -140,17 +141,24 @@ func joined(stretches []indexer.Stretch) []indexer.Stretch {
 // comparison holds fetched windows against a snapshot.
 type comparison struct {
 	snap       *snapshot.Snapshot
+	nest       *nest.Nest
 	mismatches []Mismatch
+	// lacksDocuments says that some blocks were compared without their derived tables.
+	lacksDocuments bool
 }
 
 func (c *comparison) take(fetched *rows.Batch) error {
 	return c.snap.Read(fetched.From, fetched.To, snapshot.AllTables, func(stored *rows.Batch) error {
-		// Its documents may have arrived since.
-		if c.snap.CutAt(stored.From).Incomplete {
-			return nil
+		from, to := stored.From, stored.To
+		fetched := fetched.Slice(from, to)
+
+		// A document may have reached one side only.
+		if c.snap.CutAt(from).Incomplete || len(c.nest.Unresolved(fetched, from, to)) > 0 {
+			c.lacksDocuments = true
+			c.dropDerived(stored)
+			c.dropDerived(fetched)
 		}
 
-		from, to := stored.From, stored.To
 		storedTree := stored.Leaves()
 		fetchedTree := fetched.Leaves()
 		differsThrough := func(block uint64) bool {
@@ -171,6 +179,14 @@ func (c *comparison) take(fetched *rows.Batch) error {
 	})
 }
 
+func (c *comparison) dropDerived(batch *rows.Batch) {
+	for _, table := range batch.Tables {
+		if c.nest.IsDerived(table.Schema) {
+			table.Truncate(0)
+		}
+	}
+}
+
 func (c *comparison) forget(from uint64) {
 	c.mismatches = slices.DeleteFunc(c.mismatches, func(m Mismatch) bool { return m.First >= from })
 }
@@ -183,6 +199,9 @@ func (c *comparison) judge(stretches []indexer.Stretch) reports.Check {
 		sampled += stretch.To - stretch.From + 1
 	}
 
+	if len(c.mismatches) == 0 && c.lacksDocuments {
+		return unclear("rows", "documents are unresolved, in the dataset or now, so the tables that follow from other tables were not all compared; the others agree")
+	}
 	if len(c.mismatches) == 0 {
 		return reports.Judge("rows", fmt.Sprintf("the endpoints give the same rows in %d of the %d sealed blocks", sampled, total), nil)
 	}

@@ -12,8 +12,10 @@ import (
 type Recipes struct {
 	Tables map[string]Recipe `json:"tables"`
 	// Children hashes all that decides the factories' children.
-	Children   string `json:"children"`
-	FirstBlock uint64 `json:"first_block"`
+	Children string `json:"children"`
+	// Called has a hash for each contract whose calls are kept in calls_raw.
+	Called     []string `json:"called,omitempty"`
+	FirstBlock uint64   `json:"first_block"`
 }
 
 // Recipe is how one table's rows are made.
@@ -40,6 +42,14 @@ func (n *Nest) Recipes() Recipes {
 			recipe.Declaration = event.Declaration()
 		}
 		all.Tables[table.Name] = recipe
+	}
+
+	for _, s := range n.Sources {
+		if s.Called && s.AnySelector {
+			var origin facts
+			n.addOrigin(s, &origin)
+			all.Called = append(all.Called, origin.hash())
+		}
 	}
 
 	var children facts

@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mynah-indexer/mynah/indexer/env"
+	"github.com/mynah-indexer/mynah/indexer/hot"
 )
 
 // OpenAsItIs is OpenStore for whatever nest the dataset was built from. It starts no dataset.
@@ -72,6 +73,11 @@ func (s *Store) Become(other *Dataset) error {
 		s.add(stagedCut{cut: cut, segments: segments})
 	}
 	return s.commit(env.NoJournal{})
+}
+
+// RemoveHot deletes the dataset's hot store, if it has one. That must be closed.
+func (s *Store) RemoveHot() error {
+	return ignoreMissing(hot.Remove(s.files, s.dir))
 }
 
 func (d *Dataset) copier(segment Segment) func(io.Writer) error {

@@ -45,6 +45,11 @@ func MarkChecked(files vfs.FS, dir, digest string) (err error) {
 	if s.Origin != Replay {
 		return nil
 	}
+
+	// Only sealed rows were checked. The others are fetched again.
+	if err := s.RemoveHot(); err != nil {
+		return err
+	}
 	s.Origin = CheckedReplay
 	return s.Claim()
 }

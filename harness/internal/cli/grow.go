@@ -23,6 +23,9 @@ func (a *app) announceGrowth(plan indexer.Plan) error {
 	if plan.Blind || len(plan.Keep)+len(plan.Fetch)+len(plan.Drop) > 0 {
 		a.note("the nest has changed: keeping %s; fetching %s; dropping %s", listTables(plan.Keep), listTables(plan.Fetch), listDropped(plan))
 	}
+	if plan.From != nil {
+		a.note("every table will start at block %d, where the nest now does", *plan.From)
+	}
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -56,6 +55,9 @@ func OpenOutgrown(ctx context.Context, files vfs.FS, dir string, n *nest.Nest) (
 	}
 	if err := o.findRows(ctx); err != nil {
 		return nil, errors.Join(err, o.Close())
+	}
+	if o.From() != sealed.FromBlock && o.Unfinal > sealed.FromBlock {
+		o.Plan.From = new(o.From())
 	}
 	return o, nil
 }
@@ -156,12 +158,13 @@ func (o *Outgrown) Become(successor *Dataset) error {
 		return err
 	}
 
-	// The successor has the final rows of the hot store. The others are fetched again, and the entities rebuilt.
-	if err := hot.Remove(o.files, o.dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
 	o.Sealed.Origin = cmp.Or(o.Sealed.Origin, successor.Sealed.Origin)
 	if err := o.Sealed.Become(&successor.Sealed.Dataset); err != nil {
+		return err
+	}
+
+	// The successor had the final rows of the hot store. The others are fetched again, and the entities rebuilt.
+	if err := o.Sealed.RemoveHot(); err != nil {
 		return err
 	}
 
@@ -169,6 +172,21 @@ func (o *Outgrown) Become(successor *Dataset) error {
 		return nil
 	}
 	return loadChildren(o.files, o.dir, o.nest, ownerOf(o.Sealed)+o.Sealed.Origin).copyFrom(successor.Children)
+}
+
+// FinishBecoming removes the old nest's hot store, which a crash just after the commit leaves.
+func (o *Outgrown) FinishBecoming(ctx context.Context) error {
+	o.releaseRows()
+	view, err := hot.Peek(ctx, o.files, o.dir)
+	if view == nil {
+		return err
+	}
+
+	isStale := !view.BelongsTo(o.Sealed.Nest)
+	if err := view.Release(); err != nil || !isStale {
+		return err
+	}
+	return o.Sealed.RemoveHot()
 }
 
 func (o *Outgrown) releaseRows() {

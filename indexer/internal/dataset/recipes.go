@@ -15,6 +15,8 @@ import (
 // changes nests it has both, so that it is right whichever manifest a crash leaves.
 const recipesName = "recipes.json"
 
+const callsRaw = "calls_raw"
+
 // readRecipes returns no recipes if the file is missing or damaged. No table is then known to suit another nest.
 func readRecipes(files vfs.FS, dir string) map[string]nest.Recipes {
 	var stored map[string]nest.Recipes
@@ -49,6 +51,8 @@ type Plan struct {
 	Keep  []string `json:"keep"`
 	Fetch []string `json:"fetch"`
 	Drop  []string `json:"drop"`
+	// From is the new first block, if that moves. The rows of all tables below it are dropped.
+	From *uint64 `json:"from_block,omitempty"`
 	// Blind says that the dataset does not remember how its tables were made, so none can be kept.
 	Blind bool `json:"blind,omitempty"`
 }
@@ -59,8 +63,13 @@ func PlanFor(files vfs.FS, dir, identity string, n *nest.Nest) Plan {
 	wanted := n.Recipes()
 	plan := Plan{Blind: !remembered}
 
+	// calls_raw has calls that no other table knows of, so it can lose rows by itself.
+	losesCalls := slices.ContainsFunc(old.Called, func(contract string) bool { return !slices.Contains(wanted.Called, contract) })
+
 	for _, table := range slices.Sorted(maps.Keys(old.Tables)) {
-		if recipe := old.Tables[table]; recipe.Hash != wanted.Tables[table].Hash && !recipe.Raw {
+		recipe := old.Tables[table]
+		changed := recipe.Hash != wanted.Tables[table].Hash
+		if changed && (!recipe.Raw || table == callsRaw && losesCalls) {
 			plan.Drop = append(plan.Drop, table)
 		}
 	}

@@ -1,6 +1,8 @@
 package fetch
 
 import (
+	"slices"
+
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/source"
@@ -48,8 +50,13 @@ func (a *assembly) takeKeptRows() {
 		return
 	}
 
+	f := a.fetcher
 	for i, table := range a.kept.Tables {
-		if a.fetcher.options.Kept.Has(table.Schema) {
+		// A source that has yet to fetch will fill all of its tables, the kept ones too.
+		isStillToCome := slices.ContainsFunc(f.sources, func(s *source.Source) bool {
+			return s.Fetch != nil && slices.Contains(s.Tables, table.Schema)
+		})
+		if f.options.Kept.Has(table.Schema) && !isStillToCome {
 			a.window.Batch.Tables[i] = table
 		}
 	}
