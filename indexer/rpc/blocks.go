@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mynah-indexer/mynah/indexer/env"
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
@@ -106,22 +107,46 @@ func (c *Client) isNullRound(number uint64, inHand []evm.Block) bool {
 		return true
 	}
 
-	for reach := uint64(1); reach <= maxNullRounds; reach *= 8 {
-		var around []uint64
-		for n := number - min(number, reach); n <= number+reach; n++ {
-			around = append(around, n)
-		}
-
-		near, err := c.blocksIfAny(around, false, 0)
-		i, found := searchBlocks(near.Values, number)
-		if err != nil || found {
-			return false
-		}
-		if i > 0 && i < len(near.Values) {
-			return near.Values[i].Parent == near.Values[i-1].Hash
+	// The height itself is asked for again, since its null may have been a passing failure.
+	var above, below []uint64
+	for distance := range uint64(maxNullRounds + 1) {
+		above = append(above, number+distance)
+		if distance < number {
+			below = append(below, number-distance-1)
 		}
 	}
-	return false
+
+	child := c.firstBlockOf(above)
+	if child == nil || child.Number == number {
+		return false
+	}
+	parent := c.firstBlockOf(below)
+	return parent != nil && child.Parent == parent.Hash
+}
+
+// firstBlockOf returns the block at the first of some heights that has one, or nil.
+// It asks for ever more at once, or for one at a time if the transport lacks some.
+func (c *Client) firstBlockOf(heights []uint64) *evm.Block {
+	for count := 2; len(heights) > 0; {
+		asked := heights[:min(count, len(heights))]
+		fetched, err := c.blocksIfAny(slices.Sorted(slices.Values(asked)), false, 0)
+		if env.IsMiss(err) && len(asked) > 1 {
+			count = 1
+			continue
+		}
+		if err != nil {
+			return nil
+		}
+
+		for _, height := range asked {
+			if block := FindBlock(fetched.Values, height); block != nil {
+				return block
+			}
+		}
+		heights = heights[len(asked):]
+		count *= 8
+	}
+	return nil
 }
 
 // blockText is a block with its JSON, which is valid only while the answer is being checked.
