@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 
 	"github.com/mynah-indexer/mynah/harness/sim/forge"
 	"github.com/mynah-indexer/mynah/reports"
@@ -29,9 +30,12 @@ func (d *demo) catchForgery(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	changed, err := forge.Tape(ctx, d.replay.Tape, forged, forge.Objects(changeOneAmount(), "eth_getLogs"))
+	changed, err := forge.Tape(ctx, d.replay.Tape, forged, forge.Objects(changeOneAmount, "eth_getLogs"))
 	if err := errors.Join(err, forged.Close()); err != nil {
 		return err
+	}
+	if !changed {
+		return errors.New("the demo's forgery changed no row, so there is nothing for the audit to catch")
 	}
 
 	r, err := d.auditTape(ctx, path)
@@ -40,7 +44,7 @@ func (d *demo) catchForgery(ctx context.Context) error {
 	}
 
 	check := reports.Check{Name: "forgery", Status: reports.Fail, Summary: "the audit let it pass"}
-	if changed && r.Status == reports.Fail {
+	if r.Status == reports.Fail {
 		check.Status = reports.Pass
 		check.Summary = "caught: " + problems(r)[0]
 	}
@@ -48,25 +52,19 @@ func (d *demo) catchForgery(ctx context.Context) error {
 	return nil
 }
 
-// changeOneAmount returns an edit that changes the amount of one log, in every answer that holds that log.
-func changeOneAmount() func(forge.Object) []forge.Object {
-	const block = 300
-
-	// victim is the index of the block's first log whose data is a single number.
-	victim := ""
-	return func(log forge.Object) []forge.Object {
-		data, _ := log["data"].(string)
-		suits := log["blockNumber"] == fmt.Sprintf("%#x", block) && len(data) == len("0x")+64
-		index := fmt.Sprint(log["logIndex"])
-
-		if suits && victim == "" {
-			victim = index
-		}
-		if suits && index == victim {
-			log["data"] = fmt.Sprintf("0x%064x", 1_000_000)
-		}
-		return []forge.Object{log}
+// changeOneAmount changes the amount of the first log of block 300, which is a transfer.
+// Several answers may hold that log, and a replay uses the latest, so all must be changed.
+func changeOneAmount(log forge.Object) []forge.Object {
+	if isNumber(log["blockNumber"], 300) && isNumber(log["logIndex"], 0) {
+		log["data"] = fmt.Sprintf("0x%064x", 1_000_000)
 	}
+	return []forge.Object{log}
+}
+
+// isNumber compares by value, because the demo's provider pads some numbers with zeros.
+func isNumber(field any, want uint64) bool {
+	got, err := strconv.ParseUint(fmt.Sprint(field), 0, 64)
+	return err == nil && got == want
 }
 
 func (d *demo) auditTape(ctx context.Context, path string) (*reports.Report, error) {
