@@ -2,6 +2,7 @@ package tapes
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -17,6 +18,8 @@ type logSource struct {
 	first, last uint64
 	// receipts, if set, is a block's receipts that were fetched one by one, and stands in for the fact's own text.
 	receipts []*fact
+	// lastResort says that it serves only what no other source does.
+	lastResort bool
 }
 
 // stretch is a run of blocks served by the same facts, the latest first.
@@ -67,7 +70,7 @@ func (v facts) logAnswers(from, to uint64, wanted standing, useful func(selectio
 type sweep struct {
 	// ahead is sorted by first block.
 	ahead []logSource
-	// active holds the current block, and is sorted latest first.
+	// active holds the current block, and is sorted by rank.
 	active []logSource
 }
 
@@ -79,6 +82,10 @@ func (v facts) newSweep(from, to uint64, useful func(selection) bool) (*sweep, e
 	}
 	sources = slices.DeleteFunc(sources, func(s logSource) bool { return v.orphaned(s.fact.Answer) })
 
+	if err := v.demoteReceipts(sources, from, to, useful); err != nil {
+		return nil, err
+	}
+
 	standIns, err := v.assembleReceipts(from, to, useful)
 	if err != nil {
 		return nil, err
@@ -89,6 +96,43 @@ func (v facts) newSweep(from, to uint64, useful func(selection) bool) (*sweep, e
 	return &sweep{ahead: sources}, nil
 }
 
+// demoteReceipts ranks a block's receipts below answers of logs, unless the latest of those was rejected.
+// Receipts may have been fetched for their own sake, and lack the system logs that some chains have.
+func (v facts) demoteReceipts(sources []logSource, from, to uint64, useful func(selection) bool) error {
+	isReceipts := func(s logSource) bool { return s.fact.Kind == Receipts }
+	if !slices.ContainsFunc(sources, isReceipts) {
+		return nil
+	}
+
+	disputed, err := v.logAnswers(from, to, rejected, useful)
+	answers := slices.DeleteFunc(slices.Clone(sources), isReceipts)
+	disputed = slices.DeleteFunc(disputed, isReceipts)
+
+	for i := range sources {
+		source := &sources[i]
+		source.lastResort = isReceipts(*source) && latestHolding(disputed, source.first) <= latestHolding(answers, source.first)
+	}
+	return err
+}
+
+// latestHolding returns the record of the latest source that holds a block, or zero.
+func latestHolding(sources []logSource, block uint64) (record int) {
+	for _, s := range sources {
+		if s.first <= block && block <= s.last {
+			record = max(record, s.fact.entry.Number)
+		}
+	}
+	return record
+}
+
+// rank is higher for the source that is to be preferred.
+func (s logSource) rank() int {
+	if s.lastResort {
+		return s.fact.entry.Number - math.MaxInt32
+	}
+	return s.fact.entry.Number
+}
+
 // moveTo goes to a block. It returns the last block, up to limit, before another source starts.
 func (s *sweep) moveTo(block, limit uint64) uint64 {
 	for len(s.ahead) > 0 && s.ahead[0].first <= block {
@@ -96,7 +140,7 @@ func (s *sweep) moveTo(block, limit uint64) uint64 {
 		s.ahead = s.ahead[1:]
 	}
 	s.active = slices.DeleteFunc(s.active, func(source logSource) bool { return source.last < block })
-	slices.SortStableFunc(s.active, func(a, b logSource) int { return b.fact.entry.Number - a.fact.entry.Number })
+	slices.SortStableFunc(s.active, func(a, b logSource) int { return b.rank() - a.rank() })
 
 	if len(s.ahead) > 0 {
 		return s.ahead[0].first - 1

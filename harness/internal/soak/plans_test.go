@@ -25,6 +25,7 @@ func TestSeedsThatOnceFoundAFault(t *testing.T) {
 		2398:   "exact replay resealed a span whose resealing a crash had undone",
 		100532: "receipts displaced a believed answer of logs, and its state-sync log",
 		989:    "state-sync logs with another fork's hash were dropped",
+		20:     "receipts that were fetched for their own table displaced the logs, and their state-sync log",
 		242:    "a replay looked past the end of its tape for the block after two null rounds",
 	} {
 		t.Run(fault, func(t *testing.T) {
