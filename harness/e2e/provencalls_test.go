@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -23,6 +24,7 @@ import (
 	"github.com/ethereum/go-ethereum/core/vm/program"
 
 	"github.com/mynah-indexer/mynah/harness/internal/bench"
+	"github.com/mynah-indexer/mynah/harness/internal/cli"
 	"github.com/mynah-indexer/mynah/harness/internal/live"
 	"github.com/mynah-indexer/mynah/harness/sim/forge"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
@@ -282,8 +284,8 @@ func TestCallsAgainstARealNode(t *testing.T) {
 		transport http.RoundTripper
 		reason    string
 	}{
-		"no such method": {transport: replacing("eth_getProof", refusal(-32601, "the method does not exist")), reason: "eth_getProof failed: the method does not exist"},
-		"no history":     {transport: replacing("eth_getProof", refusal(-32000, "missing trie node")), reason: "eth_getProof failed: missing trie node"},
+		"no such method": {transport: replacing("eth_getProof", refusal(-32601, "the method does not exist")), reason: `eth_getProof failed \(unsupported_method\)`},
+		"no history":     {transport: replacing("eth_getProof", refusal(-32000, "missing trie node")), reason: `eth_getProof failed \(no_history\)`},
 		"another block's proofs": {
 			transport: replacing("eth_getProof", func(reply forge.Object) { reply["result"].(forge.Object)["accountProof"] = []any{"0xc0"} }),
 			reason:    "the tape has no answer to eth_getProof",
@@ -291,7 +293,8 @@ func TestCallsAgainstARealNode(t *testing.T) {
 	}
 	for name, c := range doubts {
 		t.Run("with "+name+" the results stay recorded", func(t *testing.T) {
-			r, _, _ := records(t, c.transport, nil)
+			r, _, log := records(t, c.transport, nil)
+			expect(t, log, "calls that have no proofs are only recorded")
 			expect(t, text(t, r), `balances +recorded: the result of an eth_call in 30 of 30 rows; in block 2, `+c.reason+`.* result, reverted, balance`)
 			if r.Status != reports.Unclear {
 				t.Error(text(t, r))
@@ -470,12 +473,17 @@ func forgeCalls(t *testing.T, honest *tapes.Tape, trust common.Hash) {
 	t.Log("forgeries that changed a row:", outcomes)
 }
 
-func TestCallsAgainstAnvilAreProven(t *testing.T) {
-	t.Parallel()
+func startAnvilBank(t *testing.T) *anvil {
 	node := startAnvil(t)
 	Check(t, node.client.Call(nil, "anvil_setCode", bankProxy, hexutil.Bytes(bankProxyCode())))
 	Check(t, node.client.Call(nil, "anvil_setCode", bankLogic, hexutil.Bytes(bankLogicCode())))
 	Check(t, node.client.Call(nil, "anvil_setStorageAt", bankProxy, logicSlot, common.BytesToHash(bankLogic[:])))
+	return node
+}
+
+func TestCallsAgainstAnvilAreProven(t *testing.T) {
+	t.Parallel()
+	node := startAnvilBank(t)
 	for range 6 {
 		node.send(&bankProxy, payment(1, 5))
 	}
@@ -491,6 +499,40 @@ func TestCallsAgainstAnvilAreProven(t *testing.T) {
 		t.Error(out)
 	}
 	expect(t, mynah(t, 0, "audit", tape, "--trust", trust), allCallsProven)
+}
+
+func TestCallsMadeAtTheHeadAreProven(t *testing.T) {
+	t.Parallel()
+	node := startAnvilBank(t)
+	dir := t.TempDir()
+	folder := filepath.Join(t.TempDir(), "tapes")
+	Check(t, bankNest(31337, balanceCalls).WriteTo(dir))
+
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		mustRun(ctx, Background(t), "run", "--dir", dir, "--rpc", "http://"+node.host, "--prove", "--record", folder, "--listen", "127.0.0.1:0", "--poll", "50ms")
+	}()
+
+	for paid := 1; paid <= 3; paid++ {
+		node.send(&bankProxy, payment(1, 5))
+		Eventually(t, "the new rows", func() bool {
+			var out strings.Builder
+			cli.Run(t.Context(), []string{"sql", "--dir", dir, "--format", "csv", "SELECT count(*) AS n FROM balances"}, &out, &out)
+			return strings.Contains(out.String(), fmt.Sprintf("n\n%d\n", 5*paid))
+		})
+	}
+
+	// The tape's range ends with the last block that has become final.
+	Eventually(t, "the rows to be final", func() bool {
+		Check(t, node.client.Call(nil, "anvil_mine", 8))
+		var out strings.Builder
+		cli.Run(t.Context(), []string{"audit", folder}, &out, &out)
+		return strings.Contains(out.String(), "15 results of calls") && strings.Contains(out.String(), "columns: every one is proven")
+	})
+	stop()
+	<-ended
 }
 
 // BenchmarkProvenCalls records 10,000 calls of balanceOf through a proxy, 100 in each block, from

@@ -17,7 +17,8 @@ import (
 // ErrNoState means that the state behind a call is not to be had. The call's answer is none the worse for that.
 var ErrNoState = errors.New("no state")
 
-// noStateError is an ErrNoState, in the words of its cause.
+// noStateError is an ErrNoState with its reason. That ends up in results, where nothing is
+// masked, so it never quotes a provider, who may repeat a key.
 type noStateError struct {
 	reason string
 	// wrong is what a proof found, if the endpoint did answer.
@@ -36,7 +37,11 @@ type StateReader struct {
 	client *Client
 	// resting has the methods that no endpoint serves at all, with the time until which they are not asked for.
 	resting map[string]rest
+	// warned says that the user has been told of a proof that is not to be had.
+	warned bool
 }
+
+const proofMethod = "eth_getProof"
 
 type rest struct {
 	until time.Duration
@@ -77,7 +82,16 @@ func fetchState[T any](r *StateReader, b batch[T]) (Fetched[T], error) {
 	}
 
 	failure := exhausted.Failures[0]
-	why := &noStateError{reason: b.method + " failed: " + failure.Words, wrong: failure.cause}
+	why := &noStateError{reason: fmt.Sprintf("%s failed (%s)", b.method, failure.Class), wrong: failure.cause}
+	if failure.cause != nil {
+		why.reason = failure.cause.Error()
+	}
+
+	// An endpoint that lacks one block's state mostly lacks many, so this is said only once.
+	if b.method == proofMethod && !r.warned {
+		r.warned = true
+		c.world.Log.Warn("calls that have no proofs are only recorded", "endpoint", exhausted.Endpoints[0], "for", exhausted.What, "because", failure.Words)
+	}
 
 	// A tape's calls cost nothing, and it may have proofs of the very next block.
 	isAboutBlock := func(f *Failure) bool { return slices.Contains(blockRefusals, f.Class) }
@@ -136,7 +150,7 @@ func (s *scanner) accessList() types.AccessList {
 func (r *StateReader) Accounts(block *proof.Block, keys []proof.Key) (Fetched[*proof.Account], error) {
 	accounts := make([]*proof.Account, len(keys))
 	fetched, err := fetchState(r, batch[[]byte]{
-		method: "eth_getProof",
+		method: proofMethod,
 		size:   len(keys),
 		params: func(i int, _ *endpoint) []byte {
 			slots, _ := json.Marshal(append([]evm.Hash{}, keys[i].Slots...)) // Hashes always have a JSON form.

@@ -171,7 +171,6 @@ func (p *callProver) run(calls []evm.Call) (map[evm.Call]proof.Run, error) {
 			return err
 		}
 		if err != nil {
-			p.warnOfNoState(b, err)
 			b.doubtRest(err.Error())
 		}
 
@@ -181,15 +180,6 @@ func (p *callProver) run(calls []evm.Call) (map[evm.Call]proof.Run, error) {
 		return nil
 	})
 	return runs, err
-}
-
-// warnOfNoState tells the user once in a run, since an endpoint that lacks one block's state mostly lacks many.
-func (p *callProver) warnOfNoState(b *blockCalls, cause error) {
-	f := p.fetcher
-	if !f.executor.warned {
-		f.executor.warned = true
-		f.log.Warn("some calls cannot be proven, so their results are only recorded", "block", b.state.Block.Number, "because", cause.Error())
-	}
 }
 
 func (p *callProver) state(number uint64) *proof.State {

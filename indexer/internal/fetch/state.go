@@ -44,8 +44,6 @@ type executor struct {
 	loop    *loop.Loop
 	reader  *rpc.StateReader
 	running int
-	// warned says that the user has been told of a block whose state is not to be had.
-	warned bool
 
 	// latestCode has the code that contracts have now, which is nearly always the code that they ever had.
 	// Asking for that keeps one copy on a tape, where a replay finds it whichever block it starts with.
