@@ -283,6 +283,23 @@ func TestHonestBlocksWithUnknownTypesAndFieldsAreNeverWrong(t *testing.T) {
 	}
 }
 
+func TestAnHonestNodesDialectProves(t *testing.T) {
+	t.Parallel()
+	s := plainBlock(1, prague)
+	s.tx = slices.Clone(plainTx)
+	s.tx[slices.IndexFunc(s.tx, func(p pair) bool { return p.name == "input" })].value = []byte{}
+
+	a := s.answers(t)
+	a.block["miner"] = "xdc" + alice.Hex()[2:]
+	a.block["mixHash"] = "0x0"
+	a.block["parentBeaconBlockRoot"] = "0x"
+	a.tx["to"] = "xdc" + bob.Hex()[2:]
+	a.tx["input"] = "0x0"
+
+	_, _, err := a.prove(t, s.chainID)
+	testkit.Check(t, err)
+}
+
 func TestAChainsRulesHoldOnlyFromItsFirstKnownBlock(t *testing.T) {
 	t.Parallel()
 	for number, want := range map[uint64]error{31_056_499: ErrUnknownRules, 31_056_500: ErrWrong} {

@@ -105,7 +105,25 @@ const (
 	quantitySize = -2
 )
 
+// usualSpelling undoes the dialects that the indexer reads too: xdc for 0x before
+// an address, 0x or 0x0 for a word of zeros, and 0x0 for no bytes.
+func usualSpelling(text []byte, size int) []byte {
+	isZero := string(text) == `"0x"` || string(text) == `"0x0"`
+
+	switch {
+	case size == len(evm.Address{}) && bytes.HasPrefix(text, []byte(`"xdc`)):
+		return slices.Concat([]byte(`"0x`), text[len(`"xdc`):])
+	case size == len(evm.Hash{}) && isZero:
+		return fmt.Appendf(nil, `"%s"`, evm.Hash{}.Hex())
+	case size == anySize && isZero:
+		return []byte(`"0x"`)
+	default:
+		return text
+	}
+}
+
 func (o object) decodeHex(name string, text []byte, size int) []byte {
+	text = usualSpelling(text, size)
 	if len(text) < len(`"0x"`) || text[0] != '"' || text[1] != '0' || text[2]|0x20 != 'x' {
 		o.fail("%s is missing, or is not hex", name)
 		return make([]byte, max(size, 0))
