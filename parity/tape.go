@@ -56,6 +56,8 @@ func (s tapeSource) Call(method string, params ...any) (json.RawMessage, error) 
 	switch {
 	case answer.Error != nil && tapes.IsRevert(answer.Error):
 		return nil, reference.ErrReverted
+	case bytes.Contains(answer.Error, []byte("null round")):
+		return nil, reference.ErrNullRound
 	case answer.Error != nil:
 		return nil, fmt.Errorf("the tape has only an error for %s %v: %.200s", method, params, answer.Error)
 	}

@@ -77,7 +77,7 @@ func TestTracesComeFromTheirOwnEndpointAndAreOnlyRecorded(t *testing.T) {
 	report := mynah(t, 3, "audit", tape, "--trust", chain.Hash(chain.Blocks).Hex())
 	expect(t, report, "traces +recorded: no hash covers[^\n]* all\n")
 	expect(t, report, "calls_raw +recorded: no hash covers[^\n]* all\n")
-	expect(t, report, "receipts +proven[^\n]* success")
+	expect(t, report, "receipts +proven +all")
 }
 
 func TestANarrowedNestKeepsOnlyItsFramesAndTransactions(t *testing.T) {
@@ -261,8 +261,12 @@ func TestExtendAddsTracesOnlyWhereATapeLacksThem(t *testing.T) {
 	Check(t, o.Recorder.Close())
 
 	pathsAgree(t, tape, cleanRun(t, chain, n, nil, nil))
-	if traced.Load() != 4 {
-		t.Errorf("%d blocks were traced", traced.Load())
+	added := int64(0)
+	for number := uint64(9); number <= chain.Blocks; number++ {
+		added += int64(min(1, len(chain.Expected(number)["traces"])))
+	}
+	if traced.Load() != added {
+		t.Errorf("%d blocks were traced, and %d new ones have transactions", traced.Load(), added)
 	}
 }
 

@@ -44,8 +44,8 @@ type Source struct {
 	Headers func(from, to uint64) []uint64
 	// HasRow reports whether a transaction gives it a row, and NeedsReceipt whether that takes its receipt.
 	HasRow, NeedsReceipt func(block uint64, tx *evm.Transaction) bool
-	// ReadsFees says that it needs the receipts with their fees.
-	ReadsFees bool
+	// ReadsFees says that it needs the receipts with their fees, and ReadsTraces that it needs the frames of every block.
+	ReadsFees, ReadsTraces bool
 	// ReadsState says that Fetch makes contract calls, and ReadsDocuments that it asks gateways.
 	ReadsState, ReadsDocuments bool
 
@@ -154,6 +154,11 @@ func (set Set) EventBodies() bool {
 // ReadsFees reports whether any source needs what transactions paid.
 func (set Set) ReadsFees() bool {
 	return slices.ContainsFunc(set, func(s *Source) bool { return s.ReadsFees })
+}
+
+// ReadsTraces reports whether any source needs the frames of every block.
+func (set Set) ReadsTraces() bool {
+	return slices.ContainsFunc(set, func(s *Source) bool { return s.ReadsTraces })
 }
 
 // ReadsState reports whether any source makes contract calls.

@@ -1,13 +1,9 @@
 package source
 
 import (
-	"context"
-
 	"github.com/mynah-indexer/mynah/indexer/decode"
-	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
-	"github.com/mynah-indexer/mynah/indexer/rpc"
 )
 
 // traceSources makes the table traces and the tables of internal calls. They share the frames that are fetched.
@@ -27,9 +23,10 @@ func traceSources(n *nest.Nest, family decode.Family) []*Source {
 	}
 
 	return []*Source{{
-		Tables:     tables,
-		EveryBlock: Body,
-		Fetch:      func(w *Window) error { return addFrames(w, calls) },
+		Tables:      tables,
+		EveryBlock:  Body,
+		ReadsTraces: true,
+		Decode:      func(w *Window) { addFrames(w, calls) },
 		Doubt: func(d *Doubts) {
 			for _, table := range tables {
 				d.Add(table, "no hash covers a node's traces")
@@ -38,24 +35,10 @@ func traceSources(n *nest.Nest, family decode.Family) []*Source {
 	}}
 }
 
-// addFrames fetches a window's traces, and makes their rows. calls is nil if the nest has no internal calls.
-func addFrames(w *Window, calls *decode.Blocks) error {
-	fetched, err := w.Tracer.Traces(w.Blocks, w.Budget())
-	if err != nil {
-		return err
-	}
-	w.Fetched += fetched.Bytes
-
-	w.Loop.Offload(func(context.Context) { decodeFrames(w, fetched.Values, calls) })
-	if w.TooLarge {
-		return rpc.ErrOverBudget
-	}
-	return nil
-}
-
-func decodeFrames(w *Window, byBlock [][]evm.Frame, calls *decode.Blocks) {
+// addFrames makes the rows of a window's frames. calls is nil if the nest has no internal calls.
+func addFrames(w *Window, calls *decode.Blocks) {
 	var postings []decode.Posting
-	for i, frames := range byBlock {
+	for i, frames := range w.Frames {
 		if w.Nest.Traces != nil {
 			decode.AddTraces(w.Nest, w.Table(w.Nest.Traces.Table), &w.Blocks[i], frames)
 		}

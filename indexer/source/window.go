@@ -25,6 +25,8 @@ type Window struct {
 	Logs     []evm.Log
 	Blocks   []evm.Block
 	Receipts map[*evm.Transaction]evm.Receipt
+	// Frames has a list for each of Blocks.
+	Frames [][]evm.Frame
 
 	// Batch has the rows that have been made so far.
 	Batch  *rows.Batch
@@ -35,12 +37,9 @@ type Window struct {
 	// These are for Source.Fetch.
 	Loop     *loop.Loop
 	State    *rpc.Client
-	Tracer   *rpc.Client
 	Gateways *ipfs.Client
 	// CallProver, if set, makes the contract calls in the place of State.
 	CallProver CallProver
-	// Fetched counts the bytes of its answers that should make later windows shorter.
-	Fetched int
 
 	Nest *nest.Nest
 	// callResults lets the sources of contract calls share equal calls.

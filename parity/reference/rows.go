@@ -2,6 +2,7 @@ package reference
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 )
@@ -87,7 +88,11 @@ func (w *walk) visit(block uint64, logs []*chainLog) error {
 		callResults: map[[2]string]*string{},
 	}
 
-	if err := w.plan.fill(b, logs); err != nil {
+	err := w.plan.fill(b, logs)
+	if errors.Is(err, ErrNullRound) && len(logs) == 0 {
+		return nil
+	}
+	if err != nil {
 		return fmt.Errorf("block %d: %w", block, err)
 	}
 	if len(b.tables) == 0 {

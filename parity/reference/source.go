@@ -20,7 +20,7 @@ type Source interface {
 	// Logs passes on every known log of the blocks from to to, a block at a time and
 	// in the order of blocks. A block's logs may be unwanted, unsorted, repeated or removed.
 	Logs(from, to uint64, take func(block uint64, logs []json.RawMessage) error) error
-	// Call makes a JSON-RPC call. It returns ErrReverted for a contract's revert.
+	// Call makes a JSON-RPC call. It returns ErrReverted for a contract's revert, and ErrNullRound for a height without a block.
 	Call(method string, params ...any) (json.RawMessage, error)
 	// Document returns the file that a CID with an optional path names. It returns
 	// ErrNotAFile, ErrTooLarge or ErrUnresolved where there is none to give.
@@ -30,6 +30,7 @@ type Source interface {
 // These errors of a Source are facts about the data, and become part of rows.
 var (
 	ErrReverted   = errors.New("reverted")
+	ErrNullRound  = errors.New("the chain has no block at this height")
 	ErrNotAFile   = errors.New("not a file")
 	ErrTooLarge   = errors.New("too large")
 	ErrUnresolved = errors.New("unresolved")

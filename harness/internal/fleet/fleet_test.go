@@ -21,6 +21,7 @@ import (
 	"github.com/mynah-indexer/mynah/harness/internal/fleet"
 	"github.com/mynah-indexer/mynah/harness/internal/store"
 	"github.com/mynah-indexer/mynah/harness/sim"
+	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	"github.com/mynah-indexer/mynah/harness/sim/forge"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/indexer/nest"
@@ -51,10 +52,24 @@ func TestFleet(t *testing.T) {
 			Check(t, os.WriteFile(dir+"/nest.toml", []byte(strings.Replace(config, "[nest]", "[nest]\nseal_span = 150", 1)), 0o644))
 			throughTrouble(c, "qos", sim.New(sim.Config{Seed: 1, Workload: sim.QoS, Blocks: 1500, Scale: 0.02}), dir)
 		},
+		"TracesAndReceipts":        tracesAndReceipts,
 		"OnlyWhatIsMissingIsBuilt": onlyWhatIsMissing, "Copies": copies, "ReplayAndAudit": replayAndAudit, "LateDocuments": lateDocuments, "Workers": workers, "Docs": docs,
 	} {
 		t.Run(name, func(t *testing.T) { test(c.in(t)) })
 	}
+}
+
+// tracesAndReceipts has a worker that gets its traces from another endpoint, in the other dialect than a local run.
+func tracesAndReceipts(c cluster) {
+	chain := sim.New(sim.Config{Seed: 3, Workload: sim.Mixed, Blocks: 40, Events: 150, Pairs: 3, Traced: true, Receipts: sim.EventReceipts})
+	behind := func(limits faulty.Limits) string {
+		return c.node(&faulty.Provider{Next: sim.Node{Chain: chain}, Limits: limits})
+	}
+	dir := c.nest(chain, "seal_span = 15")
+
+	c.worker("--rpc", behind(faulty.Limits{NoDebug: true, NoTraceBlock: true}), "--trace-rpc", behind(faulty.Limits{NoDebug: true}))
+	c.backfill("traces", "--dir", dir)
+	c.same(c.local("--dir", dir, "--rpc", behind(faulty.Limits{})), c.stored("traces"))
 }
 
 // throughTrouble kills one of three workers in the middle of a span, cuts off the store, and kills the submitter.

@@ -37,7 +37,7 @@ func (f *Fetcher) window(from, to uint64) (*Window, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	return a.result(), max(a.bytes+a.window.Fetched, a.window.Batch.Size()), nil
+	return a.result(), max(a.bytes, a.window.Batch.Size()), nil
 }
 
 // untilAgreed repeats a try at a window while its answers contradict each other.
@@ -102,7 +102,6 @@ func (f *Fetcher) newAssembly(from, to uint64) *assembly {
 			Nest:     f.nest,
 			Loop:     f.loop,
 			State:    f.Clients.State,
-			Tracer:   f.Clients.Tracer,
 			Gateways: f.Clients.Gateways,
 		},
 	}
@@ -122,6 +121,9 @@ func (a *assembly) run() error {
 		return err
 	}
 	if err := a.fetchReceipts(); err != nil {
+		return err
+	}
+	if err := a.fetchTraces(); err != nil {
 		return err
 	}
 	return a.makeRows()
