@@ -16,7 +16,7 @@ const (
 	// receiptsEvery is how often a check also reads one block's receipts, which shows logs that an endpoint never lists.
 	receiptsEvery = 8
 	// emptyRepeats is how often an empty answer is confirmed by an endpoint that is known to give wrong ones.
-	emptyRepeats = 8
+	emptyRepeats = 16
 	// leastCutAtHead is the shortest list of unfinal logs that is checked for being cut. All are checked once they are final.
 	leastCutAtHead = 50
 )

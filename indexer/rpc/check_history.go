@@ -16,6 +16,8 @@ const (
 	expectedBlocks     = 8
 	// historyBlocks is how many of those blocks are then asked for their logs.
 	historyBlocks = 2
+	// historyRounds bounds how often that is repeated, each time below the log that was found.
+	historyRounds = 6
 )
 
 // historyProbes is how far an endpoint's history has been looked into.
@@ -56,13 +58,29 @@ func (c *Client) checkHistory(a *logsAnswer) *Failure {
 		return nil
 	}
 
-	busy := c.busyHeaders(ep, silent.spread(historyHeaders))
-	if len(busy) == 0 && (endsInSilence || t.shouldHaveLogs(a, silent)) {
-		busy = c.searchBusyHeaders(ep, t.unwitnessed(silent))
-	}
+	// A witness vouches only for the blocks from its own on, so the stretch below it is probed in turn.
+	for range historyRounds {
+		busy := c.busyHeaders(ep, silent.spread(historyHeaders))
+		if len(busy) == 0 && (endsInSilence || t.shouldHaveLogs(a, silent)) {
+			busy = c.searchBusyHeaders(ep, t.unwitnessed(silent))
+		}
+		if failure := c.probeBlocks(a, busy); failure != nil {
+			return failure
+		}
 
+		if !t.reachesBackTo(silent.to) || t.reachesBackTo(silent.from) {
+			break
+		}
+		silent.to = t.earliest.Block - 1
+	}
+	return nil
+}
+
+// probeBlocks probes the first few of some blocks, until one gives a witness.
+func (c *Client) probeBlocks(a *logsAnswer, busy []evm.Block) *Failure {
 	for _, header := range busy[:min(len(busy), historyBlocks)] {
-		if failure := c.probeBlock(a, &header); failure != nil || t.reachesBackTo(header.Number) {
+		failure := c.probeBlock(a, &header)
+		if failure != nil || a.origin.endpoint.trust.reachesBackTo(header.Number) {
 			return failure
 		}
 	}

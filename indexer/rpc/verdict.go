@@ -52,11 +52,16 @@ func (c *Client) judge(short *outline, lost *evm.Log) *Failure {
 		return failuref(Contradicted, "two answers give block %d different hashes", lost.Block)
 	}
 
-	again, failure := c.askLogs(ep, short.filter.over(short.filter.From, short.filter.To))
+	// Two empty answers in a row may well be chance, and would then be taken for a limit.
+	times := 1
+	if isEmpty {
+		times = emptyRepeats / 2
+	}
+	again, failure := c.askLogs(ep, slices.Repeat([]Filter{short.filter.over(short.filter.From, short.filter.To)}, times)...)
 	if failure != nil {
 		return inconclusive
 	}
-	if again[0].count != short.count {
+	if slices.ContainsFunc(again, func(a *logsAnswer) bool { return a.count != short.count }) {
 		return c.judgeChance(short, lost)
 	}
 

@@ -91,6 +91,11 @@ func (r *run) judge(seen, clean sighting) error {
 		}
 	}
 
+	// Logs that are lost in silence are found by a later look, which may come after a reader's.
+	if seen.mayLackUnfinalRows {
+		return nil
+	}
+
 	err := r.node.Node().CheckBatch(seen.rows)
 	for _, past := range slices.Backward(r.pastNodes) {
 		if err != nil && past.CheckBatch(seen.rows) == nil {
@@ -137,6 +142,10 @@ func (r *run) checkTapes(own sighting, clean cleanRun) error {
 	covered := tape.Range()
 	if covered == nil && expires {
 		return nil
+	}
+	// A follower's last final block is never a null round, and a backfill's may be.
+	if r.plan.follow && covered != nil && r.plan.chain.IsNullRound(clean.seen.rows.To) && covered.To == r.plan.chain.AtOrBelow(clean.seen.rows.To) {
+		return r.replayExactly(tape, own)
 	}
 	if covered == nil || covered.To != clean.seen.rows.To || covered.From != clean.seen.rows.From && !expires {
 		return fmt.Errorf("the tape does not cover all that was committed: %s", tape.Coverage())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mynah-indexer/mynah/harness/sim/faulty"
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 	"github.com/mynah-indexer/mynah/indexer/segment"
@@ -19,6 +20,8 @@ type sighting struct {
 	rows *rows.Batch
 	// unfinal is the first block that was not final.
 	unfinal uint64
+	// mayLackUnfinalRows says that an endpoint has been losing logs in silence.
+	mayLackUnfinalRows bool
 	// entities holds each readable entity's rows, and applied the first block that it has not had.
 	entities map[string][]string
 	applied  map[string]uint64
@@ -91,10 +94,24 @@ func (r *run) read() {
 
 	seen, err := r.look(r.files, r.nest)
 	if err == nil {
+		seen.mayLackUnfinalRows = r.plan.losesLogs()
 		r.sightings = append(r.sightings, seen)
 	} else if !errors.Is(err, segment.ErrNoDataset) && r.readerErr == nil {
 		r.readerErr = fmt.Errorf("a reader failed: %w", err)
 	}
+}
+
+// losesLogs reports whether some life of the plan has an endpoint that leaves logs out without an error.
+func (p *plan) losesLogs() bool {
+	silent := []faulty.Fault{faulty.FiredPruned, faulty.FiredSilentCap, faulty.FiredSilentBlocks, faulty.FiredSpoilt}
+	for life := range p.lives {
+		for _, t := range p.troublesIn(life) {
+			if t.kind == "empty-logs" || slices.Contains(silent, lastingKinds[t.kind].sign) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // readDuringLife is read, unless the life has a trouble that only spot checks can
