@@ -40,6 +40,8 @@ lint: clients peers-install
 	go vet ./...
 	go tool -modfile=ci/tools/go.mod golangci-lint run ./...
 	go run ./ci/licences | diff - docs/licences.md
+	@# go-ethereum's libraries are under the LGPL, but some of their files name the GPL. The binary may link none of those.
+	! go list -deps -f '{{range .GoFiles}}{{println (print $$.Dir "/" .)}}{{end}}' ./harness/cmd/mynah | grep /go-ethereum@ | xargs grep -l 'terms of the GNU General Public' | grep .
 
 # The tapes are generated, so that none has to be stored. GATE_FLAGS='--base main' judges speed too.
 GATE_FLAGS ?= --skip-timing
