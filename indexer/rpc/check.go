@@ -21,7 +21,7 @@ type check[T any] struct {
 	parse func(*scanner) T
 	// streamed is as in an exchange.
 	streamed bool
-	// nullIsZero takes a null result for the zero value.
+	// nullIsZero takes a null result, or a null round, for the zero value.
 	nullIsZero bool
 }
 
@@ -77,7 +77,8 @@ func (k check[T]) send(a *attempt, calls []call) ([]T, *Failure) {
 
 	var values []T
 	for _, r := range x.replies {
-		if r.failure != nil && (r.failure != nullResult || !k.nullIsZero) {
+		isNull := r.failure == nullResult || r.failure != nil && r.failure.Class == NullRound
+		if r.failure != nil && (!isNull || !k.nullIsZero) {
 			return nil, r.failure
 		}
 		values = append(values, r.value)

@@ -26,7 +26,7 @@ func TestSeedsThatOnceFoundAFault(t *testing.T) {
 		100532: "receipts displaced a believed answer of logs, and its state-sync log",
 		989:    "state-sync logs with another fork's hash were dropped",
 		20:     "receipts that were fetched for their own table displaced the logs, and their state-sync log",
-		1331:   "a log in the middle of a pruned stretch's probes vouched for all of it",
+		1331:   "a null round among the headers of a probe hid a pruned history",
 		242:    "a replay looked past the end of its tape for the block after two null rounds",
 	} {
 		t.Run(fault, func(t *testing.T) {
