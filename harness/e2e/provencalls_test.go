@@ -337,7 +337,12 @@ func TestFilteredEventsAndReceiptsAreProvenAsFarAsTheyAreFixed(t *testing.T) {
 	b.nest = Must(nest.Load(files))(t)
 
 	// Block 1 has the creations of two contracts.
-	_, tape, _ := b.record(http.DefaultTransport, func(o *live.Options) { o.From = new(uint64(1)) })
+	want, tape, _ := b.record(http.DefaultTransport, func(o *live.Options) { o.From = new(uint64(1)) })
+	pathsAgree(t, tape, want)
+	if calls := Must(replayRun(t, tape).Tape.Info())(t).Calls; calls["eth_getBlockReceipts"] != 7 || calls["eth_getTransactionReceipt"] != 0 {
+		t.Errorf("receipts were asked for twice: %v", calls)
+	}
+
 	r := b.audit(tape)
 	passes(t, r)
 	expect(t, text(t, r), `parity of bank__transfer: 6 rows.*parity of receipts: 8 rows`)

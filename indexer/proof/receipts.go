@@ -35,6 +35,8 @@ type Outcome struct {
 	StateSync []evm.Log
 	// Receipts is by transaction.
 	Receipts []Receipt
+	// Read is the same receipts as the indexer reads them, if its rows need their fees. This package leaves it empty.
+	Read []evm.Receipt
 	// Rollup says which fees the receipts may have that no hash covers.
 	Rollup Rollup
 }

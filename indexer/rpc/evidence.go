@@ -86,8 +86,8 @@ func (c *Client) proveBlocks(b batch[blockText], prove func(*blockText) (*proof.
 }
 
 // ProveReceipts returns what the receipts of blocks prove. It asks for them by block where that
-// is served, and else one by one.
-func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool) (Fetched[proof.Outcome], error) {
+// is served, and else one by one. With fees, it also reads the receipts for rows.
+func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool, withFees bool) (Fetched[proof.Outcome], error) {
 	all := Fetched[proof.Outcome]{Values: make([]proof.Outcome, len(blocks))}
 
 	var withTransactions []int
@@ -108,8 +108,12 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 		}
 
 		b := blockReceiptsBatch(c, numbers, (*scanner).raw)
-		b.check = func(n int, text *[]byte) (err error) {
-			all.Values[positions[n]], err = blocks[positions[n]].ReceiptList(*text, wanted)
+		b.check = func(n int, text *[]byte) error {
+			outcome, err := blocks[positions[n]].ReceiptList(*text, wanted)
+			if err == nil && withFees {
+				outcome.Read, err = readReceipts(*text)
+			}
+			all.Values[positions[n]] = outcome
 			return err
 		}
 		return b.fetch(c)
@@ -129,7 +133,7 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 
 	err := c.loop.Each(len(withTransactions), c.options.Concurrency, func(n int) (err error) {
 		i := withTransactions[n]
-		all.Values[i], err = c.proveEachReceipt(blocks[i], wanted)
+		all.Values[i], err = c.proveEachReceipt(blocks[i], wanted, withFees)
 		if !env.IsMiss(err) {
 			return err
 		}
@@ -144,6 +148,16 @@ func (c *Client) ProveReceipts(blocks []*proof.Block, wanted func(*evm.Log) bool
 	return all, err
 }
 
+// readReceipts reads a JSON array of receipts, with their fees.
+func readReceipts(text []byte) ([]evm.Receipt, error) {
+	s := scanner{body: newBody(bytes.NewReader(text), len(text))}
+	defer s.free()
+
+	s.readRest()
+	receipts := s.receipts(true)
+	return receipts, s.err
+}
+
 // unservedClasses are the failures that another method could avoid.
 var unservedClasses = []Class{UnsupportedMethod, InvalidRequest, Unauthorized, Unknown, Oversized, WrongChain, Unreliable}
 
@@ -156,7 +170,7 @@ func isUnserved(err error) bool {
 	return !slices.ContainsFunc(exhausted.Failures, func(f *Failure) bool { return !slices.Contains(unservedClasses, f.Class) })
 }
 
-func (c *Client) proveEachReceipt(block *proof.Block, wanted func(*evm.Log) bool) (outcome proof.Outcome, err error) {
+func (c *Client) proveEachReceipt(block *proof.Block, wanted func(*evm.Log) bool, withFees bool) (outcome proof.Outcome, err error) {
 	hashes := block.TxHashes()
 	b := batch[[]byte]{
 		method: "eth_getTransactionReceipt",
@@ -174,6 +188,9 @@ func (c *Client) proveEachReceipt(block *proof.Block, wanted func(*evm.Log) bool
 
 		err = c.loop.Do(func() (err error) {
 			outcome, err = block.Receipts(fetched.Values, wanted)
+			if err == nil && withFees {
+				outcome.Read, err = readReceipts(fmt.Appendf(nil, "[%s]", bytes.Join(fetched.Values, []byte(","))))
+			}
 			return err
 		})
 		if err == nil {

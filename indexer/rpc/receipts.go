@@ -39,7 +39,8 @@ func (c *Client) Receipts(places []TxPlace, withFees bool) (Fetched[evm.Receipt]
 	if _, exhausted := errors.AsType[*ExhaustedError](err); err != nil && !exhausted {
 		return q.all, err
 	}
-	if err := q.fill(isAny, c.receiptsIfAny); err != nil {
+	// A tape with proofs may have them only by block.
+	if err := q.fill(isAny, c.receiptsIfAny); err != nil && !env.IsMiss(err) {
 		return q.all, err
 	}
 	if err := q.fill(isAny, c.receiptsByBlock); err != nil {

@@ -157,7 +157,8 @@ func (p *prover) proveReceipts(numbers []uint64, headers []rpc.Origin) error {
 		blocks = bodies.Values
 	}
 
-	outcomes, err := p.fetcher.Clients.Chain.ProveReceipts(blocks, p.selection.Has)
+	withFees := p.forRows && p.fetcher.sources.ReadsFees()
+	outcomes, err := p.fetcher.Clients.Chain.ProveReceipts(blocks, p.selection.Has, withFees)
 	for i, outcome := range outcomes.Values {
 		p.evidence.outcomes[numbers[i]] = outcome
 	}

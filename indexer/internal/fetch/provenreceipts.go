@@ -7,6 +7,19 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/proof"
 )
 
+// receipt returns a transaction's receipt from the answer that was proven, if that was read for rows.
+func (e *evidence) receipt(block uint64, tx *evm.Transaction) (evm.Receipt, bool) {
+	if e == nil {
+		return evm.Receipt{}, false
+	}
+
+	read := e.outcomes[block].Read
+	if tx.Index >= uint64(len(read)) || read[tx.Index].TxHash != tx.Hash {
+		return evm.Receipt{}, false
+	}
+	return read[tx.Index], true
+}
+
 // confirms reports whether a transaction's receipt has the proven status. It notes
 // each of the receipt's other values that the evidence does not bear out.
 func (e *evidence) confirms(block uint64, tx *evm.Transaction, r evm.Receipt) bool {

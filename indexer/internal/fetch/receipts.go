@@ -19,9 +19,25 @@ func (a *assembly) fetchReceipts() error {
 		block := &w.Blocks[i]
 		for j := range block.Transactions {
 			tx := &block.Transactions[j]
-			if f.sources.NeedsReceipt(block.Number, tx) {
+			if !f.sources.NeedsReceipt(block.Number, tx) {
+				continue
+			}
+			if w.Receipts == nil {
+				w.Receipts = map[*evm.Transaction]evm.Receipt{}
+			}
+
+			// A second answer for a proven block would take the proven one's place on a tape.
+			proven, found := a.evidence.receipt(block.Number, tx)
+			if !found {
 				transactions = append(transactions, tx)
 				places = append(places, rpc.TxPlace{Block: block.Number, Hash: tx.Hash})
+				continue
+			}
+
+			var err error
+			w.Receipts[tx], err = a.checkReceipt(block, tx, proven)
+			if err != nil {
+				return err
 			}
 		}
 	}
@@ -38,7 +54,6 @@ func (a *assembly) fetchReceipts() error {
 		a.bytes += fetched.Bytes
 	}
 
-	w.Receipts = make(map[*evm.Transaction]evm.Receipt, len(places))
 	for i, tx := range transactions {
 		block := rpc.FindBlock(w.Blocks, places[i].Block)
 		w.Receipts[tx], err = a.checkReceipt(block, tx, fetched.Values[i])
