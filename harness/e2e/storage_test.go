@@ -31,7 +31,7 @@ func TestGoldenBytes(t *testing.T) {
 	t.Parallel()
 	// A change here changes what users have stored: see docs/dataset-format.md.
 	for want, config := range map[string]sim.Config{
-		"810c3b977085e889fa4e199e563c56a5234aca5f497e98d6adfdadda67a89f69": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
+		"15574faf80dc4d6a2b2a98ae1ce9b9f6d7b77b7d00d41c69e81e6f794f64a615": {Seed: 1, Workload: sim.Everything, Blocks: 300, Events: 3000, Pairs: 20, Quirks: true},
 		"6d9d58498cf1639b29f265b8dc2349788f8db8907b545f6cbfa915bc0a2ee727": {Seed: 2, Workload: sim.ERC20, Blocks: 300, Events: 30_000},
 	} {
 		chain := sim.New(config)

@@ -89,23 +89,37 @@ func (k check[T]) send(a *attempt, calls []call) ([]T, *Failure) {
 // askLogs asks one endpoint for some filters, as a check.
 func (c *Client) askLogs(ep *endpoint, filters ...Filter) ([]*logsAnswer, *Failure) {
 	answers, failure := c.askLogsOnce(ep, filters)
-	if failure == nil || ep.refusesSalt || !slices.Contains(refusalsOfSalt, failure.Class) {
+	hasTopics := slices.ContainsFunc(filters, func(f Filter) bool { return len(f.Topics) > 0 })
+	if ep.salt != saltUntried || !hasTopics {
 		return answers, failure
 	}
+	if failure == nil {
+		ep.salt = saltTaken
+		return answers, nil
+	}
 
-	ep.refusesSalt = true
+	// A served tape knows only the topics that were recorded, and a node may allow no more.
+	ep.salt = saltRefused
 	answers, failure = c.askLogsOnce(ep, filters)
-	ep.refusesSalt = failure == nil
+	if failure != nil {
+		ep.salt = saltUntried
+	}
 	return answers, failure
 }
 
-// refusalsOfSalt are the failures that one more topic in a filter may have caused.
-var refusalsOfSalt = []Class{InvalidRequest, TooManyAddresses, Unknown}
+// saltUse is whether an endpoint answers filters that have a further topic.
+type saltUse int
+
+const (
+	saltUntried saltUse = iota
+	saltTaken
+	saltRefused
+)
 
 // saltedParams adds to a filter a topic that no log has. That makes it a new
 // question, which a cache in front of the node cannot answer as it did before.
 func (c *Client) saltedParams(ep *endpoint, f Filter) []byte {
-	if len(f.Topics) > 0 && !ep.refusesSalt {
+	if len(f.Topics) > 0 && ep.salt != saltRefused {
 		salt := sha256.Sum256(binary.BigEndian.AppendUint64(nil, c.random.Uint64()))
 		f.Topics = append(slices.Clip(f.Topics), salt)
 	}

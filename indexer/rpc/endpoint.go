@@ -37,10 +37,9 @@ type endpoint struct {
 
 	// noReceipts is its refusal to serve receipts by block, if it has given one to a check.
 	noReceipts *Failure
-	// refusesSalt says that it takes no further topic in a filter.
-	refusesSalt bool
-	gas         gasLimit
-	trust       trust
+	salt       saltUse
+	gas        gasLimit
+	trust      trust
 	// traces is the dialect in which it last served traces.
 	traces traceDialect
 }

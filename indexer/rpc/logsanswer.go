@@ -147,7 +147,7 @@ func (q *logsQuery) ask() (*logsAnswer, *Failure) {
 		}
 	}
 	params := f.Params()
-	if q.doubted && !c.head.unfinal {
+	if q.doubted && !c.head.unfinal && ep.salt == saltTaken {
 		params = c.saltedParams(ep, *f)
 	}
 	x.calls = append(x.calls, call{method: "eth_getLogs", params: params})

@@ -57,12 +57,16 @@ func (c *Client) judge(short *outline, lost *evm.Log) *Failure {
 	if isEmpty {
 		times = emptyRepeats / 2
 	}
-	again, failure := c.askLogs(ep, slices.Repeat([]Filter{short.filter.over(short.filter.From, short.filter.To)}, times)...)
-	if failure != nil {
-		return inconclusive
-	}
-	if slices.ContainsFunc(again, func(a *logsAnswer) bool { return a.count != short.count }) {
-		return c.judgeChance(short, lost)
+	var again []*logsAnswer
+	for range times {
+		var failure *Failure
+		again, failure = c.askLogs(ep, short.filter.over(short.filter.From, short.filter.To))
+		if failure != nil {
+			return inconclusive
+		}
+		if again[0].count != short.count {
+			return c.judgeChance(short, lost)
+		}
 	}
 
 	alone, failure := c.askLogs(ep, short.filter.over(lost.Block, lost.Block))

@@ -127,7 +127,7 @@ func (d *Dataset) CheckNest(n *nest.Nest) error {
 		return fmt.Errorf("%w: %s was decoded by version %d of the rules and this mynah has version %d; upgrade mynah",
 			ErrMismatch, d.dir, d.Decoding, nest.DecodingVersion)
 	case d.Nest != n.Identity():
-		return fmt.Errorf("%w: %s was built from a nest with other contracts, events or seal settings; backfill to bring it up to this one, or restore the nest",
+		return fmt.Errorf("%w: %s was built from a nest with other contracts, events or seal settings; backfill to bring it up to this one, restore the nest, or use another data folder",
 			ErrMismatch, d.dir)
 	}
 	return nil

@@ -23,7 +23,7 @@ type verifyChainCommand struct {
 }
 
 func newVerifyChainCommand(a *app) *cobra.Command {
-	c := &verifyChainCommand{app: a, subject: defaultSubjectFlags(), index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
+	c := &verifyChainCommand{app: a, seed: 1, subject: defaultSubjectFlags(), index: defaultIndexFlags(), endpoints: defaultEndpointFlags()}
 	cmd := &cobra.Command{
 		Use:   "chain",
 		Short: "Fetch a sample of a dataset's blocks again, and compare the rows",
@@ -43,7 +43,7 @@ It tells most if you name another provider than the one that built it.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&c.all, "all", false, "compare every sealed block, which takes as many calls as a backfill")
 	flags.BoolVar(&c.goLive, "go-live", false, "if it passes, let backfill and run continue a dataset that was built from a tape")
-	flags.Uint64Var(&c.seed, "seed", 1, "picks the sample")
+	numberFlag(cmd, &c.seed, "seed", "the same seed picks the same sample")
 	return cmd
 }
 

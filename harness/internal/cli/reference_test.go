@@ -90,9 +90,15 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 }
 
 func TestAFlagTakesTheSameKindOfValueEverywhere(t *testing.T) {
+	// In a trial these name nothing, a folder and groups. Elsewhere they name a tape, a time and faults.
+	ownToTrial := map[string]bool{"init": true, "keep": true, "only": true}
+
 	kinds := map[string]string{}
 	for _, cmd := range commands((&app{}).root()) {
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if cmd.Name() == "trial" && ownToTrial[f.Name] {
+				return
+			}
 			if kind, seen := kinds[f.Name]; seen && kind != f.Value.Type() {
 				t.Errorf("--%s of %s is a %s, and elsewhere a %s", f.Name, cmd.CommandPath(), f.Value.Type(), kind)
 			}
