@@ -88,21 +88,23 @@ func (k check[T]) send(a *attempt, calls []call) ([]T, *Failure) {
 
 // askLogs asks one endpoint for some filters, as a check.
 func (c *Client) askLogs(ep *endpoint, filters ...Filter) ([]*logsAnswer, *Failure) {
-	answers, failure := c.askLogsOnce(ep, filters)
 	hasTopics := slices.ContainsFunc(filters, func(f Filter) bool { return len(f.Topics) > 0 })
-	if ep.salt != saltUntried || !hasTopics {
-		return answers, failure
+	if !hasTopics || ep.salt == saltRefused {
+		return c.askLogsOnce(ep, filters, false)
 	}
+
+	answers, failure := c.askLogsOnce(ep, filters, true)
 	if failure == nil {
 		ep.salt = saltTaken
-		return answers, nil
+	}
+	if failure == nil || failure.Class == TimedOut {
+		return answers, failure
 	}
 
 	// A served tape knows only the topics that were recorded, and a node may allow no more.
-	ep.salt = saltRefused
-	answers, failure = c.askLogsOnce(ep, filters)
-	if failure != nil {
-		ep.salt = saltUntried
+	answers, failure = c.askLogsOnce(ep, filters, false)
+	if failure == nil && ep.salt == saltUntried {
+		ep.salt = saltRefused
 	}
 	return answers, failure
 }
@@ -118,15 +120,15 @@ const (
 
 // saltedParams adds to a filter a topic that no log has. That makes it a new
 // question, which a cache in front of the node cannot answer as it did before.
-func (c *Client) saltedParams(ep *endpoint, f Filter) []byte {
-	if len(f.Topics) > 0 && ep.salt != saltRefused {
+func (c *Client) saltedParams(f Filter) []byte {
+	if len(f.Topics) > 0 {
 		salt := sha256.Sum256(binary.BigEndian.AppendUint64(nil, c.random.Uint64()))
 		f.Topics = append(slices.Clip(f.Topics), salt)
 	}
 	return f.Params()
 }
 
-func (c *Client) askLogsOnce(ep *endpoint, filters []Filter) ([]*logsAnswer, *Failure) {
+func (c *Client) askLogsOnce(ep *endpoint, filters []Filter, salted bool) ([]*logsAnswer, *Failure) {
 	k := check[headOrLogs]{parse: (*scanner).headOrLogs, streamed: true, nullIsZero: true}
 
 	var needed uint64
@@ -139,7 +141,11 @@ func (c *Client) askLogsOnce(ep *endpoint, filters []Filter) ([]*logsAnswer, *Fa
 		k.calls = []call{headCall}
 	}
 	for _, f := range filters {
-		k.calls = append(k.calls, call{method: "eth_getLogs", params: c.saltedParams(ep, f)})
+		params := f.Params()
+		if salted {
+			params = c.saltedParams(f)
+		}
+		k.calls = append(k.calls, call{method: "eth_getLogs", params: params})
 	}
 
 	results, failure := k.ask(c, ep)

@@ -223,7 +223,9 @@ func (c *Client) compareAt(ep *endpoint, a *logsAnswer, parts ...Filter) *Failur
 
 	again, failure := c.askLogs(ep, parts...)
 	own := a.origin.endpoint
-	if failure != nil && ep != own {
+
+	// The answer itself came in time, so a check that times out is worth another try.
+	for tries := 1; failure != nil && (ep != own || failure.Class == TimedOut && tries < checkTries); tries++ {
 		ep = own
 		again, failure = c.askLogs(ep, parts...)
 	}

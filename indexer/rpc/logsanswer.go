@@ -147,9 +147,10 @@ func (q *logsQuery) ask() (*logsAnswer, *Failure) {
 		}
 	}
 	params := f.Params()
-	if q.doubted && !c.head.unfinal && ep.salt == saltTaken {
-		params = c.saltedParams(ep, *f)
+	if q.contradicted && !c.head.unfinal && ep.salt == saltTaken {
+		params = c.saltedParams(*f)
 	}
+	q.contradicted = false
 	x.calls = append(x.calls, call{method: "eth_getLogs", params: params})
 
 	// The judge runs off the loop, so it gets its own copy of what other tasks may change.

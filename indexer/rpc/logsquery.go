@@ -17,6 +17,8 @@ type logsQuery struct {
 	emptyFrom *endpoint
 	// doubted says that an earlier answer did not pass its checks, so the next is checked in full.
 	doubted bool
+	// contradicted says that the last answer lacked a log, so a cache must not give it again.
+	contradicted bool
 	// wholeAtCap says that receipts have shown the block to have no more logs than the endpoint's cap.
 	wholeAtCap bool
 }

@@ -194,6 +194,7 @@ func (q *logsQuery) askAndCheck() (*logsAnswer, *Failure) {
 	}
 	if failure != nil {
 		q.doubted = true
+		q.contradicted = failure.Class == Contradicted
 		c.world.Journal.Reject(answer.origin.response, failure.Words)
 		return answer, failure
 	}
