@@ -339,7 +339,7 @@ func TestCursorsThatDoNotFitAreRefused(t *testing.T) {
 		"1-9-9-0-1":                    indexer.ErrCursor,
 		"1-8-9-0-0":                    indexer.ErrCursor,
 		"1-9999999-9-0-0":              indexer.ErrCursor,
-		"1-9-9-0-0-0-0-0.e-1-f":          indexer.ErrCursor,
+		"1-9-9-0-0-0-0-0.e-1-f":        indexer.ErrCursor,
 		"nonsense":                     indexer.ErrCursor,
 	} {
 		if err := feedError(reader.Changes(t.Context(), cursor, indexer.ChangeOptions{})); !errors.Is(err, want) {

@@ -232,21 +232,21 @@ func TestADatasetWithoutRecipesLearnsThemFromOneBackfill(t *testing.T) {
 }
 
 // extracting returns a nest with one contract, an ABI of events alone, and some keys of [extract].
-func extracting(t *testing.T, chain *sim.Chain, startBlock int, keys string) *nest.Nest {
+func extracting(t *testing.T, chain *sim.Chain, keys string) *nest.Nest {
 	files := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 1}).Nest("")
 	files["nest.toml"] = fmt.Sprintf(`nest = {name = "n", chain = "synthetic", chain_id = %d}
-		contracts = [{alias = "token", abi = "abis/token.json", address = %q, start_block = %d}]
-		extract = {%s}`, chain.ID(), chain.Token().Hex(), startBlock, keys)
+		contracts = [{alias = "token", abi = "abis/token.json", address = %q, start_block = 1}]
+		extract = {%s}`, chain.ID(), chain.Token().Hex(), keys)
 	return Must(nest.Load(files))(t)
 }
 
 func TestASourceThatGainsATableKeepsItsOthersOnce(t *testing.T) {
 	chain := sim.New(sim.Config{Seed: 2, Workload: sim.Everything, Blocks: 30, Events: 60, Pairs: 3})
 	node := sim.Node{Chain: chain}
-	s := newSite(t, chain.Nest("")).with(extracting(t, chain, 1, "traces = true"), vfs.NewMem())
+	s := newSite(t, chain.Nest("")).with(extracting(t, chain, "traces = true"), vfs.NewMem())
 	Must(s.backfill(node))(t)
 
-	s.nest = extracting(t, chain, 1, "traces = true, internal_calls = true")
+	s.nest = extracting(t, chain, "traces = true, internal_calls = true")
 	Check(t, s.grow(node, false))
 	fresh := s.with(s.nest, vfs.NewMem())
 	Must(fresh.backfill(node))(t)
@@ -257,10 +257,10 @@ func TestASourceThatGainsATableKeepsItsOthersOnce(t *testing.T) {
 
 func TestUndecodedCallsAreNotDroppedUnasked(t *testing.T) {
 	chain := sim.New(sim.Config{Seed: 2, Workload: sim.Everything, Blocks: 30, Events: 60, Pairs: 3})
-	s := newSite(t, chain.Nest("")).with(extracting(t, chain, 1, "top_level_calls = true"), vfs.NewMem())
+	s := newSite(t, chain.Nest("")).with(extracting(t, chain, "top_level_calls = true"), vfs.NewMem())
 	Must(s.backfill(sim.Node{Chain: chain}))(t)
 
-	s.nest = extracting(t, chain, 1, "")
+	s.nest = extracting(t, chain, "")
 	WantError(t, s.grow(sim.Node{Chain: chain}, false), "would be dropped", "calls_raw")
 }
 

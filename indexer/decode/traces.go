@@ -30,7 +30,8 @@ func AddTraces(n *nest.Nest, table *rows.Table, block *evm.Block, frames []evm.F
 func addFramePosition(table *rows.Table, timestamps bool, block *evm.Block, frame *evm.Frame) []rows.Column {
 	c := addTxPosition(table, timestamps, block, frame.Tx)
 
-	path := append(c[0].Bytes, '[')
+	path := c[0].Bytes
+	path = append(path, '[')
 	for level, index := range frame.Path {
 		if level > 0 {
 			path = append(path, ',')

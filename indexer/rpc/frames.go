@@ -178,11 +178,11 @@ func (f *reportedFrame) lacking() string {
 	switch {
 	case f.kind == "":
 		return "a known type"
-	case f.kind == evm.FrameSelfDestruct && !(f.hasTo && f.hasValue):
+	case f.kind == evm.FrameSelfDestruct && (!f.hasTo || !f.hasValue):
 		return "the heir or the balance of a selfdestruct"
 	case !f.hasFrom:
 		return "its sender"
-	case !f.hasTo && !(f.kind == evm.FrameCreate && f.failed):
+	case !f.hasTo && (f.kind != evm.FrameCreate || !f.failed):
 		return "its receiver"
 	}
 	return ""

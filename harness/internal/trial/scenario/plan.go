@@ -60,7 +60,7 @@ type aim int
 
 const (
 	// atLogs is a request for logs that includes the strike's block.
-	atLogs aim = iota
+	atLogs aim = iota //nolint:unused // Strikes have it as their zero value.
 	// atUnfinalLogs is the same, as long as that block is not final.
 	atUnfinalLogs
 	// atBlock is a request for any one block or receipt.
