@@ -57,6 +57,7 @@ type exchange[T any] struct {
 func (x *exchange[T]) send(a *attempt) {
 	c, ep := a.client, a.endpoint
 	limit := a.answerLimit()
+	target := c.TargetSize()
 	firstID := c.lastID + 1
 	c.lastID += uint64(len(x.calls))
 
@@ -74,7 +75,7 @@ func (x *exchange[T]) send(a *attempt) {
 		}
 		x.origin = Origin{endpoint: ep, method: a.method, response: &http.Response{Header: response.Header}}
 
-		x.receive(c, response, firstID, limit)
+		x.receive(c, response, firstID, limit, target)
 		switch {
 		case x.isCheck:
 			c.world.Journal.SetAside(response)
@@ -154,8 +155,8 @@ func (c *Client) transportFailure(err error) *Failure {
 }
 
 // receive reads and judges an answer of at most limit bytes.
-func (x *exchange[T]) receive(c *Client, response *http.Response, firstID uint64, limit int) {
-	s := scanner{body: newBody(response.Body, limit), target: c.TargetSize()}
+func (x *exchange[T]) receive(c *Client, response *http.Response, firstID uint64, limit, target int) {
+	s := scanner{body: newBody(response.Body, limit), target: target}
 	defer s.free()
 
 	if !x.streamed {
