@@ -108,9 +108,13 @@ func (q *logsQuery) checkList(a *logsAnswer, mayBeCut bool) *Failure {
 
 	var parts []Filter
 	whole := q.doubted || unwitnessed || picked && nth <= fullChecks
-	if whole {
+	mayLackEnds := mayBeCut || !t.hasServedWidth(a.filter.width())
+	switch {
+	case whole && !q.doubted && !mayLackEnds && ep.salt == saltTaken && len(c.endpoints) == 1:
+		parts = []Filter{a.filter.over(a.filter.From, a.filter.To)}
+	case whole:
 		parts = a.halves()
-	} else if picked {
+	case picked:
 		parts = []Filter{c.sliceOf(a)}
 	}
 	checker := ep
@@ -120,7 +124,7 @@ func (q *logsQuery) checkList(a *logsAnswer, mayBeCut bool) *Failure {
 
 	// Halves show a cut as well as the ends do, but only at the endpoint that may have made it.
 	var ends []Filter
-	if (mayBeCut || !t.hasServedWidth(a.filter.width())) && (!whole || checker != ep) {
+	if mayLackEnds && (!whole || checker != ep) {
 		ends = a.ends()
 	}
 	if len(parts)+len(ends) > 0 {

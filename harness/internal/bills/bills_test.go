@@ -5,8 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -60,7 +63,7 @@ func meter(provider *faulty.Provider) func() cost {
 		return cost{
 			Calls:      now.Calls - before.Calls,
 			Requests:   now.Requests - before.Requests,
-			RoundTrips: int((time.Since(started) + roundTrip - 1) / roundTrip),
+			RoundTrips: int(time.Since(started).Round(roundTrip) / roundTrip),
 			byMethod:   now.ByMethod,
 		}
 	}
@@ -73,6 +76,21 @@ func sparse(config sim.Config) *sim.Chain {
 	return sim.New(config)
 }
 
+var firstID = regexp.MustCompile(`"id":(\d+)`)
+
+// inOrderOfIDs delays each request by a few nanoseconds, so that those of one instant are always
+// served in the same order. The order moves the windows, and with them the bill by up to a tenth.
+func inOrderOfIDs(next http.RoundTripper) Transport {
+	return func(request *http.Request) (*http.Response, error) {
+		id, err := strconv.Atoi(firstID.FindStringSubmatch(RequestBody(request))[1])
+		if err != nil {
+			return nil, err
+		}
+		time.Sleep(time.Duration(id))
+		return next.RoundTrip(request)
+	}
+}
+
 // newRun returns a run with the default settings, behind the usual provider with further limits.
 func newRun(t *testing.T, files nest.Bundle, provider *faulty.Provider) live.Options {
 	provider.Latency = roundTrip
@@ -83,7 +101,7 @@ func newRun(t *testing.T, files nest.Bundle, provider *faulty.Provider) live.Opt
 		Data:      "/data",
 		FS:        vfs.NewMem(),
 		Settings:  indexer.DefaultSettings(),
-		Transport: provider,
+		Transport: inOrderOfIDs(provider),
 	}
 	run.Settings.Endpoints = []string{"http://node"}
 	return run
