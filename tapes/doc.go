@@ -19,7 +19,7 @@
 //
 // Opening a tape reads every head and builds a small index of which records
 // touch which blocks. Bodies are read, checked against their hashes and cached
-// only when an answer needs them.
+// only when an answer needs them. [OpenIndexed] saves the index of a long tape.
 //
 // # Exact replay
 //

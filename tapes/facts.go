@@ -38,7 +38,7 @@ func (v facts) orphaned(a *Answer) bool {
 func (v facts) byKey(key string) (*fact, error) {
 	t := v.tape
 	t.mu.RLock()
-	found, ok := t.index.keyed[packKey(key)]
+	found, ok := t.index.keyed.get(packKey(key))
 	t.mu.RUnlock()
 	if !ok {
 		return nil, nil

@@ -124,7 +124,7 @@ func (f countedFile) Close() error {
 
 func TestAFolderOfManyTapesKeepsFewOpen(t *testing.T) {
 	t.Parallel()
-	const count, mostOpen = 200, 64
+	const count, mostOpen = 2000, 64
 	dir, previous := t.TempDir(), ""
 	var paths []string
 	for n := 1; n <= count; n++ {

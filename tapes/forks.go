@@ -19,9 +19,9 @@ func parseHash(text string) (hash blockHash) {
 
 // forks knows which of the recorded blocks were orphaned.
 type forks struct {
-	blocks map[blockHash]seenBlock
+	blocks table[blockHash, seenBlock]
 	// canonical holds zero at a height where the chain has no block.
-	canonical map[uint64]blockHash
+	canonical table[uint64, blockHash]
 	changed   bool
 }
 
@@ -33,10 +33,7 @@ type seenBlock struct {
 }
 
 func (f *forks) add(record int, a *Answer) {
-	if f.blocks == nil {
-		f.blocks = map[blockHash]seenBlock{}
-	}
-	f.blocks[parseHash(a.Hash)] = seenBlock{number: a.First, parent: parseHash(a.Parent), record: record}
+	f.blocks.set(parseHash(a.Hash), seenBlock{number: a.First, parent: parseHash(a.Parent), record: record})
 	f.changed = true
 }
 
@@ -47,15 +44,15 @@ func (f *forks) settle(records []located) {
 		return
 	}
 	f.changed = false
-	f.canonical = make(map[uint64]blockHash, len(f.blocks))
+	f.canonical = table[uint64, blockHash]{added: make(map[uint64]blockHash, len(f.blocks.added))}
 
 	type tip struct {
 		hash   blockHash
 		number uint64
 		record int
 	}
-	tips := make([]tip, 0, len(f.blocks))
-	for hash, block := range f.blocks {
+	tips := make([]tip, 0, len(f.blocks.added))
+	for hash, block := range f.blocks.all() {
 		if records[block.record-1].standing == believed {
 			tips = append(tips, tip{hash: hash, number: block.number, record: block.record})
 		}
@@ -82,28 +79,28 @@ const maxSkipped = 256
 
 // claim makes a block and its ancestors canonical, down to the first height that is already settled.
 func (f *forks) claim(hash blockHash) {
-	number := f.blocks[hash].number
+	number := f.blocks.at(hash).number
 	for hash != (blockHash{}) {
-		if _, settled := f.canonical[number]; settled {
+		if _, settled := f.canonical.get(number); settled {
 			return
 		}
-		f.canonical[number] = hash
+		f.canonical.set(number, hash)
 		if number == 0 {
 			return
 		}
 
-		hash = f.blocks[hash].parent
+		hash = f.blocks.at(hash).parent
 		number--
 
-		parent, known := f.blocks[hash]
+		parent, known := f.blocks.get(hash)
 		if !known || parent.number >= number || number-parent.number > maxSkipped {
 			continue
 		}
 		for ; number > parent.number; number-- {
-			if _, settled := f.canonical[number]; settled {
+			if _, settled := f.canonical.get(number); settled {
 				return
 			}
-			f.canonical[number] = blockHash{}
+			f.canonical.set(number, blockHash{})
 		}
 	}
 }
@@ -113,8 +110,8 @@ func (f *forks) place(hash blockHash) (number uint64, known, orphaned bool) {
 	if hash == (blockHash{}) {
 		return 0, false, false
 	}
-	block, known := f.blocks[hash]
-	return block.number, known, known && f.canonical[block.number] != hash
+	block, known := f.blocks.get(hash)
+	return block.number, known, known && f.canonical.at(block.number) != hash
 }
 
 func (t *Tape) place(hash string) (number uint64, known, orphaned bool) {
@@ -127,6 +124,6 @@ func (t *Tape) place(hash string) (number uint64, known, orphaned bool) {
 func (t *Tape) canonicalHash(number uint64) (string, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	hash := t.index.forks.canonical[number]
+	hash := t.index.forks.canonical.at(number)
 	return "0x" + hex.EncodeToString(hash[:]), hash != blockHash{}
 }

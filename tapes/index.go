@@ -15,7 +15,7 @@ type index struct {
 	// flatTraces finds the records with answers to trace_block.
 	flatTraces intervals
 	// keyed holds the best answer to each question that names no block by number.
-	keyed map[packedKey]keyedAnswer
+	keyed table[packedKey, keyedAnswer]
 	// unsettled holds such answers until their rejections and forks are known.
 	unsettled []unsettledAnswer
 	forks     forks
@@ -90,9 +90,6 @@ func (x *index) add(e *Entry, finalOnly bool) {
 
 // settle makes what was added searchable, now that its rejections and forks are known.
 func (x *index) settle(records []located) {
-	if x.keyed == nil {
-		x.keyed = map[packedKey]keyedAnswer{}
-	}
 	x.forks.settle(records)
 
 	for _, a := range x.unsettled {
@@ -113,9 +110,9 @@ func (x *index) settle(records []located) {
 		}
 
 		// A fact beats a failure, and a higher head beats a lower one. Otherwise the later answer is used.
-		best := x.keyed[a.key]
+		best := x.keyed.at(a.key)
 		if !best.good || a.good && a.height >= best.height {
-			x.keyed[a.key] = a.keyedAnswer
+			x.keyed.set(a.key, a.keyedAnswer)
 		}
 	}
 

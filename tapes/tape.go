@@ -137,7 +137,7 @@ func (t *Tape) Range() *Range {
 func (t *Tape) Highest() uint64 {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	recordedHead := t.index.keyed[packKey(hashKey("eth_blockNumber", "[]"))].height
+	recordedHead := t.index.keyed.at(packKey(hashKey("eth_blockNumber", "[]"))).height
 	return max(recordedHead, t.index.logs.highest(), t.index.pinned.highest())
 }
 

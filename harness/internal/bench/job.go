@@ -119,6 +119,8 @@ func (j Job) command(ctx context.Context, dir string) *exec.Cmd {
 		}
 		j = j.with("--stats", filepath.Join(dir, "stats.json"))
 		cmd = exec.CommandContext(ctx, j.Binary, j.Args...)
+		// No run may profit from the index of a tape that an earlier one has saved.
+		j.Env = slices.Concat(j.Env, []string{"XDG_CACHE_HOME=" + dir})
 	}
 
 	cmd.Env = slices.Concat(os.Environ(), j.Env, []string{"MYNAH_SCRATCH=" + dir})

@@ -250,7 +250,7 @@ func (f tapeFlags) open(a *app, folder nestFlags, index indexFlags) (replay.Opti
 		return replay.Options{}, usagef("a store is replayed with --temporal; on one machine, join its tapes first with `mynah tape fetch`")
 	}
 
-	tape, err := tapes.Open(f.path)
+	tape, err := openTape(f.path)
 	if err != nil {
 		return replay.Options{}, err
 	}
@@ -347,4 +347,13 @@ func passOn(cmd *cobra.Command, names ...string) []string {
 		}
 	})
 	return args
+}
+
+// openTape opens a tape that the user has named.
+func openTape(path string) (*tapes.Tape, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return tapes.Open(path)
+	}
+	return tapes.OpenIndexed(path, filepath.Join(cache, "mynah", "tapes"))
 }

@@ -148,7 +148,7 @@ func (c *tapeServeCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--play must be a time above zero, such as 200ms")
 	}
 
-	tape, err := tapes.Open(args[0])
+	tape, err := openTape(args[0])
 	if err != nil {
 		return err
 	}

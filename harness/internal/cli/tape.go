@@ -47,7 +47,7 @@ type tapeSummary struct {
 }
 
 func (c *tapeInfoCommand) run(_ *cobra.Command, args []string) error {
-	tape, err := tapes.Open(args[0])
+	tape, err := openTape(args[0])
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (r listedRecord) String() string {
 }
 
 func (c *tapeListCommand) run(_ *cobra.Command, args []string) error {
-	tape, err := tapes.Open(args[0])
+	tape, err := openTape(args[0])
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mynah-indexer/mynah/indexer/nest"
 	"github.com/mynah-indexer/mynah/reports"
-	"github.com/mynah-indexer/mynah/tapes"
 	"github.com/mynah-indexer/mynah/verify/audit"
 )
 
@@ -37,7 +36,7 @@ type unpacked struct {
 }
 
 func (c *tapeUnpackCommand) run(_ *cobra.Command, args []string) error {
-	tape, err := tapes.Open(args[0])
+	tape, err := openTape(args[0])
 	if err != nil {
 		return err
 	}
