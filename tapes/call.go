@@ -7,8 +7,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-faster/jx"
 )
 
 // Call is one JSON-RPC call.
@@ -18,16 +21,52 @@ type Call struct {
 	Params json.RawMessage `json:"params"`
 }
 
-// ParseCalls reads a request's body: one call, or a batch.
+// ParseCalls reads a request's body: one call, or a batch. The calls point into the body.
 func ParseCalls(body []byte) (calls []Call, isBatch bool, err error) {
-	isBatch = bytes.HasPrefix(bytes.TrimSpace(body), []byte("["))
-	if isBatch {
-		err = json.Unmarshal(body, &calls)
-	} else {
-		calls = make([]Call, 1)
-		err = json.Unmarshal(body, &calls[0])
+	body = bytes.TrimSpace(body)
+	isBatch = bytes.HasPrefix(body, []byte("["))
+
+	// A filter may list hundreds of addresses, over which encoding/json takes far longer.
+	if err := jx.DecodeBytes(body).Validate(); err != nil {
+		return nil, isBatch, err
 	}
-	return calls, isBatch, err
+	if !isBatch {
+		c, err := parseCall(body)
+		return []Call{c}, false, err
+	}
+
+	for _, object := range elements(body) {
+		c, err := parseCall(object)
+		if err != nil {
+			return nil, true, err
+		}
+		calls = append(calls, c)
+	}
+	return calls, true, nil
+}
+
+// parseCall reads valid JSON. Nodes take a key in any letter case.
+func parseCall(object []byte) (c Call, err error) {
+	if isNull(object) {
+		return c, nil
+	}
+
+	err = jx.DecodeBytes(object).Obj(func(d *jx.Decoder, key string) error {
+		value, err := d.Raw()
+		value = slices.Clip(bytes.TrimSpace(value))
+		switch {
+		case err != nil:
+			return err
+		case strings.EqualFold(key, "id"):
+			c.ID = json.RawMessage(value)
+		case strings.EqualFold(key, "params"):
+			c.Params = json.RawMessage(value)
+		case strings.EqualFold(key, "method"):
+			return json.Unmarshal(value, &c.Method)
+		}
+		return nil
+	})
+	return c, err
 }
 
 // String describes the call in a few words.
@@ -44,8 +83,15 @@ func (c Call) String() string {
 	return c.Method
 }
 
+// args returns nothing for parameters that are named or absent.
 func (c Call) args() (args []json.RawMessage) {
-	_ = json.Unmarshal(c.Params, &args) // Named or absent parameters are simply no arguments.
+	params := bytes.TrimSpace(c.Params)
+	if !bytes.HasPrefix(params, []byte("[")) {
+		return nil
+	}
+	for _, arg := range elements(params) {
+		args = append(args, arg)
+	}
 	return args
 }
 

@@ -6,13 +6,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/mynah-indexer/mynah/harness/sim"
 	. "github.com/mynah-indexer/mynah/harness/testkit"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -162,45 +159,4 @@ func TestAFolderOfManyTapesKeepsFewOpen(t *testing.T) {
 	if opened.Load() != 0 {
 		t.Errorf("%d files stay open", opened.Load())
 	}
-}
-
-// BenchmarkOpen measures the opening of a tape of small exchanges, as a run at the head writes.
-func BenchmarkOpen(b *testing.B) {
-	const records = 30_000
-	path := record(b, b.TempDir(), Transport(func(r *http.Request) (*http.Response, error) {
-		var n int
-		_, err := fmt.Sscan(r.URL.Query().Get("n"), &n)
-		answer := fmt.Sprintf(`{"id":7,"result":{"number":"%#x","hash":"0x%064[1]x","parentHash":"0x%064x"}}`, n, n-1)
-		if strings.Contains(RequestBody(r), "eth_getLogs") {
-			answer = `{"id":7,"result":[]}`
-		}
-		return sim.Respond(r, http.StatusOK, []byte(answer)), err
-	}), func(r *tapes.Recorder, node http.RoundTripper) {
-		for n := 1; n <= records/2; n++ {
-			for _, question := range []string{call("eth_getBlockByNumber", `["latest",false]`), logsCall(n, n, `,"address":"`+testAddress+`"`)} {
-				r.Input(uint64(n), 1e9)
-				_, _, err := post(node, fmt.Sprint("http://node?n=", n), question)
-				Check(b, err)
-			}
-		}
-	})
-
-	b.ReportAllocs()
-	var spent time.Duration
-	for b.Loop() {
-		spent += CPUTime(b, func() { Check(b, Must(tapes.Open(path))(b).Close()) })
-	}
-	b.ReportMetric(float64(spent.Nanoseconds())/float64(b.N*records), "cpu-ns/record")
-
-	before := heapInUse()
-	tape := Must(tapes.Open(path))(b)
-	defer tape.Close()
-	b.ReportMetric(float64(heapInUse()-before)/records, "kept-B/record")
-}
-
-func heapInUse() int64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }

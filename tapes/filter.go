@@ -1,6 +1,7 @@
 package tapes
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -113,15 +114,17 @@ func parseSet(raw []byte) (set []string, ok bool) {
 		raw = fmt.Appendf(nil, "[%s]", raw)
 	}
 
-	for _, value := range elements(raw) {
+	// The values share one string, since there may be thousands.
+	raw = bytes.ToLower(raw)
+	text := string(raw)
+	for offset, value := range elements(raw) {
 		if isNull(value) {
 			return nil, true
 		}
-		text := unquoteHex(value)
-		if text == "" {
+		if len(value) <= len(`""`) || value[0] != '"' {
 			return nil, false
 		}
-		set = append(set, text)
+		set = append(set, text[offset+1:offset+len(value)-1])
 	}
 	slices.Sort(set)
 	return slices.Compact(set), true

@@ -125,3 +125,30 @@ func BenchmarkSplitLogs(b *testing.B) {
 	b.ReportMetric(float64(library)/split, "jx-ns/log")
 	b.ReportMetric(float64(library)/float64(ours), "jx/ours")
 }
+
+func TestCallsAreReadAsTheStandardLibraryReadsThem(t *testing.T) {
+	t.Parallel()
+	for _, body := range []string{
+		`{"id":1,"method":"a","params":[1, {"b":2}]}`,
+		` [ {"ID" : "x" , "Method":"\u0061", "PARAMS" : null , "other":[{}] } , null, {} ] `,
+		`{"method":"a","method":null,"id":1,"id":null}`,
+		`{"m\u0065thod":"a"}`,
+		`[]`, `null`, ``, `7`, `[7]`, `[[]]`, `{"method":7}`, `{"method":"a"} x`, `[{"method":"a"},]`, `{"method":"a"`,
+	} {
+		calls, isBatch, err := ParseCalls([]byte(body))
+
+		want := make([]Call, 1)
+		wantErr := json.Unmarshal([]byte(body), &want[0])
+		if isBatch {
+			wantErr = json.Unmarshal([]byte(body), &want)
+		}
+		if (err == nil) != (wantErr == nil) || err == nil && fmt.Sprint(calls) != fmt.Sprint(want) {
+			t.Errorf("%s gives %v, %v; want %v, %v", body, calls, err, want, wantErr)
+		}
+		for i := range calls {
+			if err == nil && !bytes.Equal(calls[i].ID, want[i].ID) {
+				t.Errorf("%s gives the id %s, want %s", body, calls[i].ID, want[i].ID)
+			}
+		}
+	}
+}

@@ -284,8 +284,12 @@ func TestCallsAgainstARealNode(t *testing.T) {
 		transport http.RoundTripper
 		reason    string
 	}{
-		"no such method": {transport: replacing("eth_getProof", refusal(-32601, "the method does not exist")), reason: `eth_getProof failed \(unsupported_method\)`},
-		"no history":     {transport: replacing("eth_getProof", refusal(-32000, "missing trie node")), reason: `eth_getProof failed \(no_history\)`},
+		"no such method": {
+			transport: replacing("eth_getProof", refusal(-32601, "the method does not exist")),
+			// After the first refusal, which may be for any block, the method is not asked for again.
+			reason: `(eth_getProof failed \(unsupported_method\)|the tape has no answer to eth_getProof)`,
+		},
+		"no history": {transport: replacing("eth_getProof", refusal(-32000, "missing trie node")), reason: `eth_getProof failed \(no_history\)`},
 		"another block's proofs": {
 			transport: replacing("eth_getProof", func(reply forge.Object) { reply["result"].(forge.Object)["accountProof"] = []any{"0xc0"} }),
 			reason:    "the tape has no answer to eth_getProof",

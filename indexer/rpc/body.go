@@ -4,6 +4,8 @@ import (
 	"io"
 	"slices"
 	"sync"
+
+	"github.com/mynah-indexer/mynah/indexer/spare"
 )
 
 const (
@@ -23,11 +25,20 @@ type body struct {
 	end error
 }
 
-var bodies = sync.Pool{New: func() any { return &body{data: make([]byte, 0, chunkSize)} }}
+// Answers that are read whole make their buffers grow. A few of those are kept through garbage collections.
+var (
+	bodies      = sync.Pool{New: func() any { return &body{data: make([]byte, 0, chunkSize)} }}
+	grownBodies = make(spare.List[*body], 4)
+)
+
+const largestKept = 2 << 20
 
 // newBody reads the first chunk. It will never read more than one byte past limit.
 func newBody(source io.Reader, limit int) *body {
-	b := bodies.Get().(*body)
+	b := grownBodies.Get()
+	if b == nil {
+		b = bodies.Get().(*body)
+	}
 	*b = body{data: b.data[:0], source: io.LimitedReader{R: source, N: int64(limit) + 1}}
 	b.fill(chunkSize)
 	return b
@@ -35,7 +46,11 @@ func newBody(source io.Reader, limit int) *body {
 
 func (b *body) free() {
 	b.source.R = nil
-	bodies.Put(b)
+	if cap(b.data) > chunkSize && cap(b.data) <= largestKept {
+		grownBodies.Put(b)
+	} else {
+		bodies.Put(b)
+	}
 }
 
 // fill reads until size bytes are in memory, or there are no more.

@@ -47,9 +47,11 @@ func (f Filter) over(from, to uint64) Filter {
 	return f
 }
 
-// isLong reports whether the filter lists so many values that its text takes tens of kilobytes.
+// LongList is the number of values above which a filter's text takes tens of kilobytes.
+const LongList = 1000
+
 func (f Filter) isLong() bool {
-	return len(f.Addresses)+len(f.Args[0])+len(f.Args[1])+len(f.Args[2]) > 1000
+	return len(f.Addresses)+len(f.Args[0])+len(f.Args[1])+len(f.Args[2]) > LongList
 }
 
 func (f *Filter) width() uint64 { return f.To - f.From + 1 }

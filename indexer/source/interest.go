@@ -248,3 +248,11 @@ func Filters(n *nest.Nest, from, to uint64) []rpc.Filter {
 	selection := Selection{Interests: Of(n, family).Logs(), Family: family}
 	return selection.Filters(from, to)
 }
+
+// AddressCount is how many addresses the selection lists, children aside.
+func (s *Selection) AddressCount() (count int) {
+	for _, interest := range s.Interests {
+		count += len(interest.Contract.Addresses)
+	}
+	return count
+}

@@ -85,7 +85,8 @@ func newScan[T any](f *Fetcher, onlyLogs bool) *scan[T] {
 	if !onlyLogs {
 		s.ahead = min(s.ahead, MostWindows)
 	}
-	if onlyLogs && settings.SaveCalls && !settings.Prove {
+	// A long list of addresses takes many calls for each window, and each of those could bring a full answer.
+	if onlyLogs && settings.SaveCalls && !settings.Prove && f.rowLogs.AddressCount() <= rpc.LongList {
 		s.width = firstWideWidth
 	}
 	return s
