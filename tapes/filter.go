@@ -1,11 +1,11 @@
 package tapes
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const maxTopics = 4
@@ -50,7 +50,7 @@ func (c Call) logFilter() (f logFilter, ok bool) {
 	}
 
 	for i, raw := range append([][]byte{p.Address}, p.Topics...) {
-		f.sets[i], ok = parseSet(raw)
+		f.sets[i], ok = longSets.parse(raw)
 		if !ok {
 			return f, false
 		}
@@ -105,6 +105,41 @@ func readFilterParams(params []byte) (p filterParams, ok bool) {
 	return p, true
 }
 
+// setCache remembers long lists by their text. A client sends the same ones with every window.
+type setCache struct {
+	mu    sync.Mutex
+	sets  map[string][]string
+	bytes int
+}
+
+var longSets setCache
+
+// parse is parseSet. Its result must not be changed.
+func (c *setCache) parse(raw []byte) (set []string, ok bool) {
+	const long, mostBytes = 1 << 10, 4 << 20
+	if len(raw) < long {
+		return parseSet(raw)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if set, known := c.sets[string(raw)]; known {
+		return set, true
+	}
+
+	set, ok = parseSet(raw)
+	if !ok {
+		return nil, false
+	}
+	if c.sets == nil || c.bytes > mostBytes {
+		c.sets = map[string][]string{}
+		c.bytes = 0
+	}
+	c.sets[string(raw)] = set
+	c.bytes += len(raw)
+	return set, true
+}
+
 // parseSet reads one value or a list. A null, in a list too, and an empty list mean any.
 func parseSet(raw []byte) (set []string, ok bool) {
 	if len(raw) == 0 {
@@ -114,17 +149,15 @@ func parseSet(raw []byte) (set []string, ok bool) {
 		raw = fmt.Appendf(nil, "[%s]", raw)
 	}
 
-	// The values share one string, since there may be thousands.
-	raw = bytes.ToLower(raw)
-	text := string(raw)
-	for offset, value := range elements(raw) {
+	for _, value := range elements(raw) {
 		if isNull(value) {
 			return nil, true
 		}
-		if len(value) <= len(`""`) || value[0] != '"' {
+		text := unquoteHex(value)
+		if text == "" {
 			return nil, false
 		}
-		set = append(set, text[offset+1:offset+len(value)-1])
+		set = append(set, text)
 	}
 	slices.Sort(set)
 	return slices.Compact(set), true

@@ -21,7 +21,7 @@ type Logs struct {
 	outlines []*outline
 }
 
-var spareLogs = make(spare.List[[]evm.Log], 8)
+var spareLogs = make(spare.List[[]evm.Log], 16)
 
 // Release gives up the logs' memory for reuse.
 func (l Logs) Release() {
