@@ -10,8 +10,8 @@ const largeBody = 64 << 10
 type buffers chan []byte
 
 var (
-	spareBodies       = make(buffers, 4)
-	spareFrames       = make(buffers, 4)
+	spareBodies       = make(buffers, 2)
+	spareFrames       = make(buffers, 2)
 	spareCaptures     = make(buffers, 4)
 	spareLongCaptures = make(buffers, 2)
 )
@@ -65,7 +65,7 @@ func (b buffers) get(size int) []byte {
 		default:
 		}
 	}
-	return make([]byte, 0, size+size/4)
+	return make([]byte, 0, size+size/8)
 }
 
 func (b buffers) put(buffer []byte) {

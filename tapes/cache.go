@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // cache keeps what is costly to read: all that is in use, and up to a size the
@@ -79,12 +80,17 @@ func (c *cache[T]) growIfDropped(record int) {
 }
 
 // release ends a use, and returns the values that nobody can reach any more.
-func (c *cache[T]) release(s *slot[T]) (evicted []T) {
+// isSpent says that the value is unlikely to be needed again.
+func (c *cache[T]) release(s *slot[T], isSpent bool) (evicted []T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.users--
 	if s.users > 0 {
 		return nil
+	}
+	if isSpent {
+		delete(c.slots, s.record)
+		return []T{s.value}
 	}
 	s.idle = c.idle.PushFront(s)
 	c.idleBytes += s.bytes
@@ -123,7 +129,7 @@ func (t *Tape) cachedEntry(record int) (*cachedEntry, error) {
 		t.placeAnswers(entry)
 		return e, 8192 + 4*int(e.header.HeadLen), nil
 	})
-	t.heads.release(s)
+	t.heads.release(s, false)
 	return s.value, s.err
 }
 
@@ -166,10 +172,18 @@ func (t *Tape) placeAnswers(e *Entry) {
 // cachedBody is an answer's body with the logs in it, found when first needed.
 type cachedBody struct {
 	data []byte
+	// served counts the bytes of logs that have been passed on.
+	served atomic.Int64
 
 	mu sync.Mutex
 	// logs is keyed by the call's position in the request.
 	logs map[int][]storedLog
+}
+
+// isSpent reports whether all of a large body has been served. A replay asks for each log once.
+func (b *cachedBody) isSpent() bool {
+	const envelope = 1 << 10
+	return len(b.data) > largeBody && int(b.served.Load()) > len(b.data)-envelope
 }
 
 // lease keeps bodies in memory while parts of them are in use.
@@ -199,7 +213,7 @@ func (l *lease) text(f *fact) ([]byte, error) {
 // release ends the use of all that the lease has returned. It may be used again.
 func (l *lease) release() {
 	for _, s := range l.slots {
-		for _, body := range l.tape.bodies.release(s) {
+		for _, body := range l.tape.bodies.release(s, s.value.isSpent()) {
 			spareBodies.put(body.data)
 		}
 	}

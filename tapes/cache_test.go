@@ -11,7 +11,7 @@ func TestACacheGrowsOnlyForRecordsThatComeBack(t *testing.T) {
 		c.release(c.acquire(record, func() (int, int, error) {
 			loads++
 			return record, size, nil
-		}))
+		}), false)
 	}
 
 	for record := range 100 {

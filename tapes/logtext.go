@@ -106,6 +106,7 @@ func (l *lease) serveAll(s stretch) ([][]byte, error) {
 		if len(inside) == 0 {
 			return nil, nil
 		}
+		body.served.Add(int64(len(inside)))
 		return [][]byte{inside}, nil
 	}
 
@@ -115,7 +116,9 @@ func (l *lease) serveAll(s stretch) ([][]byte, error) {
 	first := 0
 	for i, log := range logs {
 		if i+1 == len(logs) || logs[i+1].start != log.end+1 {
-			runs = append(runs, body.data[logs[first].start:log.end])
+			run := body.data[logs[first].start:log.end]
+			body.served.Add(int64(len(run)))
+			runs = append(runs, run)
 			first = i + 1
 		}
 	}

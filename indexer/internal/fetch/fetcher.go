@@ -33,7 +33,7 @@ import (
 )
 
 // spareBytes is about how much memory is kept in batches for reuse.
-const spareBytes = 12 << 20
+const spareBytes = 8 << 20
 
 // Clients are what a run asks.
 type Clients struct {

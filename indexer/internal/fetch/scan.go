@@ -29,7 +29,7 @@ const (
 
 	// maxHeld bounds the bytes of fetched windows that wait their turn. Those that are
 	// being fetched may come to as much, or to fullWindows of the size that is aimed at.
-	maxHeld     = 8 << 20
+	maxHeld     = 6 << 20
 	fullWindows = 4
 	// quietBytes is about the most that a window with no rows brings.
 	quietBytes = 1 << 10
