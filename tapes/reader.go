@@ -3,11 +3,17 @@ package tapes
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
+
+// Parsing heads is most of opening a tape. With these options, encoding/json's faster successor reads what that wrote.
+var headOptions = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // reader reads the records of one file.
 type reader struct {
@@ -116,7 +122,7 @@ func (e *Entry) parseHead(frame []byte) error {
 
 	var line []byte
 	line, e.Request, _ = bytes.Cut(head, []byte("\n"))
-	if err := json.Unmarshal(line, &e.Record); err != nil {
+	if err := json.Unmarshal(line, &e.Record, headOptions); err != nil {
 		return err
 	}
 	return e.checkAnswers()

@@ -168,7 +168,10 @@ func (e *Engine) Export(ctx context.Context, statement string) (file string, col
 	err = e.run(ctx, statement, nil, func(ctx context.Context, p *plan) error {
 		columns = p.columns
 		provenance = p.provenance
-		return e.session.copyTo(ctx, p, spellAsText, file, "FORMAT parquet, ROW_GROUP_SIZE 32768, PRESERVE_ORDER false")
+
+		// The file is read once, so making it small would cost more than it saves.
+		const options = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 32768, PRESERVE_ORDER false"
+		return e.session.copyTo(ctx, p, spellAsText, file, options)
 	})
 	return file, columns, provenance, err
 }

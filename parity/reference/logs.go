@@ -6,7 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
+
+// Logs are most of a tape, and encoding/json's successor reads them faster. Like encoding/json, it is to let these flaws pass.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 type chainLog struct {
 	Address   string   `json:"address"`
@@ -28,7 +34,7 @@ func parseLogs(raws []json.RawMessage) ([]*chainLog, error) {
 	logs := make([]*chainLog, 0, len(raws))
 	for _, raw := range raws {
 		log := new(chainLog)
-		if err := json.Unmarshal(raw, log); err != nil {
+		if err := jsonv2.Unmarshal(raw, log, lenient); err != nil {
 			return nil, fmt.Errorf("log: %w", err)
 		}
 		if !log.Removed && len(log.Topics) > 0 {
