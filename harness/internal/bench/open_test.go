@@ -5,10 +5,8 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -49,24 +47,21 @@ func polledTape(b *testing.B, records int) string {
 }
 
 // opening runs a command that does little more than open a tape, and returns its time and peak memory.
-func opening(b *testing.B, tape, cache string) (seconds, peakMB float64) {
-	cmd := exec.CommandContext(b.Context(), binary(b), "tape", "unpack", tape, b.TempDir())
-	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+cache)
-	started := time.Now()
-	Check(b, cmd.Run())
-	return time.Since(started).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
+func opening(b *testing.B, tape string) (seconds, peakMB float64) {
+	return timedTree(b, "tape", "unpack", tape, b.TempDir())
 }
 
 // BenchmarkOpen opens a tape of 1.5M records for the first time and then again, beside one a hundredth as long.
 func BenchmarkOpen(b *testing.B) {
 	short := polledTape(b, 15_000)
 	long := polledTape(b, 1_500_000)
+	binary(b) // Go keeps its own cache in the same place, so the build comes first.
 
 	rounds(b, func(f figures) {
-		cache := b.TempDir()
-		shortSeconds, shortMB := opening(b, short, cache)
-		firstSeconds, firstMB := opening(b, long, cache)
-		againSeconds, againMB := opening(b, long, cache)
+		b.Setenv("XDG_CACHE_HOME", b.TempDir())
+		shortSeconds, shortMB := opening(b, short)
+		firstSeconds, firstMB := opening(b, long)
+		againSeconds, againMB := opening(b, long)
 
 		f.add("first-s", firstSeconds)
 		f.add("peak-first-MB", firstMB)

@@ -28,7 +28,7 @@ func timedTree(b *testing.B, args ...string) (seconds, peakMB float64) {
 		case err := <-done:
 			Check(b, err)
 			return time.Since(started).Seconds(), peakMB
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(5 * time.Millisecond):
 		}
 		peak, _ := bench.TreePeakRSS(cmd.Process.Pid) // it may just have ended
 		peakMB = max(peakMB, float64(peak)/1e6)
