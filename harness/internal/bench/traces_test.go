@@ -68,7 +68,7 @@ func stockParse(t Failer, b *Block, withTraces, withReceipts bool) time.Duration
 }
 
 // BenchmarkTracesAndReceipts replays copies of a mainnet block into sealed files, in turn with
-// encoding/json parsing the same answers. Both are measured in CPU time.
+// encoding/json parsing the same answers.
 func BenchmarkTracesAndReceipts(b *testing.B) {
 	blocks := repeatedBlock(b, ReadBlock(b, Corpus(b, "traces/mainnet-22244135.json.gz")[0]), QuickOrFull(200, 1000))
 	node := &Node{ChainID: 1, Blocks: blocks}
@@ -85,12 +85,14 @@ func BenchmarkTracesAndReceipts(b *testing.B) {
 		b.Run(key, func(b *testing.B) {
 			rounds(b, func(f figures) {
 				sample := replayed(b, tape)
-				perBlock := sample.CPU / time.Duration(len(blocks))
+				wall := sample.Wall / time.Duration(len(blocks))
+				cpu := sample.CPU / time.Duration(len(blocks))
 				stock := stockParse(b, blocks[0], key == "traces", key == "receipts")
 
-				f.add("µs/block", float64(perBlock.Microseconds()))
+				f.add("µs/block", float64(wall.Microseconds()))
 				f.add("stock-µs/block", float64(stock.Microseconds()))
-				f.add("x-stock", float64(stock)/float64(perBlock))
+				f.add("x-stock", float64(stock)/float64(wall))
+				f.add("x-stock-cpu", float64(stock)/float64(cpu))
 				f.add("peak-MB", megabytes(sample))
 			})
 		})
