@@ -102,28 +102,43 @@ func stockRate(t Failer, path string, logs int) float64 {
 	tape := Must(tapes.Open(path))(t)
 	defer tape.Close()
 	contract := Must(abi.JSON(strings.NewReader(Must(tape.Latest().Files())(t)["abis/token.json"])))(t)
+
 	var took time.Duration
 	done := 0
 	for e, err := range tape.Entries() {
-		if Check(t, err); done >= logs {
+		Check(t, err)
+		if done >= logs {
 			break
 		}
-		if e.Exchange == nil || len(e.Exchange.Answers) < 2 || e.Exchange.Answers[1].Kind != tapes.Logs {
+		if e.Exchange == nil {
 			continue
 		}
-		result := Must(tape.Body(e))(t)[e.Exchange.Answers[1].Start:e.Exchange.Answers[1].End]
-		started := time.Now()
-		var parsed []types.Log
-		Check(t, json.Unmarshal(result, &parsed))
-		for _, log := range parsed {
-			values := map[string]any{}
-			Check(t, contract.UnpackIntoMap(values, "Transfer", log.Data))
-			Check(t, abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
+
+		for _, answer := range e.Exchange.Answers {
+			if answer.Kind != tapes.Logs {
+				continue
+			}
+			result := Must(tape.Body(e))(t)[answer.Start:answer.End]
+			started := time.Now()
+			done += stockDecode(t, contract, result)
+			took += time.Since(started)
 		}
-		done, took = done+len(parsed), took+time.Since(started)
 	}
+
 	debug.FreeOSMemory() // now, rather than beside the run that follows
 	return float64(done) / took.Seconds()
+}
+
+// stockDecode returns how many Transfer logs the result holds.
+func stockDecode(t Failer, contract abi.ABI, result []byte) int {
+	var parsed []types.Log
+	Check(t, json.Unmarshal(result, &parsed))
+	for _, log := range parsed {
+		values := map[string]any{}
+		Check(t, contract.UnpackIntoMap(values, "Transfer", log.Data))
+		Check(t, abi.ParseTopicsIntoMap(values, contract.Events["Transfer"].Inputs[:2], log.Topics[1:]))
+	}
+	return len(parsed)
 }
 
 // BenchmarkTransfers replays a million Transfer logs, in turn with the stock baseline so that both meet the same machine.
