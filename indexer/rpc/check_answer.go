@@ -15,8 +15,6 @@ const (
 	leastShare = 0.02
 	// receiptsEvery is how often a check also reads one block's receipts, which shows logs that an endpoint never lists.
 	receiptsEvery = 8
-	// emptyRepeats is how often an empty answer is confirmed by an endpoint that is known to give wrong ones.
-	emptyRepeats = 16
 	// leastCutAtHead is the shortest list of unfinal logs that is checked for being cut. All are checked once they are final.
 	leastCutAtHead = 50
 )
@@ -24,8 +22,8 @@ const (
 // sampling decides which of an endpoint's answers are checked.
 type sampling struct {
 	lists, empties, blooms sample
-	// lastHadLogs says, by a filter's first topic, whether its last answer had logs.
-	lastHadLogs map[evm.Hash]bool
+	// lastWasEmpty says, by a filter's first topic, whether its last answer had no logs.
+	lastWasEmpty map[evm.Hash]bool
 }
 
 // sample counts the answers of one kind, and those of them that were checked.
@@ -48,52 +46,16 @@ func ExpectedChecks(answers float64) float64 {
 	return min(2*answers, firstChecks+firstEmptyChecks+2*fullChecks) + 2*leastShare*answers
 }
 
-// noteLogs remembers whether an answer has logs, and returns whether the last one for such a filter had.
-func (s *sampling) noteLogs(a *logsAnswer) (lastHad bool) {
-	if s.lastHadLogs == nil {
-		s.lastHadLogs = map[evm.Hash]bool{}
+// noteLogs remembers whether an answer has logs, and reports whether the last one for such a filter was empty.
+func (s *sampling) noteLogs(a *logsAnswer) (lastWasEmpty bool) {
+	if s.lastWasEmpty == nil {
+		s.lastWasEmpty = map[evm.Hash]bool{}
 	}
 
 	topic := a.filter.Topics[0]
-	lastHad = s.lastHadLogs[topic]
-	s.lastHadLogs[topic] = len(a.logs) > 0
-	return lastHad
-}
-
-// checkEmpty asks again for a sample of empty answers, and for each one that is a surprise.
-func (q *logsQuery) checkEmpty(a *logsAnswer) *Failure {
-	c, ep := q.client, a.origin.endpoint
-	t := &ep.trust
-	again := a.filter.over(a.filter.From, a.filter.To)
-	other := c.otherEndpoint(ep, again)
-
-	if !t.losesAnswers && (t.firstLooseEmpty == nil || a.filter.From < *t.firstLooseEmpty) {
-		t.firstLooseEmpty = new(a.filter.From)
-	}
-
-	surprising := t.sampling.noteLogs(a)
-	unwitnessed := other != nil && !t.reachesBackTo(a.filter.From)
-	picked := c.picks(&t.sampling.empties, firstEmptyChecks)
-	if !picked && !surprising && !unwitnessed && !q.doubted && !t.losesAnswers {
-		return nil
-	}
-
-	checker := ep
-	if other != nil {
-		checker = other
-	}
-	times := 1
-	if checker.trust.losesAnswers {
-		times = emptyRepeats
-	}
-
-	c.checks.Checked++
-	for range times {
-		if failure := c.compareAt(checker, a, again); failure != nil {
-			return failure
-		}
-	}
-	return nil
+	lastWasEmpty = s.lastWasEmpty[topic]
+	s.lastWasEmpty[topic] = len(a.logs) == 0
+	return lastWasEmpty
 }
 
 // checkList checks an answer that has logs: its ends if it may be cut, and a part of it if it is picked.
@@ -117,8 +79,10 @@ func (q *logsQuery) checkList(a *logsAnswer, mayBeCut bool) *Failure {
 	case picked:
 		parts = []Filter{c.sliceOf(a)}
 	}
+
+	// An endpoint that loses answers would fail good lists.
 	checker := ep
-	if other := c.otherEndpoint(ep, parts...); other != nil && len(parts) > 0 {
+	if other := c.otherEndpoint(ep, parts...); other != nil && len(parts) > 0 && !other.trust.losesAnswers {
 		checker = other
 	}
 
@@ -225,19 +189,9 @@ func (c *Client) compareAt(ep *endpoint, a *logsAnswer, parts ...Filter) *Failur
 		return nil
 	}
 
-	again, failure := c.askLogs(ep, parts...)
-	own := a.origin.endpoint
-
-	// The answer itself came in time, so a check that times out is worth another try.
-	for tries := 1; failure != nil && (ep != own || failure.Class == TimedOut && tries < checkTries); tries++ {
-		ep = own
-		again, failure = c.askLogs(ep, parts...)
-	}
+	again, failure := c.askAgain(ep, a, parts)
 	if failure != nil {
 		return failure
-	}
-	if ep != own {
-		c.checks.Elsewhere++
 	}
 
 	for _, part := range again {
@@ -247,6 +201,23 @@ func (c *Client) compareAt(ep *endpoint, a *logsAnswer, parts ...Filter) *Failur
 		releaseLogs(part.logs)
 	}
 	return nil
+}
+
+// askAgain asks an endpoint for some filters that check an answer. If it fails, the answer's own endpoint is asked.
+func (c *Client) askAgain(ep *endpoint, a *logsAnswer, filters []Filter) ([]*logsAnswer, *Failure) {
+	own := a.origin.endpoint
+	again, failure := c.askLogs(ep, filters...)
+
+	// The answer itself came in time, so a check that times out is worth another try.
+	for tries := 1; failure != nil && (ep != own || failure.Class == TimedOut && tries < checkTries); tries++ {
+		ep = own
+		again, failure = c.askLogs(ep, filters...)
+	}
+
+	if failure == nil && ep != own {
+		c.checks.Elsewhere++
+	}
+	return again, failure
 }
 
 func (c *Client) compare(a, again *logsAnswer) *Failure {

@@ -14,6 +14,8 @@ package rpc
 //     endpoint's longest has its two ends asked for again.
 //   - Chance (check_answer.go). A node may lose logs by no rule. Its first answers, and then a
 //     seeded sample, are asked for again, at another endpoint if there is one.
+//   - Spells (check_empty.go). A node may answer with no logs for a while. The first empty answer
+//     of a silence is asked for again together with a witness.
 //   - Blooms (check_bloom.go). A header that is in hand anyway may show logs that an answer lacks.
 //
 // A check only ever looks for a log that an answer lacks. It never adds or drops a row, so with

@@ -46,9 +46,7 @@ func (c *Client) judge(short *outline, lost *evm.Log) *Failure {
 		return inconclusive
 	}
 
-	// A log from another fork accuses nobody.
-	headers := c.askHeaders(ep, lost.Block)
-	if len(headers) > 0 && headers[0].Hash != lost.BlockHash {
+	if c.isOfAnotherFork(ep, lost) {
 		return failuref(Contradicted, "two answers give block %d different hashes", lost.Block)
 	}
 
@@ -80,6 +78,8 @@ func (c *Client) judge(short *outline, lost *evm.Log) *Failure {
 	switch {
 	case lostAlone && alone[0].count == 0 && !t.reachesBackTo(lost.Block):
 		return c.foundPruned(ep, lost.Block, "it has no logs for block %d, which has some", lost.Block)
+	case isEmpty && lostAlone && t.isWitness(lost):
+		return c.judgeChance(short, lost)
 	case isInside || !slices.Equal(again[0].blocks, short.blocks):
 		return c.foundUnreliable(short, lost)
 	case isLongest && (t.cap == 0 || t.cap == short.count) && (!lostAlone || alone[0].count == short.count):
@@ -91,7 +91,13 @@ func (c *Client) judge(short *outline, lost *evm.Log) *Failure {
 	}
 }
 
-// judgeChance is for an answer that was not given again. Balancers with one bad node behind them
+// isOfAnotherFork reports whether an endpoint gives a log's block another hash. Such a log accuses nobody.
+func (c *Client) isOfAnotherFork(ep *endpoint, log *evm.Log) bool {
+	headers := c.askHeaders(ep, log.Block)
+	return len(headers) > 0 && headers[0].Hash != log.BlockHash
+}
+
+// judgeChance is for an answer that the endpoint does not always give. Balancers with one bad node behind them
 // give such answers, and two kinds can be told from good ones: the empty and the round.
 func (c *Client) judgeChance(short *outline, lost *evm.Log) *Failure {
 	ep := short.origin.endpoint

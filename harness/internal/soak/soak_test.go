@@ -38,6 +38,20 @@ func TestAQuickSet(t *testing.T) {
 	}
 }
 
+func TestEmptyAnswersFoolNoCheck(t *testing.T) {
+	t.Parallel()
+	const (
+		spellOutlastsRepeats = 1765
+		loserChecksGoodLists = 1810
+		spellCoversItsCheck  = 2397
+	)
+
+	fired := campaign(t, soak.Options{Seeds: []uint64{spellOutlastsRepeats, loserChecksGoodLists, spellCoversItsCheck}})
+	if fired["empty-logs"] == 0 || fired["answers-lose-all-logs"] == 0 {
+		t.Error(fired)
+	}
+}
+
 func TestWithRealProvidersErrors(t *testing.T) {
 	t.Parallel()
 	o := soak.Options{Seeds: seeds(100_000, QuickOrFull[uint64](25, 60)), Refusals: map[string][]soak.Refusal{}}
