@@ -79,9 +79,8 @@ func (c *Client) confirmEmpty(checker *endpoint, a *logsAnswer, awaited *evm.Log
 }
 
 // witnessNear returns a witness that the endpoint must still have if it has a filter's blocks, or nil.
-// There is none for blocks below its earliest log, which checkHistory looks into.
 func (t *trust) witnessNear(f *Filter) *evm.Log {
-	if !t.reachesBackTo(f.From) {
+	if t.latest == nil {
 		return nil
 	}
 

@@ -44,9 +44,10 @@ func TestEmptyAnswersFoolNoCheck(t *testing.T) {
 		spellOutlastsRepeats = 1765
 		loserChecksGoodLists = 1810
 		spellCoversItsCheck  = 2397
+		spellBelowFirstLog   = 4124
 	)
 
-	fired := campaign(t, soak.Options{Seeds: []uint64{spellOutlastsRepeats, loserChecksGoodLists, spellCoversItsCheck}})
+	fired := campaign(t, soak.Options{Seeds: []uint64{spellOutlastsRepeats, loserChecksGoodLists, spellCoversItsCheck, spellBelowFirstLog}})
 	if fired["empty-logs"] == 0 || fired["answers-lose-all-logs"] == 0 {
 		t.Error(fired)
 	}
