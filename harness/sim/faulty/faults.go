@@ -91,7 +91,7 @@ func (x *exchange) partOfBody() io.Reader {
 	return bytes.NewReader(body[:x.random.IntN(len(body))])
 }
 
-// lag answers as a backend whose head is inside the range of logs asked for.
+// lag answers as a backend whose head is below the end of the range of logs asked for.
 // It strikes only a batch that also asks for the head, since that shows the lag.
 func (x *exchange) lag() bool {
 	filter, _ := parseFilter(x.replies[len(x.replies)-1].call.Params)
@@ -102,13 +102,25 @@ func (x *exchange) lag() bool {
 		return false
 	}
 
-	head := from - 1 + x.random.Uint64N(to-from+1)
+	head := x.provider.laggingHead(from-1+x.random.Uint64N(to-from+1), to)
 	x.editLogs(func(logs []object) []object {
 		return slices.DeleteFunc(logs, func(log object) bool { return quantity(log["blockNumber"]) > head })
 	})
 	return x.editReplies(func(r *reply) bool {
 		return r.call.Method == "eth_blockNumber" && edit(r, func(string) string { return fmt.Sprintf("%#x", head) })
 	})
+}
+
+// laggingHead keeps the lagging backend at its last head while that is below the block needed, so that
+// asking again gives the same short answer. Otherwise the backend moves to the drawn head.
+func (p *Provider) laggingHead(drawn, needed uint64) uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	if p.lastLaggingHead == nil || *p.lastLaggingHead >= needed {
+		p.lastLaggingHead = &drawn
+	}
+	return *p.lastLaggingHead
 }
 
 // firstLie is true once for each question. A lie that is told every time is a limit, not a fault.

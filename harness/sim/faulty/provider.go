@@ -44,6 +44,8 @@ type Provider struct {
 	// struck counts the faults drawn for each question, and liedAbout holds the questions that got a false empty answer.
 	struck    map[string]int
 	liedAbout map[string]bool
+	// lastLaggingHead is the head that the lagging backend last gave, if it has been asked.
+	lastLaggingHead *uint64
 	// admitted holds the times of the calls that were served in the last second.
 	admitted []time.Time
 }
