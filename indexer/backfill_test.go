@@ -88,6 +88,7 @@ func TestTheWaysOfRealChainsAndProvidersChangeNoRow(t *testing.T) {
 		"repeated transactions": {chain: with(everything, func(c *sim.Config) { c.RepeatedTransactions = true })},
 		"system logs":           {chain: with(token, func(c *sim.Config) { c.SystemLogs = true })},
 		"zero blooms":           {chain: with(token, func(c *sim.Config) { c.Quirks = true })},
+		"removed logs":          {token, faulty.Limits{KeepsRemovedLogs: true}},
 		"null for no logs":      {with(token, func(c *sim.Config) { c.Quiet = 80 }), faulty.Limits{NullForNoLogs: true, MaxBlocks: 10}},
 		"dialects":              {everything, faulty.Limits{ShortZeroTopics: true, XDCAddresses: true, ZeroForNoInput: true}},
 		"a gas cap":             {everything, faulty.Limits{GasCap: 15_000_000}},

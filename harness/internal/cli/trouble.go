@@ -69,6 +69,7 @@ func (f *troubleFlags) addHabits(cmd *cobra.Command) {
 	flags.DurationVar(&f.limits.LatencyPerBlock, "latency-per-block", 0, "delay an answer of logs by this much for each block of its range")
 
 	flags.BoolVar(&f.limits.NullForNoLogs, "null-for-no-logs", false, "answer null instead of an empty list of logs")
+	flags.BoolVar(&f.limits.KeepsRemovedLogs, "keep-removed-logs", false, "list the logs of orphaned blocks too, marked as removed")
 	flags.BoolVar(&f.limits.ShortZeroTopics, "short-zero-topics", false, "write a topic of zeros as 0x")
 	flags.BoolVar(&f.limits.XDCAddresses, "xdc-addresses", false, "begin addresses with xdc instead of 0x")
 	flags.BoolVar(&f.limits.ZeroForNoInput, "zero-for-no-input", false, "write a transaction's empty input as 0x0")

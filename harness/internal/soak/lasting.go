@@ -142,6 +142,11 @@ var lastingKinds = map[string]lastingKind{
 		sign:       faulty.FiredNullForNoLogs,
 		survivable: always,
 	},
+	"keeps-removed-logs": {
+		apply:      func(_ dice, _ *plan, limits *faulty.Limits) { limits.KeepsRemovedLogs = true },
+		sign:       faulty.FiredRemovedLogs,
+		survivable: always,
+	},
 	"short-zero-topics": {
 		apply:      func(_ dice, _ *plan, limits *faulty.Limits) { limits.ShortZeroTopics = true },
 		sign:       faulty.FiredShortZeroTopics,

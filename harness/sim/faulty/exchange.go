@@ -89,6 +89,10 @@ func (x *exchange) serve(calls []tapes.Call) (*http.Response, error) {
 		}
 		r.bare = true
 	}
+
+	if p.KeepsRemovedLogs && x.addRemovedLogs() {
+		p.count(FiredRemovedLogs)
+	}
 	return x.deliver()
 }
 

@@ -36,7 +36,7 @@ var edits = map[Fault]func(*exchange) bool{
 	"item-error":        refuseOne(-32000, "internal error"),
 	"item-throttled":    refuseOne(429, "Your app has exceeded its compute units per second capacity"),
 	"duplicate-logs":    (*exchange).duplicateLogs,
-	"removed-logs":      (*exchange).addRemovedLog,
+	"removed-logs":      (*exchange).addRemovedLogs,
 	"other-fork":        (*exchange).moveLogsToOtherFork,
 	"out-of-order":      (*exchange).shuffleLogs,
 	"zero-timestamp":    (*exchange).zeroTimestamps,
@@ -213,17 +213,26 @@ func (x *exchange) duplicateLogs() bool {
 	return x.lengthen(func(logs []object) []object { return append(logs, logs[len(logs)/2:]...) })
 }
 
-func (x *exchange) addRemovedLog() bool {
+// addRemovedLogs adds an orphan to each block with logs, so that a narrower request has the same ones.
+func (x *exchange) addRemovedLogs() bool {
 	return x.lengthen(func(logs []object) []object {
-		orphan := maps.Clone(logs[x.random.IntN(len(logs))])
-		orphan["removed"] = true
-		if x.random.IntN(2) == 0 {
-			orphan["blockHash"] = otherFork
-		} else {
-			// It clashes with no other log, so only its mark gives it away.
-			orphan["logIndex"] = "0xf423f"
+		var orphans []object
+		for i, log := range logs {
+			if i > 0 && log["blockNumber"] == logs[i-1]["blockNumber"] {
+				continue
+			}
+
+			orphan := maps.Clone(log)
+			orphan["removed"] = true
+			if x.provider.Seed%2 == 0 {
+				orphan["blockHash"] = otherFork
+			} else {
+				// It clashes with no other log, so only its mark gives it away.
+				orphan["logIndex"] = "0xf423f"
+			}
+			orphans = append(orphans, orphan)
 		}
-		return append([]object{orphan}, logs...)
+		return append(orphans, logs...)
 	})
 }
 

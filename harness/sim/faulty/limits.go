@@ -67,6 +67,8 @@ type Limits struct {
 	NullForNoLogs bool
 	// NullForNullRounds answers null, not an error, for a height that has no block.
 	NullForNullRounds bool
+	// KeepsRemovedLogs lists the logs of orphaned blocks too, marked as removed.
+	KeepsRemovedLogs bool
 	// ShortZeroTopics writes a topic of zeros as 0x.
 	ShortZeroTopics bool
 	// XDCAddresses begins addresses with xdc instead of 0x.
@@ -135,6 +137,7 @@ const (
 	FiredGasRefused      Fault = "gas-refused"
 	FiredOutOfGas        Fault = "out-of-gas"
 	FiredNullForNoLogs   Fault = "null-for-no-logs"
+	FiredRemovedLogs     Fault = "keeps-removed-logs"
 	FiredShortZeroTopics Fault = "short-zero-topics"
 	FiredXDCAddresses    Fault = "xdc-addresses"
 	FiredZeroForNoInput  Fault = "zero-for-no-input"
