@@ -103,7 +103,8 @@ func (n *Node) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	if len(body) > maxRequest {
 		tooLarge := &rpcError{Code: invalidRequest, Message: fmt.Sprintf("the request is larger than the limit of %d MiB", maxRequest>>20)}
-		return respond(request, http.StatusRequestEntityTooLarge, newReply(nil, nil, tooLarge)), nil
+		refusal := bytes.NewReader(encode(newReply(nil, nil, tooLarge)))
+		return respond(request, http.StatusRequestEntityTooLarge, io.NopCloser(refusal)), nil
 	}
 
 	calls, isBatch, err := tapes.ParseCalls(body)
@@ -130,36 +131,11 @@ func (n *Node) RoundTrip(request *http.Request) (*http.Response, error) {
 		return n.chain.RoundTrip(withBody(request, body))
 	}
 
-	replies, err := n.answer(request.Context(), routes, forwarded)
+	answer, err := n.answerMixed(request.Context(), routes, isBatch)
 	if err != nil {
 		return nil, err
 	}
-	if isBatch {
-		return respond(request, http.StatusOK, replies), nil
-	}
-	return respond(request, http.StatusOK, replies[0]), nil
-}
-
-// answer puts together the replies to calls, some of which the node answers itself.
-func (n *Node) answer(ctx context.Context, routes []route, forwarded []tapes.Call) ([]reply, error) {
-	// The chain is asked first, so that its failure cannot lose changes that a filter has given up.
-	fromChain, err := n.askAll(ctx, forwarded)
-	if err != nil {
-		return nil, err
-	}
-
-	replies := make([]reply, len(routes))
-	for i, r := range routes {
-		if r.local != nil {
-			result, err := r.local(ctx)
-			replies[i] = newReply(r.call.ID, result, err)
-			continue
-		}
-		replies[i] = fromChain[0]
-		replies[i].ID = r.call.ID
-		fromChain = fromChain[1:]
-	}
-	return replies, nil
+	return respond(request, http.StatusOK, answer), nil
 }
 
 // askAll sends calls to the chain in one request, and returns their replies in order.

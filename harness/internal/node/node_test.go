@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -128,6 +129,25 @@ func TestTagsFollowTheTipAndNothingAboveItShows(t *testing.T) {
 	want := fmt.Sprintf(`[{"jsonrpc":"2.0","id":"a","result":"%#x"},{"jsonrpc":"2.0","id":7,"result":"0x14"},{"jsonrpc":"2.0","id":null,"result":"%#[1]x"}]`, chain.ID())
 	if string(batch) != want {
 		t.Errorf("a mixed batch: %s", batch)
+	}
+}
+
+// A list of logs may be larger than memory, and a client may want only its beginning.
+func TestAMixedBatchIsPassedOnAsItIsRead(t *testing.T) {
+	t.Parallel()
+	logs := strings.NewReader(`{"jsonrpc":"2.0","id":2,"result":[` + strings.Repeat(" ", 1<<20) + "]}")
+	n := node.New(Transport(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(logs)}, nil
+	}), node.Tip{Head: 20})
+
+	batch := strings.NewReader(`[{"id":1,"method":"eth_blockNumber"},{"id":2,"method":"eth_getLogs","params":[{}]}]`)
+	response := Must(n.RoundTrip(httptest.NewRequest(http.MethodPost, "/", batch)))(t)
+	defer response.Body.Close()
+
+	const want = `[{"jsonrpc":"2.0","id":1,"result":"0x14"},{"jsonrpc":"2.0","id":2,"result":[`
+	beginning := Must(io.ReadAll(io.LimitReader(response.Body, int64(len(want)))))(t)
+	if string(beginning) != want || logs.Len() < 1<<20 {
+		t.Errorf("it began with %s, and left %d bytes unread", beginning, logs.Len())
 	}
 }
 

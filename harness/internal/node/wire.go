@@ -108,26 +108,29 @@ func withBody(request *http.Request, body []byte) *http.Request {
 	return request
 }
 
-func respond(request *http.Request, status int, value any) *http.Response {
-	body := encode(value)
+func respond(request *http.Request, status int, body io.ReadCloser) *http.Response {
 	return &http.Response{
 		StatusCode:    status,
 		Header:        http.Header{"Content-Type": {"application/json"}},
-		Body:          io.NopCloser(bytes.NewReader(body)),
-		ContentLength: int64(len(body)),
+		Body:          body,
+		ContentLength: -1,
 		Request:       request,
 	}
 }
 
-// post sends a body through a transport of this process, and reads the whole answer.
-func post(ctx context.Context, transport http.RoundTripper, body []byte) (status int, answer []byte, err error) {
+// send posts a body through a transport of this process.
+func send(ctx context.Context, transport http.RoundTripper, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/", bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	return transport.RoundTrip(request)
+}
 
-	response, err := transport.RoundTrip(request)
+// post sends a body, and reads the whole answer.
+func post(ctx context.Context, transport http.RoundTripper, body []byte) (status int, answer []byte, err error) {
+	response, err := send(ctx, transport, body)
 	if err != nil {
 		return 0, nil, err
 	}
