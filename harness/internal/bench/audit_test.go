@@ -28,8 +28,9 @@ func gethSeconds(b *testing.B, path string) (seconds float64, last string) {
 			continue
 		}
 		body, started := Must(tape.Body(e))(b), time.Now()
-		for i, call := range e.Calls() {
-			switch answer := e.Exchange.Answers[i]; {
+		calls := e.Calls()
+		for _, answer := range e.Exchange.Answers {
+			switch call := calls[answer.Call]; {
 			case answer.Kind == tapes.Receipts:
 				var receipts types.Receipts
 				Check(b, json.Unmarshal(body[answer.Start:answer.End], &receipts))

@@ -24,7 +24,7 @@ func polledTape(b *testing.B, records int) string {
 
 	Check(b, os.RemoveAll(path+".part"))
 	r := Must(tapes.Append(path + ".part"))(b)
-	Check(b, r.Begin(tapes.Begin{Command: "run"}, map[string]string{"nest.toml": ""}))
+	Check(b, r.Begin(tapes.Begin{Command: "run"}, sim.New(sim.Config{Workload: sim.ERC20}).Nest("")))
 	add := func(method, params, result string) {
 		node := r.Transport(Transport(func(request *http.Request) (*http.Response, error) {
 			return sim.Respond(request, http.StatusOK, fmt.Appendf(nil, `{"id":1,"result":%s}`, result)), nil
