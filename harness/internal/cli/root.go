@@ -20,17 +20,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mynah-indexer/mynah/indexer/query/duck"
 )
-
-// gcPercent trades little time for much memory: the heap is mostly large
-// buffers without pointers, which cost next to nothing to mark.
-const gcPercent = 25
 
 var errInterrupted = errors.New("interrupted; run the same command again to go on")
 
@@ -39,7 +34,7 @@ func Main() int {
 	duck.UseChildProcesses()
 
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		paceCollector()
 	}
 
 	ctx, cancel := context.WithCancelCause(context.Background())

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -56,9 +55,6 @@ func (c *soakCommand) run(cmd *cobra.Command, _ []string) error {
 	for i := range c.seeds {
 		campaign.Seeds = append(campaign.Seeds, c.firstSeed+i)
 	}
-
-	// A campaign's heap is small and all small objects, so collecting often would only cost time.
-	debug.SetGCPercent(200)
 
 	if c.tape.path != "" {
 		opened, err := c.tape.open(c.app, c.nest, c.index)

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// A large heap is mostly buffers without pointers, which cost next to nothing to mark, so it
+// is collected as soon as it has grown by leastGrowth percent. For a small heap that would be
+// every few milliseconds. It may grow to smallHeap bytes, but by no more than Go's default.
+const (
+	leastGrowth = 25
+	mostGrowth  = 100
+	smallHeap   = 72 << 20
+)
+
+// growthPercent is how much a heap of live bytes may grow before it is collected.
+func growthPercent(live uint64) int {
+	toSmallHeap := int(100*smallHeap/max(live, 1)) - 100
+	return min(max(toSmallHeap, leastGrowth), mostGrowth)
+}
+
+// paceCollector sets the garbage collector's pace, now and after each collection.
+func paceCollector() {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
+
+	// Nothing refers to this object, so the next collection frees it and runs the cleanup.
+	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{})
+}
