@@ -10,17 +10,28 @@ const largeBody = 64 << 10
 type buffers chan []byte
 
 var (
-	spareBodies       = make(buffers, 2)
+	spareBodies       = make(buffers, 8)
+	spareLongBodies   = make(buffers, 2)
 	spareFrames       = make(buffers, 2)
 	spareCaptures     = make(buffers, 4)
-	spareLongCaptures = make(buffers, 2)
+	spareLongCaptures = make(buffers, 3)
 )
+
+// spareBodiesOf returns the spare buffers for bodies of a size. Many short ones are in use at once, but few long ones.
+func spareBodiesOf(size int) buffers {
+	const longBody = 1 << 20
+	if size > longBody {
+		return spareLongBodies
+	}
+	return spareBodies
+}
 
 // A capture that outgrows shortCapture moves at once to a buffer of longCapture, which
 // few answers pass. Doubling would leave as much again as garbage, for every answer.
+// The indexer gives up on an answer just past 8 MiB, and what it has read by then must fit too.
 const (
 	shortCapture = 1 << 20
-	longCapture  = cacheBytes
+	longCapture  = 8<<20 + largeBody
 )
 
 // growCapture returns a capture's text in a buffer that has room for more bytes.
@@ -69,7 +80,7 @@ func (b buffers) get(size int) []byte {
 }
 
 func (b buffers) put(buffer []byte) {
-	if cap(buffer) < largeBody || cap(buffer) > cacheBytes {
+	if cap(buffer) < largeBody || cap(buffer) > longCapture {
 		return
 	}
 	select {

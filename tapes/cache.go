@@ -172,7 +172,7 @@ func (t *Tape) placeAnswers(e *Entry) {
 // cachedBody is an answer's body with the logs in it, found when first needed.
 type cachedBody struct {
 	data []byte
-	// served counts the bytes of logs that have been passed on.
+	// served counts the bytes that have been passed on.
 	served atomic.Int64
 
 	mu sync.Mutex
@@ -180,7 +180,7 @@ type cachedBody struct {
 	logs map[int][]storedLog
 }
 
-// isSpent reports whether all of a large body has been served. A replay asks for each log once.
+// isSpent reports whether all of a large body has been served. A replay asks for each thing once.
 func (b *cachedBody) isSpent() bool {
 	const envelope = 1 << 10
 	return len(b.data) > largeBody && int(b.served.Load()) > len(b.data)-envelope
@@ -194,7 +194,8 @@ type lease struct {
 
 func (l *lease) body(e *cachedEntry) (*cachedBody, error) {
 	s := l.tape.bodies.acquire(e.Number, func() (*cachedBody, int, error) {
-		data, err := e.body(spareBodies.get(int(e.header.BodyLen) + expandSlack))
+		size := int(e.header.BodyLen) + expandSlack
+		data, err := e.body(spareBodiesOf(size).get(size))
 		return &cachedBody{data: data, logs: map[int][]storedLog{}}, 1024 + cap(data), err
 	})
 	l.slots = append(l.slots, s)
@@ -210,11 +211,21 @@ func (l *lease) text(f *fact) ([]byte, error) {
 	return body.data[f.Start:f.End], nil
 }
 
+// serveText is text for what is passed on to the caller.
+func (l *lease) serveText(f *fact) ([]byte, error) {
+	body, err := l.body(f.entry)
+	if err != nil {
+		return nil, err
+	}
+	body.served.Add(int64(f.End - f.Start))
+	return body.data[f.Start:f.End], nil
+}
+
 // release ends the use of all that the lease has returned. It may be used again.
 func (l *lease) release() {
 	for _, s := range l.slots {
 		for _, body := range l.tape.bodies.release(s, s.value.isSpent()) {
-			spareBodies.put(body.data)
+			spareBodiesOf(len(body.data)).put(body.data)
 		}
 	}
 	l.slots = l.slots[:0]

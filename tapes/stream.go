@@ -27,7 +27,7 @@ func (s *stream) addLater(part func() ([][]byte, error)) { s.parts = append(s.pa
 func (s *stream) addText(f *fact, edit func([]byte) []byte) {
 	s.drawsOn(f)
 	s.addLater(func() ([][]byte, error) {
-		text, err := s.held.text(f)
+		text, err := s.held.serveText(f)
 		if edit != nil {
 			text = edit(text)
 		}

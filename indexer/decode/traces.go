@@ -8,8 +8,19 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
-// AddTraces appends to the table traces those of a block's frames that the nest keeps.
-func AddTraces(n *nest.Nest, table *rows.Table, block *evm.Block, frames []evm.Frame) {
+// AddTraces appends to the table traces the frames that the nest keeps. frames has a list for each block.
+func AddTraces(n *nest.Nest, table *rows.Table, blocks []evm.Block, frames [][]evm.Frame) {
+	// Append grows large slices in many small steps. The first eighth of the blocks shows what all will need.
+	sample := (len(frames) + 7) / 8
+	for i := range frames {
+		if i == sample && table.Size(0, table.Len()) < MaxBatch/32 {
+			table.Reserve(float64(len(frames)) / float64(sample))
+		}
+		addBlockTraces(n, table, &blocks[i], frames[i])
+	}
+}
+
+func addBlockTraces(n *nest.Nest, table *rows.Table, block *evm.Block, frames []evm.Frame) {
 	for i := range frames {
 		frame := &frames[i]
 		if !n.Traces.Keeps(frame) {

@@ -19,19 +19,29 @@ type Logs struct {
 
 	// outlines are what CheckBlooms needs of the answers.
 	outlines []*outline
+	merged   bool
 }
 
-var spareLogs = make(spare.List[[]evm.Log], 16)
+// Merged lists are several times as long as those of single answers, so their memory is kept apart.
+var (
+	spareLogs       = make(spare.List[[]evm.Log], 16)
+	spareMergedLogs = make(spare.List[[]evm.Log], 2)
+)
 
 // Release gives up the logs' memory for reuse.
 func (l Logs) Release() {
-	releaseLogs(l.Logs)
+	if l.merged {
+		releaseLogs(spareMergedLogs, l.Logs)
+	} else {
+		releaseLogs(spareLogs, l.Logs)
+	}
 }
 
-func releaseLogs(logs []evm.Log) {
-	const largest = 6 << 10
-	if cap(logs) > 0 && cap(logs) <= largest {
-		spareLogs.Put(logs[:0])
+func releaseLogs(spares spare.List[[]evm.Log], logs []evm.Log) {
+	// An ordinary answer has room for no more logs than this.
+	const longest = ordinaryAnswer / 400
+	if cap(logs) > 0 && cap(logs) <= longest {
+		spares.Put(logs[:0])
 	}
 }
 
@@ -41,7 +51,7 @@ func merge(parts []Logs) Logs {
 		return parts[0]
 	}
 
-	var all Logs
+	all := Logs{merged: true}
 	lists := make([][]evm.Log, len(parts))
 	count := 0
 	for i, part := range parts {
@@ -53,7 +63,7 @@ func merge(parts []Logs) Logs {
 		all.outlines = append(all.outlines, part.outlines...)
 	}
 
-	all.Logs = evm.MergeLogs(slices.Grow(spareLogs.Get(), count), lists)
+	all.Logs = evm.MergeLogs(slices.Grow(spareMergedLogs.Get(), count), lists)
 	for _, part := range parts {
 		part.Release()
 	}

@@ -37,17 +37,16 @@ func traceSources(n *nest.Nest, family decode.Family) []*Source {
 
 // addFrames makes the rows of a window's frames. calls is nil if the nest has no internal calls.
 func addFrames(w *Window, calls *decode.Blocks) {
-	var postings []decode.Posting
-	for i, frames := range w.Frames {
-		if w.Nest.Traces != nil {
-			decode.AddTraces(w.Nest, w.Table(w.Nest.Traces.Table), &w.Blocks[i], frames)
-		}
-		if calls != nil {
-			postings = decode.FrameCalls(postings, &w.Blocks[i], frames)
-		}
+	if w.Nest.Traces != nil {
+		decode.AddTraces(w.Nest, w.Table(w.Nest.Traces.Table), w.Blocks, w.Frames)
+	}
+	if calls == nil {
+		return
 	}
 
-	if calls != nil {
-		w.tally(calls.DecodeCalls(postings, w.Batch))
+	var postings []decode.Posting
+	for i, frames := range w.Frames {
+		postings = decode.FrameCalls(postings, &w.Blocks[i], frames)
 	}
+	w.tally(calls.DecodeCalls(postings, w.Batch))
 }
