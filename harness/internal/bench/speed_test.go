@@ -18,6 +18,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/go-faster/jx"
+	"golang.org/x/sys/unix"
 
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/core/types"
@@ -35,8 +36,26 @@ var build = sync.OnceValue(func() error {
 	if errWork != nil {
 		return errWork
 	}
-	return exec.Command("go", "build", "-o", work+"/mynah", "../../cmd/mynah").Run()
+	if err := exec.Command("go", "build", "-o", work+"/mynah", "../../cmd/mynah").Run(); err != nil {
+		return err
+	}
+	return dropFromPageCache(work + "/mynah")
 })
+
+// dropFromPageCache has a program loaded as it is after a boot. Linux may keep a file that was
+// just written in pieces of 2 MB, and count a whole piece in the RSS of a process that touches it.
+func dropFromPageCache(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+}
 
 // binary is the shipped program, since only a fresh process has a true peak RSS.
 func binary(t Failer) string {
