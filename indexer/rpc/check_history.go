@@ -18,6 +18,9 @@ const (
 	historyBlocks = 2
 	// historyRounds bounds how often that is repeated, each time below the log that was found.
 	historyRounds = 6
+	// historyRetries bounds how often an endpoint's answers are put off because a probe's requests failed.
+	// Some endpoints refuse those requests for good.
+	historyRetries = 6
 )
 
 // historyProbes is how far an endpoint's history has been looked into.
@@ -28,6 +31,8 @@ type historyProbes struct {
 	below *uint64
 	// ended says that a silence has been probed that lasted to the last final block.
 	ended bool
+	// retries counts the answers that were put off.
+	retries int
 }
 
 // reachesBackTo reports whether the endpoint has returned a log at or below a block.
@@ -37,8 +42,8 @@ func (t *trust) reachesBackTo(block uint64) bool {
 
 // checkHistory looks into the blocks of an answer that lie below the endpoint's earliest log.
 // It looks for a log of any contract there, which the endpoint must then return.
-func (c *Client) checkHistory(a *logsAnswer) *Failure {
-	ep := a.origin.endpoint
+func (q *logsQuery) checkHistory(a *logsAnswer) *Failure {
+	c, ep := q.client, a.origin.endpoint
 	t := &ep.trust
 	if t.reachesBackTo(a.filter.From) {
 		return nil
@@ -52,11 +57,30 @@ func (c *Client) checkHistory(a *logsAnswer) *Failure {
 		t.pruned.through = max(t.pruned.through, silent.to)
 		return t.pruned.failure
 	}
-	endsInSilence := t.earliest == nil && a.filter.To >= c.lastFinal && !t.history.ended
+	endsInSilence := t.earliest == nil && a.filter.To >= c.lastFinal && (!t.history.ended || q.owesProbe)
 	t.history.ended = t.history.ended || endsInSilence
-	if !t.history.isDue(a, silent) && !endsInSilence {
+	if !t.history.isDue(a, silent) && !endsInSilence && !q.owesProbe {
 		return nil
 	}
+
+	failedBefore := t.failedChecks
+	if failure := c.probeSilence(a, silent, endsInSilence); failure != nil {
+		return failure
+	}
+
+	// A probe that could not look has shown nothing. Asking for the logs again waits out a spell of errors.
+	q.owesProbe = t.failedChecks > failedBefore && !t.reachesBackTo(a.filter.From) && t.history.retries < historyRetries
+	if q.owesProbe {
+		t.history.retries++
+		return failuref(Unconfirmed, "the requests that check its history failed")
+	}
+	return nil
+}
+
+// probeSilence looks for a witness in a silent stretch.
+func (c *Client) probeSilence(a *logsAnswer, silent blockRange, endsInSilence bool) *Failure {
+	ep := a.origin.endpoint
+	t := &ep.trust
 
 	// A witness vouches only for the blocks from its own on, so the stretch below it is probed in turn.
 	for range historyRounds {

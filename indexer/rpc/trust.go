@@ -53,6 +53,8 @@ type trust struct {
 	losesAnswers bool
 	// verdicts counts the changes to the three fields above, and to its span.
 	verdicts int
+	// failedChecks counts the checks that it did not answer, though it might have at another time.
+	failedChecks int
 
 	// supplied is the blocks, and origins the answers, that have been believed.
 	supplied *blockRange
@@ -213,7 +215,7 @@ func (q *logsQuery) checkFinal(a *logsAnswer) *Failure {
 	mayBeCut := t.mayBeCut(a.count)
 	t.observe(a)
 
-	if failure := c.checkHistory(a); failure != nil {
+	if failure := q.checkHistory(a); failure != nil {
 		return failure
 	}
 	if failure := c.checkWidth(a); failure != nil {

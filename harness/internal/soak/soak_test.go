@@ -53,6 +53,14 @@ func TestEmptyAnswersFoolNoCheck(t *testing.T) {
 	}
 }
 
+func TestErrorsDuringAProbeHideNoPrunedHistory(t *testing.T) {
+	t.Parallel()
+	fired := campaign(t, soak.Options{Seeds: []uint64{4425}})
+	if fired["unknown-error"] == 0 || fired["pruned-logs-and-receipts"] == 0 {
+		t.Error(fired)
+	}
+}
+
 func TestWithRealProvidersErrors(t *testing.T) {
 	t.Parallel()
 	o := soak.Options{Seeds: seeds(100_000, QuickOrFull[uint64](25, 60)), Refusals: map[string][]soak.Refusal{}}
