@@ -55,14 +55,35 @@ func TestScripts(t *testing.T) {
 			},
 			// spoil flip|cut FILE damages the middle of a file, or drops its second half.
 			"spoil": func(ts *testscript.TestScript, _ bool, args []string) {
-				file := ReadFile(t, ts.MkAbs(args[1]))
-				if file[len(file)/2] ^= 1; args[0] == "cut" {
+				path := ts.MkAbs(args[1])
+				file := ReadFile(t, path)
+				if args[0] == "cut" {
 					file = file[:len(file)/2]
+				} else {
+					file[endOfFirstLogs(t, path)-1] ^= 1
 				}
-				ts.Check(os.WriteFile(ts.MkAbs(args[1]), file, 0o644))
+				ts.Check(os.WriteFile(path, file, 0o644))
 			},
 		},
 	})
+}
+
+// endOfFirstLogs returns the end of a record that a replay must read. It never reads the answers to checks.
+func endOfFirstLogs(t *testing.T, path string) (offset int64) {
+	t.Helper()
+	tape := Must(tapes.Open(path))(t)
+	defer tape.Close()
+
+	isLogs := func(a tapes.Answer) bool { return a.Kind == tapes.Logs }
+	for e, err := range tape.Entries() {
+		Check(t, err)
+		stored, _ := e.Sizes()
+		offset += stored
+		if e.Exchange != nil && !tape.IsCheck(e) && !tape.Rejected(e) && slices.ContainsFunc(e.Exchange.Answers, isLogs) {
+			break
+		}
+	}
+	return offset
 }
 
 func TestAKeyIsInNoFileAndNoOutput(t *testing.T) {
