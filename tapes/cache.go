@@ -180,7 +180,7 @@ type cachedBody struct {
 	logs map[int][]storedLog
 }
 
-// isSpent reports whether all of a large body has been served. A replay asks for each thing once.
+// isSpent reports whether all of a large body has been served. A replay asks for each log or result once.
 func (b *cachedBody) isSpent() bool {
 	const envelope = 1 << 10
 	return len(b.data) > largeBody && int(b.served.Load()) > len(b.data)-envelope
@@ -211,7 +211,7 @@ func (l *lease) text(f *fact) ([]byte, error) {
 	return body.data[f.Start:f.End], nil
 }
 
-// serveText is text for what is passed on to the caller.
+// serveText returns a fact's text and counts it as served, so that a body which has all been served is freed.
 func (l *lease) serveText(f *fact) ([]byte, error) {
 	body, err := l.body(f.entry)
 	if err != nil {

@@ -53,7 +53,7 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("expected exit %s, got %v", args[0], exit)
 				}
 			},
-			// spoil flip|cut FILE damages the middle of a file, or drops its second half.
+			// spoil flip|cut FILE damages a tape's first answer of logs, or drops the tape's second half.
 			"spoil": func(ts *testscript.TestScript, _ bool, args []string) {
 				path := ts.MkAbs(args[1])
 				file := ReadFile(t, path)
@@ -68,7 +68,7 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// endOfFirstLogs returns the end of a record that a replay must read. It never reads the answers to checks.
+// endOfFirstLogs returns the end of a record that a replay must read. A replay never reads the answers to checks.
 func endOfFirstLogs(t *testing.T, path string) (offset int64) {
 	t.Helper()
 	tape := Must(tapes.Open(path))(t)

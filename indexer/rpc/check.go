@@ -15,8 +15,8 @@ const checkTries = 3
 // passingClasses are the failures after which a check is tried again.
 var passingClasses = []Class{Transient, Unreachable, Malformed, BehindHead}
 
-// mayPassClasses are the failures that do not show that an endpoint will never answer a check.
-var mayPassClasses = append([]Class{Unknown, TimedOut, RateLimited}, passingClasses...)
+// temporaryClasses are the failures after which an endpoint may still answer the same check later.
+var temporaryClasses = append([]Class{Unknown, TimedOut, RateLimited}, passingClasses...)
 
 // check is some calls to one endpoint whose answers only check other answers.
 type check[T any] struct {
@@ -31,7 +31,7 @@ type check[T any] struct {
 // ask returns the results of all the calls, or why one has none.
 func (k check[T]) ask(c *Client, ep *endpoint) ([]T, *Failure) {
 	values, failure := k.try(c, ep)
-	if failure != nil && failure != nullResult && slices.Contains(mayPassClasses, failure.Class) {
+	if failure != nil && failure != nullResult && slices.Contains(temporaryClasses, failure.Class) {
 		ep.trust.failedChecks++
 	}
 	return values, failure

@@ -69,7 +69,9 @@ func (q *logsQuery) checkHistory(a *logsAnswer) *Failure {
 	}
 
 	// A probe that could not look has shown nothing. Asking for the logs again waits out a spell of errors.
-	q.owesProbe = t.failedChecks > failedBefore && !t.reachesBackTo(a.filter.From) && t.history.retries < historyRetries
+	probeFailed := t.failedChecks > failedBefore
+	lacksWitness := !t.reachesBackTo(a.filter.From)
+	q.owesProbe = probeFailed && lacksWitness && t.history.retries < historyRetries
 	if q.owesProbe {
 		t.history.retries++
 		return failuref(Unconfirmed, "the requests that check its history failed")

@@ -19,7 +19,8 @@ type Logs struct {
 
 	// outlines are what CheckBlooms needs of the answers.
 	outlines []*outline
-	merged   bool
+	// merged says that Logs was joined from several answers.
+	merged bool
 }
 
 // Merged lists are several times as long as those of single answers, so their memory is kept apart.
@@ -38,8 +39,9 @@ func (l Logs) Release() {
 }
 
 func releaseLogs(spares spare.List[[]evm.Log], logs []evm.Log) {
-	// An ordinary answer has room for no more logs than this.
-	const longest = ordinaryAnswer / 400
+	// A log takes at least about this many bytes of JSON, so the list of any ordinary answer is kept.
+	const shortestLog = 400
+	const longest = ordinaryAnswer / shortestLog
 	if cap(logs) > 0 && cap(logs) <= longest {
 		spares.Put(logs[:0])
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 // A large heap is mostly buffers without pointers, which cost next to nothing to mark, so it
-// is collected as soon as it has grown by leastGrowth percent. For a small heap that would be
-// every few milliseconds. It may grow to smallHeap bytes, but by no more than Go's default.
+// is collected as soon as it has grown by leastGrowth percent. At that pace a small heap would be
+// collected every few milliseconds, so it may grow to smallHeap bytes, by at most mostGrowth percent.
 const (
 	leastGrowth = 25
 	mostGrowth  = 100
