@@ -1,33 +1,24 @@
 package tapes
 
-import "slices"
+import (
+	"slices"
 
-// largeBody is the size from which a body's memory is worth reusing.
-const largeBody = 64 << 10
-
-// buffers keeps a few large buffers for reuse. A sync.Pool would lose them at
-// every second garbage collection.
-type buffers chan []byte
-
-var (
-	spareBodies       = make(buffers, 8)
-	spareLongBodies   = make(buffers, 2)
-	spareFrames       = make(buffers, 2)
-	spareCaptures     = make(buffers, 4)
-	spareLongCaptures = make(buffers, 3)
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
-// spareBodiesOf returns the spare buffers for bodies of a size. Many short ones are in use at once, but few long ones.
-func spareBodiesOf(size int) buffers {
-	const longBody = 1 << 20
-	if size > longBody {
-		return spareLongBodies
-	}
-	return spareBodies
-}
+var (
+	// spareBodies is for a tape that is read, and spareFrames for compressed bodies.
+	spareBodies = spare.NewSlices[byte](16 << 20)
+	spareFrames = spare.NewSlices[byte](4 << 20)
+	// spareCaptures is for answers that are being recorded.
+	spareCaptures = spare.NewSlices[byte](32 << 20)
+)
+
+// largeBody is the size from which a body's memory is worth freeing early.
+const largeBody = 64 << 10
 
 // A capture that outgrows shortCapture moves at once to a buffer of longCapture, which
-// few answers pass. Doubling would leave as much again as garbage, for every answer.
+// few answers pass. Doubling would copy every long answer several times.
 // The indexer gives up on an answer just past 8 MiB, and what it has read by then must fit too.
 const (
 	shortCapture = 1 << 20
@@ -36,55 +27,12 @@ const (
 
 // growCapture returns a capture's text in a buffer that has room for more bytes.
 func growCapture(text []byte, more int) []byte {
-	needed := len(text) + more
-	if needed <= cap(text) || needed <= shortCapture || needed > longCapture {
+	switch needed := len(text) + more; {
+	case needed <= cap(text) || needed > longCapture:
 		return slices.Grow(text, more)
-	}
-
-	var long []byte
-	select {
-	case long = <-spareLongCaptures:
+	case needed <= shortCapture:
+		return spareCaptures.Move(text, 2*needed)
 	default:
-		long = make([]byte, 0, longCapture)
-	}
-	long = append(long, text...)
-	spareCaptures.put(text)
-	return long
-}
-
-func releaseCapture(text []byte) {
-	switch {
-	case cap(text) == longCapture:
-		spareLongCaptures.put(text)
-	case cap(text) <= 2*shortCapture:
-		spareCaptures.put(text)
-	}
-}
-
-// get returns an empty buffer with at least the given room.
-func (b buffers) get(size int) []byte {
-	for tries := len(b); tries > 0 && size >= largeBody; tries-- {
-		select {
-		case buffer := <-b:
-			if cap(buffer) >= size {
-				return buffer
-			}
-			// The last that is too small is dropped, to make room for the new one.
-			if tries > 1 {
-				b.put(buffer)
-			}
-		default:
-		}
-	}
-	return make([]byte, 0, size+size/8)
-}
-
-func (b buffers) put(buffer []byte) {
-	if cap(buffer) < largeBody || cap(buffer) > longCapture {
-		return
-	}
-	select {
-	case b <- buffer[:0]:
-	default:
+		return spareCaptures.Move(text, longCapture)
 	}
 }

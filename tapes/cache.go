@@ -2,6 +2,7 @@ package tapes
 
 import (
 	"container/list"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -192,10 +193,17 @@ type lease struct {
 	slots []*slot[*cachedBody]
 }
 
+// expanding has a place for each body that is being expanded. More than there are processors
+// would only queue for the decoder, each with a buffer that no other could reuse meanwhile.
+var expanding = make(chan struct{}, runtime.GOMAXPROCS(0))
+
 func (l *lease) body(e *cachedEntry) (*cachedBody, error) {
 	s := l.tape.bodies.acquire(e.Number, func() (*cachedBody, int, error) {
+		expanding <- struct{}{}
+		defer func() { <-expanding }()
+
 		size := int(e.header.BodyLen) + expandSlack
-		data, err := e.body(spareBodiesOf(size).get(size))
+		data, err := e.body(spareBodies.Get(size))
 		return &cachedBody{data: data, logs: map[int][]storedLog{}}, 1024 + cap(data), err
 	})
 	l.slots = append(l.slots, s)
@@ -225,7 +233,7 @@ func (l *lease) serveText(f *fact) ([]byte, error) {
 func (l *lease) release() {
 	for _, s := range l.slots {
 		for _, body := range l.tape.bodies.release(s, s.value.isSpent()) {
-			spareBodiesOf(len(body.data)).put(body.data)
+			spareBodies.Put(body.data)
 		}
 	}
 	l.slots = l.slots[:0]

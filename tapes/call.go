@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -45,27 +46,25 @@ func ParseCalls(body []byte) (calls []Call, isBatch bool, err error) {
 	return calls, true, nil
 }
 
-// parseCall reads valid JSON. Nodes take a key in any letter case.
+// parseCall reads valid JSON.
 func parseCall(object []byte) (c Call, err error) {
 	if isNull(object) {
 		return c, nil
 	}
+	if object[0] != '{' {
+		return c, errors.New("a call is not a JSON object")
+	}
 
-	err = jx.DecodeBytes(object).Obj(func(d *jx.Decoder, key string) error {
-		value, err := d.Raw()
-		value = slices.Clip(bytes.TrimSpace(value))
-		switch {
-		case err != nil:
-			return err
-		case strings.EqualFold(key, "id"):
-			c.ID = json.RawMessage(value)
-		case strings.EqualFold(key, "params"):
-			c.Params = json.RawMessage(value)
-		case strings.EqualFold(key, "method"):
-			return json.Unmarshal(value, &c.Method)
+	for key, value := range members(object) {
+		switch key {
+		case "id":
+			c.ID = slices.Clip(value)
+		case "params":
+			c.Params = slices.Clip(value)
+		case "method":
+			err = json.Unmarshal(value, &c.Method)
 		}
-		return nil
-	})
+	}
 	return c, err
 }
 

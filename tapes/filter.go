@@ -75,24 +75,19 @@ func readFilterParams(params []byte) (p filterParams, ok bool) {
 		return p, false
 	}
 
-	// Keys and values come in turn. Nodes take a key in any letter case.
-	var key string
-	for _, text := range elements(objects[0]) {
+	for key, text := range members(objects[0]) {
 		switch key {
-		case "":
-			key = strings.ToLower(string(text))
-			continue
-		case `"fromblock"`:
+		case "fromblock":
 			p.FromBlock = text
-		case `"toblock"`:
+		case "toblock":
 			p.ToBlock = text
-		case `"address"`:
+		case "address":
 			p.Address = text
-		case `"blockhash"`:
+		case "blockhash":
 			if !isNull(text) {
 				p.BlockHash = text
 			}
-		case `"topics"`:
+		case "topics":
 			if text[0] != '[' && !isNull(text) {
 				return p, false
 			}
@@ -100,7 +95,6 @@ func readFilterParams(params []byte) (p filterParams, ok bool) {
 				p.Topics = append(p.Topics, topic)
 			}
 		}
-		key = ""
 	}
 	return p, true
 }

@@ -69,7 +69,11 @@ func (h *frameHeader) bytes() []byte {
 
 // link computes a record's Chain from its encoded header and its compressed head.
 func link(previous [sha256.Size]byte, header, head []byte) [sha256.Size]byte {
-	return sha256.Sum256(slices.Concat(previous[:], header[:chainOffset], head))
+	hash := sha256.New()
+	hash.Write(previous[:])
+	hash.Write(header[:chainOffset])
+	hash.Write(head)
+	return [sha256.Size]byte(hash.Sum(nil))
 }
 
 func checksum(header []byte) uint32 { return crc32.ChecksumIEEE(header[:crcOffset]) }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"strings"
+
+	"github.com/go-faster/jx"
 )
 
 // This file takes apart JSON that was found valid when it was recorded. On other
@@ -109,6 +111,25 @@ func elements(container []byte) iter.Seq2[int, []byte] {
 				return
 			}
 			i = skipSeparators(container, end)
+		}
+	}
+}
+
+// members yields the keys and values of an object in a request. The keys are in lower case, since nodes take any.
+func members(object []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		var key []byte
+		for _, text := range elements(object) {
+			if key == nil {
+				key = text
+				continue
+			}
+
+			name, _ := jx.DecodeBytes(key).Str() // Only text can be a key.
+			if !yield(strings.ToLower(name), text) {
+				return
+			}
+			key = nil
 		}
 	}
 }

@@ -163,8 +163,8 @@ func (e *Entry) readBodyFrame(frame []byte) error {
 
 // body reads and checks a record's body, into dst if that has room.
 func (e *Entry) body(dst []byte) ([]byte, error) {
-	frame := spareFrames.get(int(e.header.BodySize))[:e.header.BodySize]
-	defer spareFrames.put(frame)
+	frame := spareFrames.Get(int(e.header.BodySize))[:e.header.BodySize]
+	defer spareFrames.Put(frame)
 	if err := e.readBodyFrame(frame); err != nil {
 		return nil, err
 	}

@@ -226,8 +226,8 @@ func (r *Recorder) writeError(err error) error {
 // tape has no hole and stays valid up to its last whole record.
 func (r *Recorder) write(record Record, request, body []byte) error {
 	// The body is compressed before the lock is taken, so that exchanges can do that side by side.
-	bodyFrame, bodyLen := compress(spareFrames.get(len(body)/6), body)
-	defer spareFrames.put(bodyFrame)
+	bodyFrame, bodyLen := compress(spareFrames.Get(len(body)/6), body)
+	defer spareFrames.Put(bodyFrame)
 	header := frameHeader{
 		Magic:    magic,
 		Format:   Format,

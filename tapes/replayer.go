@@ -72,11 +72,13 @@ func readRequest(request *http.Request) ([]byte, error) {
 	}
 	defer request.Body.Close()
 
-	body, err := io.ReadAll(io.LimitReader(request.Body, maxRequest+1))
-	if len(body) > maxRequest {
+	var body bytes.Buffer
+	body.Grow(int(min(max(request.ContentLength, 0), maxRequest)) + bytes.MinRead)
+	_, err := body.ReadFrom(io.LimitReader(request.Body, maxRequest+1))
+	if body.Len() > maxRequest {
 		return nil, permanent{fmt.Errorf("the request is larger than the limit of %d MiB", maxRequest>>20)}
 	}
-	return body, err
+	return body.Bytes(), err
 }
 
 func respond(request *http.Request, status int, header http.Header, body io.ReadCloser) *http.Response {

@@ -74,8 +74,7 @@ func (p *part) readBatch(number int, size int64) ([]pendingEntry, error) {
 }
 
 func parseHeads(batch []pendingEntry) {
-	const leastShare = 64
-	share := max(leastShare, len(batch)/runtime.GOMAXPROCS(0)+1)
+	share := len(batch)/runtime.GOMAXPROCS(0) + 1
 
 	var parsing sync.WaitGroup
 	for some := range slices.Chunk(batch, share) {

@@ -41,7 +41,7 @@ func (t recordingTransport) RoundTrip(request *http.Request) (*http.Response, er
 	c := &capture{
 		recorder: r,
 		request:  body,
-		body:     spareCaptures.get(largeBody),
+		body:     spareCaptures.Get(largeBody),
 		exchange: Exchange{
 			ID:     r.lastID.Add(1),
 			Method: request.Method,
@@ -195,7 +195,7 @@ func (c *capture) Close() error {
 func (c *capture) write() error {
 	body := c.body
 	c.body = nil
-	defer releaseCapture(body)
+	defer spareCaptures.Put(body)
 
 	c.maskBody(body)
 	request := c.maskedRequest()

@@ -73,19 +73,13 @@ func SortLogs(logs []Log) []Log {
 // MergeLogs appends sorted lists to dst in chain order, dropping exact copies.
 // If copies disagree about the time, it is left unknown.
 func MergeLogs(dst []Log, lists [][]Log) []Log {
-	for {
-		earliest := -1
-		for i, list := range lists {
-			if len(list) > 0 && (earliest < 0 || compareLogs(&list[0], &lists[earliest][0]) < 0) {
-				earliest = i
-			}
-		}
-		if earliest < 0 {
-			return dst
-		}
+	// The lists that still have logs are kept in the order of their first logs.
+	lists = slices.DeleteFunc(lists, func(list []Log) bool { return len(list) == 0 })
+	slices.SortFunc(lists, func(a, b []Log) int { return compareLogs(&a[0], &b[0]) })
 
-		next := &lists[earliest][0]
-		lists[earliest] = lists[earliest][1:]
+	for len(lists) > 0 {
+		next := &lists[0][0]
+		lists = dropFirstLog(lists)
 
 		last := len(dst) - 1
 		switch {
@@ -95,6 +89,20 @@ func MergeLogs(dst []Log, lists [][]Log) []Log {
 			dst[last].Time = 0
 		}
 	}
+	return dst
+}
+
+// dropFirstLog takes the first log off the first list, and moves the rest of that list to its place among the others.
+func dropFirstLog(lists [][]Log) [][]Log {
+	rest, others := lists[0][1:], lists[1:]
+	if len(rest) == 0 {
+		return others
+	}
+
+	place := sort.Search(len(others), func(i int) bool { return compareLogs(&rest[0], &others[i][0]) <= 0 })
+	copy(lists, others[:place])
+	lists[place] = rest
+	return lists
 }
 
 // KeepLogs filters logs in place.

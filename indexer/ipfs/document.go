@@ -1,6 +1,6 @@
 package ipfs
 
-import "github.com/mynah-indexer/mynah/indexer/spare"
+import "github.com/mynah-indexer/mynah/tapes/spare"
 
 // Status is what is known of a document. All but Unresolved are final, and the
 // same whichever gateway was asked.

@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"iter"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -29,6 +30,7 @@ func (l *Loop) Go(run func()) {
 			}
 		}()
 
+		growStack()
 		t.yield = yield
 		run()
 	})
@@ -60,6 +62,7 @@ func (l *Loop) Offload(fn func(context.Context)) {
 	} else {
 		l.running++
 		go func() {
+			growStack()
 			fn(l.ctx)
 			l.finished <- w
 		}()
@@ -117,4 +120,13 @@ func (l *Loop) Each(n, limit int, fn func(i int) error) error {
 
 	l.Until(func() bool { return workers == 0 })
 	return firstErr
+}
+
+// growStack makes a new goroutine's stack as large as a request needs. Growing copies
+// the stack and adjusts each frame on it, which costs least while there are none.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	runtime.KeepAlive(&room)
 }

@@ -100,7 +100,7 @@ func (n *Nest) addOrigin(s *Source, f *facts) {
 	ancestors := []*Source{s}
 	for i := 0; i < len(ancestors); i++ {
 		s := ancestors[i]
-		f.add("origin", s.Name, s.Template, s.Addresses, s.Start, s.End)
+		f.add("origin", s.Name, s.Template, s.addressText(), s.Start, s.End)
 
 		for _, factory := range n.Factories {
 			if factory.Template != s {

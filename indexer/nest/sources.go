@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mynah-indexer/mynah/indexer/abi"
 	"github.com/mynah-indexer/mynah/indexer/evm"
@@ -62,6 +63,8 @@ type Source struct {
 	abi *abi.ABI
 	// listed holds Addresses, if there are several.
 	listed map[evm.Address]struct{}
+	// addressText spells out Addresses, once: each checksum takes a hash, and each table's recipe has them all.
+	addressText func() string
 	// place is that of its entry in nest.toml.
 	place string
 }
@@ -143,6 +146,7 @@ func (b *builder) addContract(place string, c *contractConfig) {
 }
 
 func (b *builder) addSource(s *Source, c eventsConfig) {
+	s.addressText = sync.OnceValue(func() string { return fmt.Sprint(s.Addresses) })
 	if b.sourceNames[strings.ToLower(s.Name)] {
 		b.failf(s.place, "the name %q is used twice", s.Name)
 		return

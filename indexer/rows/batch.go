@@ -36,12 +36,20 @@ func (b *Batch) Size() int {
 	return n
 }
 
-// Reset empties the batch for reuse. A table gives up its memory if most of it
-// went unused, so that tables which are busy in turn do not all stay large.
+// keptRoom is the memory in bytes that a batch may keep for reuse, however little of it is used.
+const keptRoom = 8 << 20
+
+// Reset empties the batch for reuse. In a large batch, a table gives up its memory if
+// most of it went unused, so that tables which are busy in turn do not all stay large.
 func (b *Batch) Reset() {
 	b.leaves = nil
+	room := 0
+	for _, t := range b.Tables {
+		room += t.room()
+	}
+
 	for i, t := range b.Tables {
-		if cap(t.Blocks()) > 4*t.Len()+1024 {
+		if room > keptRoom && cap(t.Blocks()) > 4*t.Len()+1024 {
 			b.Tables[i] = NewTable(t.Schema)
 		} else {
 			t.Truncate(0)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/mynah-indexer/mynah/indexer/spare"
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
 // Tree is what a range of blocks adds to a digest: the largest whole subtrees

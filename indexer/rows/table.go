@@ -62,6 +62,16 @@ func (t *Table) Size(lo, hi int) int {
 	return n
 }
 
+// room is the memory that the table holds, in bytes.
+func (t *Table) room() int {
+	n := 0
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		n += 8*cap(c.Words) + cap(c.Bytes) + 4*cap(c.ends)
+	}
+	return n
+}
+
 // Reserve makes room for the table to become some times as large.
 func (t *Table) Reserve(times float64) {
 	for i := range t.Columns {

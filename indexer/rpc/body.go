@@ -2,10 +2,8 @@ package rpc
 
 import (
 	"io"
-	"slices"
-	"sync"
 
-	"github.com/mynah-indexer/mynah/indexer/spare"
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
 const (
@@ -25,37 +23,19 @@ type body struct {
 	end error
 }
 
-// Answers that are read whole make their buffers grow. A few of those are kept through garbage collections.
-var (
-	bodies      = sync.Pool{New: func() any { return &body{data: make([]byte, 0, chunkSize)} }}
-	grownBodies = make(spare.List[*body], 4)
-)
-
-const largestKept = 2 << 20
+var spareBuffers = spare.NewSlices[byte](6 << 20)
 
 // newBody reads the first chunk. It will never read more than one byte past limit.
 func newBody(source io.Reader, limit int) *body {
-	b := grownBodies.Get()
-	if b == nil {
-		b = bodies.Get().(*body)
-	}
-	*b = body{data: b.data[:0], source: io.LimitedReader{R: source, N: int64(limit) + 1}}
+	b := &body{data: spareBuffers.Get(chunkSize), source: io.LimitedReader{R: source, N: int64(limit) + 1}}
 	b.fill(chunkSize)
 	return b
 }
 
-func (b *body) free() {
-	b.source.R = nil
-	if cap(b.data) > chunkSize && cap(b.data) <= largestKept {
-		grownBodies.Put(b)
-	} else {
-		bodies.Put(b)
-	}
-}
+func (b *body) free() { spareBuffers.Put(b.data) }
 
-// fill reads until size bytes are in memory, or there are no more.
+// fill reads until size bytes are in memory, or there are no more. The buffer must have the room.
 func (b *body) fill(size int) {
-	b.data = slices.Grow(b.data, size-len(b.data))
 	for len(b.data) < size && b.end == nil {
 		var n int
 		n, b.end = b.source.Read(b.data[len(b.data):size])
@@ -81,7 +61,10 @@ func (b *body) advance(pos int) int {
 func (b *body) readRest() bool {
 	more := b.end == nil
 	for b.end == nil {
-		b.fill(max(2*len(b.data), chunkSize))
+		if len(b.data) == cap(b.data) {
+			b.data = spareBuffers.Move(b.data, 2*len(b.data))
+		}
+		b.fill(cap(b.data))
 	}
 	return more
 }

@@ -198,7 +198,7 @@ func (c *Client) compareAt(ep *endpoint, a *logsAnswer, parts ...Filter) *Failur
 		if failure := c.compare(a, part); failure != nil {
 			return failure
 		}
-		releaseLogs(spareLogs, part.logs)
+		releaseLogs(part.logs)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/indexer/rows"
 )
 
 // Filter selects logs. An empty list matches any value.
@@ -80,16 +81,37 @@ type filterJSON struct {
 	Topics    [][]evm.Hash    `json:"topics,omitempty"`
 }
 
-// Params is the JSON of the call's parameters.
+// Params is the JSON of the call's parameters. It is spelt out here, because
+// encoding/json takes several times as long over a list of addresses.
 func (f *Filter) Params() []byte {
-	object := filterJSON{Hash: f.hash, Addresses: f.Addresses, Topics: f.topicSets()}
+	text := make([]byte, 0, 256+len(f.Addresses)*(2*addressLength+len(`"0x",`)))
 	if f.hash == nil {
-		object.From = (*hexutil.Uint64)(&f.From)
-		object.To = (*hexutil.Uint64)(&f.To)
+		text = fmt.Appendf(text, `[{"fromBlock":"%#x","toBlock":"%#x"`, f.From, f.To)
+	} else {
+		text = fmt.Appendf(text, `[{"blockHash":"%s"`, f.hash.Hex())
 	}
 
-	params, _ := json.Marshal([]filterJSON{object}) // These types always marshal.
-	return params
+	if len(f.Addresses) > 0 {
+		text = append(text, `,"address":`...)
+		text = appendHexList(text, f.Addresses)
+	}
+
+	if sets := f.topicSets(); len(sets) > 0 {
+		topics, _ := json.Marshal(sets) // Hashes always marshal.
+		text = fmt.Appendf(text, `,"topics":%s`, topics)
+	}
+	return append(text, "}]"...)
+}
+
+func appendHexList(text []byte, addresses []evm.Address) []byte {
+	separator := byte('[')
+	for i := range addresses {
+		text = append(text, separator, '"')
+		text = rows.AppendHex(text, addresses[i][:])
+		text = append(text, '"')
+		separator = ','
+	}
+	return append(text, ']')
 }
 
 // matches reports whether the filter selects a log, whatever its block.

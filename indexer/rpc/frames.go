@@ -10,7 +10,7 @@ import (
 	"fmt"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/spare"
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
 var spareFrames = make(spare.List[[]reportedFrame], 8)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
-	"github.com/mynah-indexer/mynah/indexer/spare"
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
 // Logs is the checked answer to some filters.
@@ -19,32 +19,19 @@ type Logs struct {
 
 	// outlines are what CheckBlooms needs of the answers.
 	outlines []*outline
-	// merged says that Logs was joined from several answers.
-	merged bool
 }
 
-// Merged lists are several times as long as those of single answers, so their memory is kept apart.
-var (
-	spareLogs       = make(spare.List[[]evm.Log], 16)
-	spareMergedLogs = make(spare.List[[]evm.Log], 2)
-)
+var spareLogs = spare.NewSlices[evm.Log](12 << 20)
 
 // Release gives up the logs' memory for reuse.
-func (l Logs) Release() {
-	if l.merged {
-		releaseLogs(spareMergedLogs, l.Logs)
-	} else {
-		releaseLogs(spareLogs, l.Logs)
-	}
-}
+func (l Logs) Release() { releaseLogs(l.Logs) }
 
-func releaseLogs(spares spare.List[[]evm.Log], logs []evm.Log) {
-	// A log takes at least about this many bytes of JSON, so the list of any ordinary answer is kept.
-	const shortestLog = 400
-	const longest = ordinaryAnswer / shortestLog
-	if cap(logs) > 0 && cap(logs) <= longest {
-		spares.Put(logs[:0])
+func releaseLogs(logs []evm.Log) {
+	// Their data would otherwise stay in memory, and be marked at every garbage collection.
+	for i := range logs {
+		logs[i].Data = nil
 	}
+	spareLogs.Put(logs)
 }
 
 // merge joins answers whose filters may overlap.
@@ -53,7 +40,7 @@ func merge(parts []Logs) Logs {
 		return parts[0]
 	}
 
-	all := Logs{merged: true}
+	var all Logs
 	lists := make([][]evm.Log, len(parts))
 	count := 0
 	for i, part := range parts {
@@ -65,7 +52,7 @@ func merge(parts []Logs) Logs {
 		all.outlines = append(all.outlines, part.outlines...)
 	}
 
-	all.Logs = evm.MergeLogs(slices.Grow(spareMergedLogs.Get(), count), lists)
+	all.Logs = evm.MergeLogs(spareLogs.Get(count), lists)
 	for _, part := range parts {
 		part.Release()
 	}

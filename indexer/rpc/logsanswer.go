@@ -97,7 +97,7 @@ func (s *scanner) headOrLogs() headOrLogs {
 	}
 
 	s.removed = 0
-	logs := s.logs(spareLogs.Get())
+	logs := s.logs(nil)
 	return headOrLogs{logs: logs, count: len(logs) + s.removed}
 }
 

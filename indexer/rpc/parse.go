@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
 // members yields the keys of an object whose values are not null. The loop must read each value.
@@ -134,18 +135,29 @@ func (s *scanner) bloom() *evm.Bloom {
 	return bloom
 }
 
+var spareTransactions = make(spare.List[[]evm.Transaction], 4)
+
 func (s *scanner) transactions(b *evm.Block) {
 	b.Listed = true
+
+	// The number of transactions is not known before they are read, so they are gathered in a spare list.
+	read := spareTransactions.Get()
 	for more := s.open('[', ']'); more; more = s.more(']') {
 		if s.peek() == '{' && s.bodies {
-			b.Transactions = append(b.Transactions, s.transaction(uint64(b.TransactionCount)))
+			read = append(read, s.transaction(uint64(b.TransactionCount)))
 		} else {
 			s.raw()
 		}
 		b.TransactionCount++
 	}
+	b.Transactions = append(b.Transactions, read...)
+	clear(read)
+	spareTransactions.Put(read[:0])
 
-	slices.SortStableFunc(b.Transactions, func(x, y evm.Transaction) int { return cmp.Compare(x.Index, y.Index) })
+	byIndex := func(x, y evm.Transaction) int { return cmp.Compare(x.Index, y.Index) }
+	if !slices.IsSortedFunc(b.Transactions, byIndex) {
+		slices.SortStableFunc(b.Transactions, byIndex)
+	}
 }
 
 func (s *scanner) fullBlock() evm.Block {

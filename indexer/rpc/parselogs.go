@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/mynah-indexer/mynah/indexer/evm"
@@ -11,9 +10,8 @@ import (
 // on in the body as it goes, so that a long list is never in memory as text.
 func (s *scanner) logs(dst []evm.Log) []evm.Log {
 	for more := s.open('[', ']'); more; more = s.more(']') {
-		// append alone would grow a large slice in many small steps.
 		if len(dst) == cap(dst) {
-			dst = slices.Grow(dst, len(dst)+16)
+			dst = spareLogs.Move(dst, max(2*len(dst), s.expectedLogs()))
 		}
 		dst = append(dst, evm.Log{})
 		log := &dst[len(dst)-1]
@@ -41,6 +39,17 @@ func (s *scanner) logs(dst []evm.Log) []evm.Log {
 		s.pos = s.advance(s.pos)
 	}
 	return dst
+}
+
+// expectedLogs guesses how many logs are still to come. An answer that goes on past its first chunk mostly fills several.
+func (s *scanner) expectedLogs() int {
+	const usualLog, usualChunks = 600, 8
+
+	bytes := len(s.data) - s.pos
+	if s.end == nil {
+		bytes *= usualChunks
+	}
+	return 1 + bytes/usualLog
 }
 
 // logField is a set of the fields of a log.

@@ -32,17 +32,6 @@ type reportedFrame struct {
 	txHash, blockHash evm.Hash
 }
 
-var frameTypes = map[string]evm.FrameType{
-	"call":         evm.FrameCall,
-	"delegatecall": evm.FrameDelegateCall,
-	"staticcall":   evm.FrameStaticCall,
-	"callcode":     evm.FrameCallCode,
-	"create":       evm.FrameCreate,
-	"create2":      evm.FrameCreate,
-	"selfdestruct": evm.FrameSelfDestruct,
-	"suicide":      evm.FrameSelfDestruct,
-}
-
 // frameType takes a name in any letter case.
 func frameType(name []byte) evm.FrameType {
 	var lower [len("selfdestruct")]byte
@@ -52,7 +41,22 @@ func frameType(name []byte) evm.FrameType {
 	for i, letter := range name {
 		lower[i] = letter | 0x20
 	}
-	return frameTypes[string(lower[:len(name)])]
+
+	switch string(lower[:len(name)]) {
+	case "call":
+		return evm.FrameCall
+	case "delegatecall":
+		return evm.FrameDelegateCall
+	case "staticcall":
+		return evm.FrameStaticCall
+	case "callcode":
+		return evm.FrameCallCode
+	case "create", "create2":
+		return evm.FrameCreate
+	case "selfdestruct", "suicide":
+		return evm.FrameSelfDestruct
+	}
+	return ""
 }
 
 var neverEnteredWording = regexp.MustCompile(`(?i)^"(insufficient (balance|funds)|out ?of ?funds|max call depth|call ?too ?deep)`)

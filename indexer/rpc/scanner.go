@@ -95,7 +95,8 @@ func (s *scanner) open(opening, closing byte) bool {
 
 // more ends a member and reports whether another follows.
 func (s *scanner) more(closing byte) bool {
-	if s.accept(',') {
+	if s.peek() == ',' {
+		s.pos++
 		return true
 	}
 	s.expect(closing)
@@ -144,6 +145,15 @@ func (s *scanner) plain() []byte {
 }
 
 func (s *scanner) key() []byte {
+	// Keys are short, and nearly always have no white space around them.
+	if rest := s.data[s.pos:]; len(rest) > 0 && rest[0] == '"' {
+		end := 1 + bytes.IndexByte(rest[1:], '"')
+		if end > 0 && end+1 < len(rest) && rest[end+1] == ':' {
+			s.pos += end + len(`":`)
+			return rest[1:end]
+		}
+	}
+
 	key := s.plain()
 	s.expect(':')
 	return key

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/mynah-indexer/mynah/indexer/spare"
+	"github.com/mynah-indexer/mynah/tapes/spare"
 )
 
 func TestAListKeepsWhatFitsAndNeverWaits(t *testing.T) {
