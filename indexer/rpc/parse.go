@@ -39,30 +39,32 @@ func (s *scanner) noAddress() bool {
 	return true
 }
 
-func (s *scanner) address() *evm.Address {
+func (s *scanner) address() *evm.Address { return s.addressInto(new(evm.Address)) }
+
+// addressInto returns dst, or nil if there is no address.
+func (s *scanner) addressInto(dst *evm.Address) *evm.Address {
 	if s.noAddress() {
 		return nil
 	}
+	s.fixed(dst[:])
+	return dst
+}
 
-	address := new(evm.Address)
-	s.fixed(address[:])
-	return address
+func (s *scanner) quantityInto(dst *uint64) *uint64 {
+	*dst = s.quantity()
+	return dst
 }
 
 // word reads a number of up to 256 bits.
-func (s *scanner) word() *evm.Word {
-	word := new(evm.Word)
-	s.wordInto(word)
-	return word
-}
+func (s *scanner) word() *evm.Word { return s.wordInto(new(evm.Word)) }
 
-func (s *scanner) wordInto(word *evm.Word) {
+func (s *scanner) wordInto(word *evm.Word) *evm.Word {
 	// Nearly every number fits in 64 bits.
 	start := s.pos
 	if small, ok := s.tryQuantity(); ok {
 		*word = evm.Word{}
 		binary.BigEndian.PutUint64(word[24:], small)
-		return
+		return word
 	}
 
 	text := bytes.TrimSpace(s.data[start:s.pos])
@@ -76,9 +78,10 @@ func (s *scanner) wordInto(word *evm.Word) {
 	n, ok := new(big.Int).SetString(string(digits[:min(len(digits), mostDigits)]), base)
 	if !ok || len(digits) > mostDigits || n.Sign() < 0 || n.BitLen() > 256 {
 		s.fail("expected a number of at most 256 bits")
-		return
+		return word
 	}
 	n.FillBytes(word[:])
+	return word
 }
 
 func (s *scanner) block() evm.Block {
@@ -171,6 +174,14 @@ func (s *scanner) fullBlock() evm.Block {
 
 func (s *scanner) transaction(position uint64) evm.Transaction {
 	tx := evm.Transaction{Index: position}
+
+	// The fields that a transaction may lack are pointers. Their values take one allocation together.
+	values := new(struct {
+		from, to                                    evm.Address
+		kind, gas                                   uint64
+		nonce, value, gasPrice, maxFee, maxPriority evm.Word
+	})
+
 	for key := range s.members {
 		switch string(key) {
 		case "hash":
@@ -178,25 +189,25 @@ func (s *scanner) transaction(position uint64) evm.Transaction {
 		case "transactionIndex":
 			tx.Index = s.quantity()
 		case "from":
-			tx.From = s.address()
+			tx.From = s.addressInto(&values.from)
 		case "to":
-			tx.To = s.address()
+			tx.To = s.addressInto(&values.to)
 		case "input":
 			tx.Input = s.bytes()
 		case "type":
-			tx.Type = new(s.quantity())
+			tx.Type = s.quantityInto(&values.kind)
 		case "gas":
-			tx.Gas = new(s.quantity())
+			tx.Gas = s.quantityInto(&values.gas)
 		case "nonce":
-			tx.Nonce = s.word()
+			tx.Nonce = s.wordInto(&values.nonce)
 		case "value":
-			tx.Value = s.word()
+			tx.Value = s.wordInto(&values.value)
 		case "gasPrice":
-			tx.GasPrice = s.word()
+			tx.GasPrice = s.wordInto(&values.gasPrice)
 		case "maxFeePerGas":
-			tx.MaxFee = s.word()
+			tx.MaxFee = s.wordInto(&values.maxFee)
 		case "maxPriorityFeePerGas":
-			tx.MaxPriority = s.word()
+			tx.MaxPriority = s.wordInto(&values.maxPriority)
 		default:
 			s.skip()
 		}

@@ -67,15 +67,6 @@ func (s *scanner) frameError(f *reportedFrame) {
 	f.neverEntered = neverEnteredWording.Match(text)
 }
 
-// frameAddress reports whether there is an address.
-func (s *scanner) frameAddress(dst *evm.Address) bool {
-	if s.noAddress() {
-		return false
-	}
-	s.fixed(dst[:])
-	return true
-}
-
 // callTraces reads the result of debug_traceBlockByNumber with the callTracer.
 func (s *scanner) callTraces() []reportedFrame {
 	frames := spareFrames.Get()
@@ -145,9 +136,9 @@ func (s *scanner) nestedFrame(frames []reportedFrame, depth int) []reportedFrame
 func (s *scanner) frameField(f *reportedFrame, key []byte) {
 	switch string(key) {
 	case "from", "address":
-		f.hasFrom = s.frameAddress(&f.from)
+		f.hasFrom = s.addressInto(&f.from) != nil
 	case "to", "refundAddress":
-		f.hasTo = s.frameAddress(&f.to)
+		f.hasTo = s.addressInto(&f.to) != nil
 	case "value", "balance":
 		s.wordInto(&f.value)
 		f.hasValue = true
@@ -244,7 +235,7 @@ func (s *scanner) flatAction(f *reportedFrame) (callType evm.FrameType) {
 func (s *scanner) createdAddress(dst *evm.Address) (found bool) {
 	for key := range s.members {
 		if string(key) == "address" {
-			found = s.frameAddress(dst)
+			found = s.addressInto(dst) != nil
 		} else {
 			s.skip()
 		}

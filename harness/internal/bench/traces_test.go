@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -81,6 +82,8 @@ func BenchmarkTracesAndReceipts(b *testing.B) {
 	for _, key := range []string{"traces", "receipts"} {
 		files := nest.Bundle{"nest.toml": "nest = {name = \"n\", chain = \"mainnet\", chain_id = 1}\n[extract]\n" + key + " = true\n"}
 		_, tape := fixture.Backfill(b, fixture.Run{Nest: Must(nest.Load(files))(b), Node: transport, From: &blocks[0].Number})
+
+		debug.FreeOSMemory() // now, rather than beside the runs that follow
 
 		b.Run(key, func(b *testing.B) {
 			rounds(b, func(f figures) {

@@ -27,10 +27,12 @@ const (
 	slowWidth  = 100_000
 	slowWindow = time.Second
 
-	// maxHeld bounds the bytes of fetched windows that wait their turn. Those that are being fetched
-	// may come to as much or, where calls are saved, to fullWindows of the size that is aimed at.
+	// maxHeld bounds the bytes of fetched windows that wait their turn. Those that are
+	// being fetched may come to as much, or to fullWindows of the size that is aimed at.
 	maxHeld     = 6 << 20
 	fullWindows = 4
+	// A tape has no round trips to hide, so fullWindowsFromTape keep it busy.
+	fullWindowsFromTape = 2
 	// quietBytes is about the most that a window with no rows brings.
 	quietBytes = 1 << 10
 
@@ -174,10 +176,11 @@ func (s *scan[T]) hasRoomFor(i int) bool {
 		return false
 	}
 
-	budget := maxHeld
-	if s.fetcher.options.Settings.SaveCalls {
-		budget = fullWindows * s.chain.TargetSize()
+	windows := fullWindows
+	if !s.fetcher.options.Settings.SaveCalls {
+		windows = fullWindowsFromTape
 	}
+	budget := max(maxHeld, windows*s.chain.TargetSize())
 	return s.running < 2 || float64(s.running+1)*s.expectedBytes() <= float64(budget)
 }
 
