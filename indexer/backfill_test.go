@@ -129,6 +129,7 @@ func TestLogsThatAreLostInSilenceAreFetchedOrMissed(t *testing.T) {
 		hasLimit bool
 	}{
 		"pruned":           {limits: faulty.Limits{PrunedBelow: 33_000}},
+		"pruned whole":     {limits: faulty.Limits{PrunedBelow: 33_000, PrunedBlocks: true, PrunedReceipts: faulty.ReceiptsNull}},
 		"cut lists":        {faulty.Limits{SilentCap: 999}, true},
 		"cut at the start": {faulty.Limits{SilentCap: 437, KeepsNewest: true}, true},
 		"part of a range":  {faulty.Limits{SilentBlocks: 10_000}, true},

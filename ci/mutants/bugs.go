@@ -79,7 +79,7 @@ var bugs = []bug{
 	{
 		name:  "a pruned node is believed",
 		file:  "indexer/rpc/check_history.go",
-		right: "	if !t.history.isDue(a, silent) && !endsInSilence && !q.owesProbe {",
+		right: "	if !t.history.isDue(a, silent) && !endsInSilence && !isOwed {",
 		wrong: "	if !t.history.isDue(a, silent) || !endsInSilence || true {",
 	},
 	{

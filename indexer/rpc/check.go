@@ -9,14 +9,34 @@ import (
 	"github.com/mynah-indexer/mynah/indexer/evm"
 )
 
-// checkTries bounds the tries of a check. A check that cannot be made is no reason to stop a run.
-const checkTries = 3
+const (
+	// checkTries bounds the tries of a check.
+	checkTries = 3
+	// probeRetries bounds how often in a row answers are put off for one kind of probe.
+	probeRetries = 6
+)
 
 // passingClasses are the failures after which a check is tried again.
 var passingClasses = []Class{Transient, Unreachable, Malformed, BehindHead}
 
 // temporaryClasses are the failures after which an endpoint may still answer the same check later.
 var temporaryClasses = append([]Class{Unknown, TimedOut, RateLimited}, passingClasses...)
+
+// putOffIf fails an answer if the requests of its probe failed, since such a probe has shown nothing.
+// Asking for the logs again waits out a spell of errors. Some endpoints refuse a probe's
+// requests for good, so inARow counts the answers that are put off, and bounds them.
+func putOffIf(probeFailed bool, inARow *int, probed string) *Failure {
+	if !probeFailed {
+		*inARow = 0
+		return nil
+	}
+	if *inARow >= probeRetries {
+		return nil
+	}
+
+	*inARow++
+	return failuref(Unconfirmed, "the requests that check %s failed", probed)
+}
 
 // check is some calls to one endpoint whose answers only check other answers.
 type check[T any] struct {
@@ -189,15 +209,20 @@ func (c *Client) askLogsOnce(ep *endpoint, filters []Filter, salted bool) ([]*lo
 
 // askHeaders asks one endpoint for some headers, as a check. It leaves out those that it cannot get.
 func (c *Client) askHeaders(ep *endpoint, numbers ...uint64) []evm.Block {
+	headers, _ := c.tryHeaders(ep, numbers...) // Without headers, less is checked.
+	return headers
+}
+
+// tryHeaders is askHeaders, and also says why there are none. It leaves out those that are null.
+func (c *Client) tryHeaders(ep *endpoint, numbers ...uint64) ([]evm.Block, *Failure) {
 	k := check[evm.Block]{parse: (*scanner).block, nullIsZero: true}
 	for _, number := range numbers {
 		k.calls = append(k.calls, call{method: "eth_getBlockByNumber", params: fmt.Appendf(nil, `["%#x",false]`, number)})
 	}
 
-	headers, _ := k.ask(c, ep) // Without headers, less is checked.
-	return slices.DeleteFunc(headers, func(h evm.Block) bool {
-		return h.Hash == evm.Hash{} || !slices.Contains(numbers, h.Number)
-	})
+	headers, failure := k.ask(c, ep)
+	unasked := func(h evm.Block) bool { return h.Hash == evm.Hash{} || !slices.Contains(numbers, h.Number) }
+	return slices.DeleteFunc(headers, unasked), failure
 }
 
 // CheckHash returns the hash that some endpoint gives a block, as a check. It reports false if none gives one.

@@ -245,7 +245,18 @@ func (c *Client) compare(a, again *logsAnswer) *Failure {
 // compareWithReceipts fails if one block's receipts have a log that an answer lacks. The answer may
 // have more than they do, since some chains have system logs that no receipt holds.
 func (c *Client) compareWithReceipts(a *logsAnswer, block uint64) *Failure {
+	t := &a.origin.endpoint.trust
+	failedBefore := t.failedChecks
 	receipts, failure := c.askReceipts(a.origin.endpoint, block)
+
+	// Nothing else can show a cut within one block.
+	if len(a.blocks) == 1 {
+		couldNotLook := failure != nil && t.failedChecks > failedBefore
+		if putOff := putOffIf(couldNotLook, &t.receiptsPutOff, "its receipts"); putOff != nil {
+			return putOff
+		}
+	}
+
 	if failure != nil {
 		if isRound(a.count) && len(a.blocks) == 1 {
 			c.world.Log.Warn("accepting a round number of logs that nothing can confirm", "endpoint", a.origin.endpoint.name, "block", block, "logs", a.count)

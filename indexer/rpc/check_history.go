@@ -18,9 +18,6 @@ const (
 	historyBlocks = 2
 	// historyRounds bounds how often that is repeated, each time below the log that was found.
 	historyRounds = 6
-	// historyRetries bounds how often an endpoint's answers are put off because a probe's requests failed.
-	// Some endpoints refuse those requests for good.
-	historyRetries = 6
 )
 
 // historyProbes is how far an endpoint's history has been looked into.
@@ -31,8 +28,10 @@ type historyProbes struct {
 	below *uint64
 	// ended says that a silence has been probed that lasted to the last final block.
 	ended bool
-	// retries counts the answers that were put off.
-	retries int
+	// owed counts the failed probes of each silence that has yet to pass one, by its first block.
+	owed map[uint64]int
+	// putOff counts the answers that were put off in a row.
+	putOff int
 }
 
 // reachesBackTo reports whether the endpoint has returned a log at or below a block.
@@ -42,9 +41,8 @@ func (t *trust) reachesBackTo(block uint64) bool {
 
 // checkHistory looks into the blocks of an answer that lie below the endpoint's earliest log.
 // It looks for a log of any contract there, which the endpoint must then return.
-func (q *logsQuery) checkHistory(a *logsAnswer) *Failure {
-	c, ep := q.client, a.origin.endpoint
-	t := &ep.trust
+func (c *Client) checkHistory(a *logsAnswer) *Failure {
+	t := &a.origin.endpoint.trust
 	if t.reachesBackTo(a.filter.From) {
 		return nil
 	}
@@ -57,26 +55,27 @@ func (q *logsQuery) checkHistory(a *logsAnswer) *Failure {
 		t.pruned.through = max(t.pruned.through, silent.to)
 		return t.pruned.failure
 	}
-	endsInSilence := t.earliest == nil && a.filter.To >= c.lastFinal && (!t.history.ended || q.owesProbe)
+
+	isOwed := t.history.owed[silent.from] > 0
+	endsInSilence := t.earliest == nil && a.filter.To >= c.lastFinal && (!t.history.ended || isOwed)
 	t.history.ended = t.history.ended || endsInSilence
-	if !t.history.isDue(a, silent) && !endsInSilence && !q.owesProbe {
+	if !t.history.isDue(a, silent) && !endsInSilence && !isOwed {
 		return nil
 	}
 
 	failedBefore := t.failedChecks
-	if failure := c.probeSilence(a, silent, endsInSilence); failure != nil {
-		return failure
+	failure := c.probeSilence(a, silent, endsInSilence)
+	if failure == nil {
+		couldNotLook := t.failedChecks > failedBefore && !t.reachesBackTo(silent.from)
+		failure = putOffIf(couldNotLook, &t.history.putOff, "its history")
 	}
 
-	// A probe that could not look has shown nothing. Asking for the logs again waits out a spell of errors.
-	probeFailed := t.failedChecks > failedBefore
-	lacksWitness := !t.reachesBackTo(a.filter.From)
-	q.owesProbe = probeFailed && lacksWitness && t.history.retries < historyRetries
-	if q.owesProbe {
-		t.history.retries++
-		return failuref(Unconfirmed, "the requests that check its history failed")
+	if failure == nil {
+		delete(t.history.owed, silent.from)
+	} else {
+		t.history.owed[silent.from]++
 	}
-	return nil
+	return failure
 }
 
 // probeSilence looks for a witness in a silent stretch.
@@ -86,7 +85,12 @@ func (c *Client) probeSilence(a *logsAnswer, silent blockRange, endsInSilence bo
 
 	// A witness vouches only for the blocks from its own on, so the stretch below it is probed in turn.
 	for range historyRounds {
-		busy := c.busyHeaders(ep, silent.spread(historyHeaders))
+		headers, failure := c.oldHeaders(ep, silent)
+		if failure != nil {
+			return failure
+		}
+
+		busy := busyAmong(headers)
 		if len(busy) == 0 && (endsInSilence || t.shouldHaveLogs(a, silent)) {
 			busy = c.searchBusyHeaders(ep, t.unwitnessed(silent))
 		}
@@ -113,9 +117,8 @@ func (c *Client) probeBlocks(a *logsAnswer, busy []evm.Block) *Failure {
 	return nil
 }
 
-// busyHeaders returns the headers of those of some blocks that may have logs. Blooms that show some count before transactions.
-func (c *Client) busyHeaders(ep *endpoint, numbers []uint64) []evm.Block {
-	headers := c.askHeaders(ep, numbers...)
+// busyAmong returns the headers whose blocks may have logs. Blooms that show some count before transactions.
+func busyAmong(headers []evm.Block) []evm.Block {
 	showsLogs := func(h evm.Block) bool { return h.Bloom.ShowsLogs() }
 
 	if slices.ContainsFunc(headers, showsLogs) {
@@ -146,7 +149,7 @@ func (t *trust) unwitnessed(silent blockRange) blockRange {
 // searchBusyHeaders reads ever more headers of a stretch, until one may have logs.
 func (c *Client) searchBusyHeaders(ep *endpoint, silent blockRange) []evm.Block {
 	for count := uint64(4 * historyHeaders); count <= mostHistoryHeaders; count *= 4 {
-		busy := c.busyHeaders(ep, silent.spread(count))
+		busy := busyAmong(c.askHeaders(ep, silent.spread(count)...))
 		if len(busy) > 0 || count > silent.to-silent.from {
 			return busy
 		}

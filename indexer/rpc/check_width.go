@@ -24,6 +24,8 @@ type widthProbes struct {
 	busy, searched bool
 	// searchedLate says that a witness near the last final block has been searched for.
 	searchedLate bool
+	// putOff counts the answers that were put off in a row.
+	putOff int
 }
 
 // hasServedWidth reports whether the endpoint has returned logs at both ends of ranges of a width.
@@ -42,8 +44,30 @@ func (c *Client) checkWidth(a *logsAnswer) *Failure {
 		return nil
 	}
 
+	before := t.width
+	failedBefore := t.failedChecks
 	t.width.busy = true
-	defer func() { t.width.busy = false }()
+	contradiction := c.probeWidth(a, needed)
+	t.width.busy = false
+	if contradiction != nil || t.width == before {
+		return contradiction
+	}
+
+	couldNotLook := t.failedChecks > failedBefore && !t.hasServedWidth(needed)
+	failure := putOffIf(couldNotLook, &t.width.putOff, "its width of range")
+	if failure != nil {
+		// What was tried is to be tried again.
+		before.putOff = t.width.putOff
+		t.width = before
+	}
+	return failure
+}
+
+// probeWidth finds witnesses if there are none, and asks for them at the ends of ranges of a width.
+func (c *Client) probeWidth(a *logsAnswer, needed uint64) *Failure {
+	ep := a.origin.endpoint
+	t := &ep.trust
+
 	if t.latest == nil && !t.width.searched {
 		t.width.searched = true
 		c.searchWitness(ep, &a.filter)

@@ -21,7 +21,7 @@ var wordings = []struct {
 	pattern *regexp.Regexp
 }{
 	{NullRound, regexp.MustCompile(`null round`)},
-	{NoHistory, regexp.MustCompile(`archive|pruned|missing trie node|receipts? (is |are )?not available|historical state|state (is )?(not |un)available|no state available|too old`)},
+	{NoHistory, regexp.MustCompile(`archive|pruned|missing trie node|receipts? (is |are )?not available|historical state|state (is )?(not |un)available|no state available|too old|lowest height is`)},
 	{Unauthorized, regexp.MustCompile(`monthly|daily request|usage limit|out of credits|be authenticated|unauthori[sz]ed|invalid (project|api.?key|key|token)|api.?key (is )?(invalid|disabled|expired|required)`)},
 	{RateLimited, regexp.MustCompile(`rate.?limit|too many requests|per (second|minute)|/ ?(sec|second|min|minute)\b|rate exceeded|compute units|throttl|slow down|requests? limit|error code: 1015`)},
 	{BehindHead, regexp.MustCompile(`beyond (the )?(current )?head|(header|block|hash) not found|not currently canonical|(could not|cannot) be found|unknown block|unfinalized|block yet|(greater|higher) than (the )?(latest|head|current)|after last accepted`)},

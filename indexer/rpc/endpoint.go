@@ -54,6 +54,7 @@ func newEndpoint(url, name string, concurrency int) *endpoint {
 		batchLimit: MaxBatch,
 		addresses:  maxAddresses,
 		span:       newSpanLimit(),
+		trust:      trust{history: historyProbes{owed: map[uint64]int{}}},
 	}
 }
 

@@ -19,8 +19,6 @@ type logsQuery struct {
 	doubted bool
 	// contradicted says that the last answer lacked a log, so a cache must not give it again.
 	contradicted bool
-	// owesProbe says that the last answer was put off, because the probe of the endpoint's history failed.
-	owesProbe bool
 	// wholeAtCap says that receipts have shown the block to have no more logs than the endpoint's cap.
 	wholeAtCap bool
 }

@@ -8,6 +8,7 @@ package rpc
 //
 //   - History (check_history.go). A pruned node has no logs below some block. Silence below the
 //     endpoint's earliest log is held against headers and receipts, and against another endpoint.
+//     The headers themselves may be gone too (check_headers.go).
 //   - Width (check_width.go). A node may answer only the first or the last blocks of a range.
 //     A range of a new width is tried with a witness at each of its ends.
 //   - Length (check_answer.go). A node may cut lists short. A list that is as long as the
@@ -55,6 +56,8 @@ type trust struct {
 	verdicts int
 	// failedChecks counts the checks that it did not answer, though it might have at another time.
 	failedChecks int
+	// receiptsPutOff counts the answers in a row that were put off for want of a block's receipts.
+	receiptsPutOff int
 
 	// supplied is the blocks, and origins the answers, that have been believed.
 	supplied *blockRange
@@ -215,7 +218,7 @@ func (q *logsQuery) checkFinal(a *logsAnswer) *Failure {
 	mayBeCut := t.mayBeCut(a.count)
 	t.observe(a)
 
-	if failure := q.checkHistory(a); failure != nil {
+	if failure := c.checkHistory(a); failure != nil {
 		return failure
 	}
 	if failure := c.checkWidth(a); failure != nil {

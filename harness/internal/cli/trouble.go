@@ -50,6 +50,7 @@ func (f *troubleFlags) addLosses(cmd *cobra.Command) {
 
 	numberFlag(cmd, &f.limits.PrunedBelow, "pruned-below", "give no logs of earlier blocks, with no error")
 	flags.StringVar((*string)(&f.limits.PrunedReceipts), "pruned-receipts", "", "with --pruned-below: those blocks' receipts are empty, null or refused (default: served)")
+	flags.BoolVar(&f.limits.PrunedBlocks, "pruned-blocks", false, "with --pruned-below: those blocks themselves are null")
 
 	flags.Float64Var(&f.limits.SpoilRate, "spoil-rate", 0, "the share of answers that leave logs out")
 	flags.StringVar((*string)(&f.limits.Spoils), "spoil", "", "with --spoil-rate: leave out one or all (default: about half)")
@@ -96,8 +97,8 @@ func (f troubleFlags) check() error {
 	switch {
 	case l.KeepsNewest && l.SilentCap == 0 && l.SilentBlocks == 0:
 		return usagef("--keep-newest needs --silent-cap or --silent-blocks")
-	case l.PrunedReceipts != faulty.ReceiptsKept && l.PrunedBelow == 0:
-		return usagef("--pruned-receipts needs --pruned-below")
+	case (l.PrunedReceipts != faulty.ReceiptsKept || l.PrunedBlocks) && l.PrunedBelow == 0:
+		return usagef("--pruned-receipts and --pruned-blocks need --pruned-below")
 	case (l.Spoils != faulty.SomeLogs || l.SpoilsAlike) && l.SpoilRate == 0:
 		return usagef("--spoil and --spoil-alike need --spoil-rate")
 	case l.LowersGas && l.GasCap == 0:

@@ -47,6 +47,7 @@ func prune(receipts ...faulty.PrunedReceipts) func(dice, *plan, *faulty.Limits) 
 		}
 		limits.PrunedBelow = d.between(1, final+1)
 		limits.PrunedReceipts = pick(d, receipts...)
+		limits.PrunedBlocks = limits.PrunedReceipts == faulty.ReceiptsNull && d.chance(50)
 	}
 }
 

@@ -32,8 +32,10 @@ type Limits struct {
 	SilentBlocks int
 	// KeepsNewest makes both of those keep the end of the list or range instead of its beginning.
 	KeepsNewest bool
-	// PrunedBelow is the first block whose logs the node still has. It keeps all headers.
+	// PrunedBelow is the first block whose logs the node still has.
 	PrunedBelow uint64
+	// PrunedBlocks answers null for the earlier blocks themselves, apart from the genesis block.
+	PrunedBlocks bool
 	// PrunedReceipts is what it answers for the receipts of earlier blocks.
 	PrunedReceipts PrunedReceipts
 	// SpoilRate is the share of answers of logs that lack some, and Spoils says which.

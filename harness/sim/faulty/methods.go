@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ethereum/go-ethereum/common/hexutil"
+
 	"github.com/mynah-indexer/mynah/harness/sim"
 	"github.com/mynah-indexer/mynah/tapes"
 )
@@ -41,6 +43,8 @@ func (x *exchange) answer(r *reply) error {
 		err = x.answerBlockReceipts(r, params)
 	case "eth_getTransactionReceipt":
 		err = x.answerReceipt(r, params)
+	case "eth_getBlockByNumber":
+		err = x.answerBlock(r, params)
 	case "eth_call":
 		err = x.answerCall(r, params)
 	default:
@@ -65,6 +69,20 @@ func errorCode(failure []byte) int {
 
 func (r *reply) refuseMethod() {
 	r.refuse(-32601, "the method %s does not exist/is not available", r.call.Method)
+}
+
+func (x *exchange) answerBlock(r *reply, params []byte) error {
+	p := x.provider
+	if err := x.ask(x.request.Context(), r, params); err != nil || !p.PrunedBlocks {
+		return err
+	}
+
+	var block struct{ Number hexutil.Uint64 }
+	_ = json.Unmarshal(r.result, &block) // A refusal has no number, and stays as it is.
+	if 0 < block.Number && uint64(block.Number) < p.PrunedBelow {
+		r.result = null
+	}
+	return nil
 }
 
 func (x *exchange) answerBlockReceipts(r *reply, params []byte) error {
