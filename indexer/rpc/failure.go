@@ -117,7 +117,7 @@ var remedies = map[Class]string{
 	RangeTooLarge: "it cannot be asked for in smaller parts: use an endpoint with higher limits",
 	RateLimited:   "lower the concurrency, or add an endpoint",
 	BehindHead:    "wait for the node to catch up, or add an endpoint",
-	NoHistory:     "use an endpoint that keeps this history",
+	NoHistory:     "use an endpoint that keeps this history, or start at a later block",
 	Unauthorized:  "check the endpoint's key and quota",
 	Oversized:     "narrow the nest's contracts or events",
 	Truncated:     "use an endpoint with a higher cap, or one that serves eth_getBlockReceipts",

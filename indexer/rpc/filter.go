@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ethereum/go-ethereum/common/hexutil"
-
 	"github.com/mynah-indexer/mynah/indexer/evm"
 	"github.com/mynah-indexer/mynah/indexer/rows"
 )
@@ -71,14 +69,6 @@ func (f *Filter) topicSets() [][]evm.Hash {
 		sets = sets[:len(sets)-1]
 	}
 	return sets
-}
-
-type filterJSON struct {
-	From      *hexutil.Uint64 `json:"fromBlock,omitempty"`
-	To        *hexutil.Uint64 `json:"toBlock,omitempty"`
-	Hash      *evm.Hash       `json:"blockHash,omitempty"`
-	Addresses []evm.Address   `json:"address,omitempty"`
-	Topics    [][]evm.Hash    `json:"topics,omitempty"`
 }
 
 // Params is the JSON of the call's parameters. It is spelt out here, because

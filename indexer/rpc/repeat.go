@@ -37,7 +37,12 @@ func (c *Client) Repeat(method string, params [][]byte) error {
 }
 
 func parseFilter(params []byte) (Filter, error) {
-	var asked [1]filterJSON
+	var asked [1]struct {
+		From      *hexutil.Uint64 `json:"fromBlock"`
+		To        *hexutil.Uint64 `json:"toBlock"`
+		Addresses []evm.Address   `json:"address"`
+		Topics    [][]evm.Hash    `json:"topics"`
+	}
 	if err := json.Unmarshal(params, &asked); err != nil {
 		return Filter{}, err
 	}
