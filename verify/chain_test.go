@@ -27,6 +27,8 @@ func backfillUnchecked(t *testing.T, chain *sim.Chain, limits faulty.Limits) ver
 	subject := verify.Subject{Data: t.TempDir(), Nest: Must(nest.Load(chain.Nest("")))(t)}
 	o := chainOptions(&faulty.Provider{Next: sim.Node{Chain: chain}, Limits: limits, Seed: 1})
 	o.Settings.Checks = false
+	// With requests in parallel, the ranges vary from run to run, and at times none is wide enough to lose a log.
+	o.Settings.Concurrency = 1
 
 	dataset := Must(indexer.Open(t.Context(), o.World, indexer.Options{Dir: subject.Data, Nest: subject.Nest}))(t)
 	Must(dataset.Backfill(t.Context(), indexer.Job{Settings: o.Settings}))(t)
