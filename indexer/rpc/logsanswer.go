@@ -44,10 +44,15 @@ func (a *logsAnswer) suggestedWidth(failure *Failure) uint64 {
 	if hint := failure.Suggested; hint != nil && hint[0] <= f.From && f.From <= hint[1] {
 		return hint[1] - f.From + 1
 	}
-	if failure.Class != RangeTooLarge && f.From <= a.reached && a.reached <= f.To {
-		return max(1, a.reached-f.From)
+	if failure.Class == RangeTooLarge || a.reached < f.From || a.reached > f.To {
+		return 0
 	}
-	return 0
+
+	// A list that lost its beginning reaches the end of any range, so stopping just before that would gain only a few blocks a try.
+	if f.To-a.reached < f.width()/8 {
+		return 0
+	}
+	return max(1, a.reached-f.From)
 }
 
 // take checks the form of a list of logs, and keeps those that the filter selects. It may run off the loop.

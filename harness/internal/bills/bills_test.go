@@ -148,6 +148,14 @@ func rareLogs(t *testing.T) cost {
 	return backfill(t, chain, chain.Nest(""), faulty.Limits{}, chain.Events)
 }
 
+// cutLists is 20,000 logs in 200,000 blocks, from a provider that cuts lists to 1,000 logs without saying so.
+func cutLists(keepsNewest bool) func(*testing.T) cost {
+	return func(t *testing.T) cost {
+		chain := sparse(sim.Config{Workload: sim.ERC20, Blocks: 200_000, Events: 20_000})
+		return backfill(t, chain, chain.Nest(""), faulty.Limits{SilentCap: 1000, KeepsNewest: keepsNewest}, chain.Events)
+	}
+}
+
 // headersOnABudget is 300 logs, each in need of its block's header, at 25 calls a second.
 func headersOnABudget(t *testing.T) cost {
 	chain := sparse(sim.Config{Workload: sim.ERC20, Blocks: 100_000, Events: 300})
@@ -244,6 +252,8 @@ var workloads = map[string]func(*testing.T) cost{
 	"token-slow-ranges":   token(faulty.Limits{LatencyPerBlock: 20 * time.Microsecond}),
 	"factory":             factory,
 	"rare-logs":           rareLogs,
+	"lists-cut-at-end":    cutLists(false),
+	"lists-cut-at-start":  cutLists(true),
 	"headers-on-a-budget": headersOnABudget,
 	"start-following":     startFollowing,
 	"follow-quiet":        follow(1_000_000),
