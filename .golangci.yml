@@ -14,18 +14,19 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     depguard:
       # Imports point one way: harness, ci, verify, parity, then indexer, tapes and reports.
+      # The indexer and tapes share only revert and spare, which know nothing of either.
       rules:
         indexer:
           files: ["${base-path}/indexer/**", "!$test"]
           list-mode: lax
-          allow: [github.com/mynah-indexer/mynah/tapes/revert$]
+          allow: [github.com/mynah-indexer/mynah/tapes/revert$, github.com/mynah-indexer/mynah/tapes/spare$]
           deny:
             - {pkg: github.com/mynah-indexer/mynah/tapes}
             - {pkg: github.com/mynah-indexer/mynah/reports}
         tapes-and-reports:
           files: ["${base-path}/tapes/**", "${base-path}/reports/**", "!$test"]
           list-mode: lax
-          allow: [github.com/mynah-indexer/mynah/reports$, github.com/mynah-indexer/mynah/tapes/revert$]
+          allow: [github.com/mynah-indexer/mynah/reports$, github.com/mynah-indexer/mynah/tapes/revert$, github.com/mynah-indexer/mynah/tapes/spare$]
           deny:
             - {pkg: github.com/mynah-indexer/mynah}
         below-parity:
