@@ -29,6 +29,7 @@ type site struct {
 	t     *testing.T
 	nest  *nest.Nest
 	files vfs.FS
+	from  *uint64
 	job   indexer.Job
 }
 
@@ -48,7 +49,7 @@ func (s *site) world(transport http.RoundTripper) indexer.World {
 }
 
 func (s *site) backfill(transport http.RoundTripper) (indexer.Result, error) {
-	dataset := Must(indexer.Open(s.t.Context(), s.world(transport), indexer.Options{Dir: "/data", Nest: s.nest}))(s.t)
+	dataset := Must(indexer.Open(s.t.Context(), s.world(transport), indexer.Options{Dir: "/data", Nest: s.nest, From: s.from}))(s.t)
 	result, err := dataset.Backfill(s.t.Context(), s.job)
 	return result, errors.Join(err, dataset.Close())
 }

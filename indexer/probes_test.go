@@ -58,6 +58,54 @@ func TestAPrunedNodeThatWithholdsItsOldHeadersIsNotBelieved(t *testing.T) {
 	}
 }
 
+func TestAFewPrunedBlocksAreNotTakenForNullRounds(t *testing.T) {
+	for _, nullRounds := range []bool{false, true} {
+		chain := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 300, Events: 3000, NullRounds: nullRounds})
+
+		for _, c := range []struct{ from, to, prunedBelow uint64 }{
+			{1, 300, 2},
+			{1, 300, 32},
+			{1, 300, 65},
+			{199, 300, 200},
+			{150, 300, 200},
+			{151, 300, 200}, // It begins with a null round, on the chain that has them.
+			{190, 192, 200},
+		} {
+			t.Run(fmt.Sprint(nullRounds, c), func(t *testing.T) {
+				t.Parallel()
+				backfill := func(limits faulty.Limits) error {
+					s := newSite(t, chain.Nest(""))
+					s.from = &c.from
+					s.job.To = &c.to
+					_, err := s.backfill(behind(chain, limits))
+					return err
+				}
+
+				Check(t, backfill(faulty.Limits{NullForNullRounds: true}))
+				pruned := faulty.Limits{NullForNullRounds: true, PrunedBelow: c.prunedBelow, PrunedBlocks: true, PrunedReceipts: faulty.ReceiptsNull}
+				WantError(t, backfill(pruned), "does not have that block")
+			})
+		}
+	}
+}
+
+func TestAQuietStretchMayHaveNullRounds(t *testing.T) {
+	chain := sim.New(sim.Config{Workload: sim.ERC20, Blocks: 300, Quiet: 200, Events: 100, Sparse: true, NullRounds: true})
+
+	// The heights 7, 16 and 17 are null rounds.
+	for _, c := range []struct{ from, to uint64 }{{7, 300}, {16, 300}, {1, 17}, {15, 18}} {
+		for _, null := range []bool{false, true} {
+			s := newSite(t, chain.Nest(""))
+			s.from = &c.from
+			s.job.To = &c.to
+			result := Must(s.backfill(behind(chain, faulty.Limits{NullForNullRounds: null})))(t)
+			if len(result.Checks.Findings) > 0 {
+				t.Error(c, result.Checks.Findings)
+			}
+		}
+	}
+}
+
 func TestErrorsDuringAProbeHideNoLimitOnWidth(t *testing.T) {
 	var refused int64
 	for _, events := range []uint64{4, 9, 30} {

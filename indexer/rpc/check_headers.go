@@ -14,21 +14,16 @@ func (c *Client) oldHeaders(ep *endpoint, silent blockRange) ([]evm.Block, *Fail
 	numbers := probed.spread(historyHeaders)
 	headers, failure := c.tryHeaders(ep, numbers...)
 
-	missing := slices.IndexFunc(numbers, func(number uint64) bool { return FindBlock(headers, number) == nil })
+	missing := slices.IndexFunc(numbers, func(number uint64) bool {
+		if FindBlock(headers, number) != nil {
+			return false
+		}
+		return failure != nil || !c.passesOver(ep, number)
+	})
 	if missing < 0 {
 		return headers, nil
 	}
 	block := numbers[missing]
-
-	// A null round has blocks just above it.
-	if failure == nil {
-		above := blockRange{from: block, to: min(block+maxNullRounds, max(c.lastFinal, block))}
-		var neighbours []evm.Block
-		neighbours, failure = c.tryHeaders(ep, above.spread(historyHeaders)...)
-		if len(neighbours) > 0 || above.to-above.from < historyHeaders {
-			return headers, nil
-		}
-	}
 
 	switch {
 	case failure == nil || failure.Class == NoHistory:
@@ -38,6 +33,16 @@ func (c *Client) oldHeaders(ep *endpoint, silent blockRange) ([]evm.Block, *Fail
 	default:
 		return headers, nil // It serves no headers to a check, which says nothing of its history.
 	}
+}
+
+// passesOver reports whether a height for which an endpoint has no block is a null round.
+func (c *Client) passesOver(ep *endpoint, number uint64) bool {
+	// A few headers tell a long pruned stretch, in which the search for a parent link would read many.
+	above := blockRange{from: number, to: number + maxNullRounds}
+	if above.to <= c.lastFinal && len(c.askHeaders(ep, above.spread(historyHeaders)...)) == 0 {
+		return false
+	}
+	return c.isNullRound(number, nil)
 }
 
 // lacksBlock fails an answer, and in the end its endpoint. Some nodes give null now and then for a block that they have.
