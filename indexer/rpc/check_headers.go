@@ -9,8 +9,12 @@ import (
 // oldHeaders reads a few headers of a silent stretch. Some pruned nodes have dropped their
 // old blocks whole, and still answer for the logs of those. So a missing block fails the answer.
 func (c *Client) oldHeaders(ep *endpoint, silent blockRange) ([]evm.Block, *Failure) {
-	// Such nodes keep the genesis block.
-	probed := blockRange{from: min(max(silent.from, 1), silent.to), to: silent.to}
+	// Block 0 says nothing: such nodes keep it, and some chains never had one.
+	if silent.to == 0 {
+		return nil, nil
+	}
+
+	probed := blockRange{from: max(silent.from, 1), to: silent.to}
 	numbers := probed.spread(historyHeaders)
 	headers, failure := c.tryHeaders(ep, numbers...)
 
