@@ -14,7 +14,7 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     depguard:
       # Imports point one way: harness, ci, verify, parity, then indexer, tapes and reports.
-      # The indexer and tapes share only revert and spare, which know nothing of either.
+      # The indexer and tapes share only tapes/revert and tapes/spare, which import no other package of mynah.
       rules:
         indexer:
           files: ["${base-path}/indexer/**", "!$test"]

@@ -9,7 +9,7 @@ import (
 // oldHeaders reads a few headers of a silent stretch. Some pruned nodes have dropped their
 // old blocks whole, and still answer for the logs of those. So a missing block fails the answer.
 func (c *Client) oldHeaders(ep *endpoint, silent blockRange) ([]evm.Block, *Failure) {
-	// Block 0 says nothing: such nodes keep it, and some chains never had one.
+	// Block 0 shows nothing about pruning: pruned nodes keep it, and some chains start at block 1.
 	if silent.to == 0 {
 		return nil, nil
 	}
@@ -18,33 +18,39 @@ func (c *Client) oldHeaders(ep *endpoint, silent blockRange) ([]evm.Block, *Fail
 	numbers := probed.spread(historyHeaders)
 	headers, failure := c.tryHeaders(ep, numbers...)
 
-	missing := slices.IndexFunc(numbers, func(number uint64) bool {
+	for _, number := range numbers {
 		if FindBlock(headers, number) != nil {
-			return false
+			continue
 		}
-		return failure != nil || !c.passesOver(ep, number)
-	})
-	if missing < 0 {
-		return headers, nil
+		if failure == nil && c.confirmNullRound(ep, number) {
+			continue
+		}
+		return nil, c.judgeMissingHeader(ep, number, silent, failure)
 	}
-	block := numbers[missing]
+	return headers, nil
+}
 
+// judgeMissingHeader is given the failure of the request for a header, or nil if the endpoint answered null.
+func (c *Client) judgeMissingHeader(ep *endpoint, block uint64, silent blockRange, failure *Failure) *Failure {
 	switch {
 	case failure == nil || failure.Class == NoHistory:
-		return nil, c.lacksBlock(ep, block, silent)
+		return c.lacksBlock(ep, block, silent)
 	case failure.Class != Unknown && slices.Contains(temporaryClasses, failure.Class):
-		return nil, failure
+		return failure
 	default:
-		return headers, nil // It serves no headers to a check, which says nothing of its history.
+		return nil // It serves no headers to a check, which says nothing of its history.
 	}
 }
 
-// passesOver reports whether a height for which an endpoint has no block is a null round.
-func (c *Client) passesOver(ep *endpoint, number uint64) bool {
-	// A few headers tell a long pruned stretch, in which the search for a parent link would read many.
+// confirmNullRound asks for the headers around a height that has no block, and reports whether it is a null round.
+func (c *Client) confirmNullRound(ep *endpoint, number uint64) bool {
+	// A null round has blocks just above it. Sampling those is cheaper than isNullRound's search of a long pruned stretch.
 	above := blockRange{from: number, to: number + maxNullRounds}
-	if above.to <= c.lastFinal && len(c.askHeaders(ep, above.spread(historyHeaders)...)) == 0 {
-		return false
+	if above.to <= c.lastFinal {
+		neighbours := c.askHeaders(ep, above.spread(historyHeaders)...)
+		if len(neighbours) == 0 {
+			return false
+		}
 	}
 	return c.isNullRound(number, nil)
 }

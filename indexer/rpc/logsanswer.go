@@ -48,7 +48,8 @@ func (a *logsAnswer) suggestedWidth(failure *Failure) uint64 {
 		return 0
 	}
 
-	// A list that lost its beginning reaches the end of any range, so stopping just before that would gain only a few blocks a try.
+	// A list that lost its beginning reaches the end of any range. Ending the next range at its last log
+	// would take off only a few blocks a try, so nothing is suggested, and the range is halved.
 	if f.To-a.reached < f.width()/8 {
 		return 0
 	}
